@@ -1,0 +1,18 @@
+// Constants: tensors that are a recipe rather than data.
+//
+// A model's weights are constants. An op whose inputs are all constants gives another, so folding
+// and packing are ordinary ops, and only the end of each chain is ever kept in memory.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "tenscope/tensor.hpp"
+
+namespace tenscope::detail {
+
+/// An f32 constant whose row-major values `fill` writes on demand. It may be called many times,
+/// from any thread, and must give the same values each time.
+Tensor make_constant(const Shape& shape, std::function<void(std::span<float>)> fill);
+
+}  // namespace tenscope::detail

@@ -1,0 +1,113 @@
+// The ops. Each runs at once in the thread's `Context`, or joins the graph when a model is being
+// captured. Images are [batch, channels, height, width]. Results match PyTorch's ops of the same
+// names.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "tenscope/tensor.hpp"
+
+namespace tenscope {
+
+/// [..., M, K] times [..., K, N]. Leading axes broadcast.
+Tensor matmul(const Tensor& a, const Tensor& b, Where where = Where::current());
+
+/// x [..., in] times the transpose of weight [out, in], plus bias [out] if given.
+Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
+              Where where = Where::current());
+
+/// A height and a width. One number gives both.
+struct Size2d {
+  int64_t height;
+  int64_t width;
+  constexpr Size2d(int64_t both) : height(both), width(both) {}
+  constexpr Size2d(int64_t rows, int64_t columns) : height(rows), width(columns) {}
+  friend bool operator==(const Size2d&, const Size2d&) = default;
+};
+
+struct Conv2dOptions {
+  Size2d stride = 1;
+  Size2d padding = 0;
+  Size2d dilation = 1;
+};
+
+/// weight is [out, in, height, width]; bias is [out] if given.
+Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
+              const Conv2dOptions& options = {}, Where where = Where::current());
+
+/// One value per channel in each tensor.
+struct BatchNormWeights {
+  Tensor weight;
+  Tensor bias;
+  Tensor running_mean;
+  Tensor running_var;
+};
+
+/// Inference-mode batch normalisation over axis 1.
+Tensor batch_norm(const Tensor& x, const BatchNormWeights& weights, float epsilon = 1e-5F,
+                  Where where = Where::current());
+
+/// Normalises the last axis.
+Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, float epsilon = 1e-5F,
+                  Where where = Where::current());
+
+Tensor relu(const Tensor& x, Where where = Where::current());
+/// The exact form, with erf.
+Tensor gelu(const Tensor& x, Where where = Where::current());
+Tensor softmax(const Tensor& x, int axis = -1, Where where = Where::current());
+
+/// softmax(q k^T / sqrt(depth)) v, each operand being [batch, heads, tokens, depth].
+Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, Where where = Where::current());
+
+struct Pool2dOptions {
+  Size2d window = 2;
+  /// The window's size when left out.
+  std::optional<Size2d> stride;
+  Size2d padding = 0;
+};
+
+Tensor max_pool2d(const Tensor& x, const Pool2dOptions& options, Where where = Where::current());
+/// Padding counts as zeros.
+Tensor avg_pool2d(const Tensor& x, const Pool2dOptions& options, Where where = Where::current());
+
+// Reductions drop `axes` from the shape, or leave them as 1 with `keep_axes`. No axes means all.
+Tensor sum(const Tensor& x, const Shape& axes = {}, bool keep_axes = false,
+           Where where = Where::current());
+Tensor mean(const Tensor& x, const Shape& axes = {}, bool keep_axes = false,
+            Where where = Where::current());
+Tensor amax(const Tensor& x, const Shape& axes = {}, bool keep_axes = false,
+            Where where = Where::current());
+
+Tensor concat(const std::vector<Tensor>& parts, int axis, Where where = Where::current());
+
+/// A tensor or a number beside an arithmetic operator. An operator cannot take a default argument,
+/// so its operands note the caller's line.
+struct Operand {
+  Operand(Tensor value, Where line = Where::current()) : tensor(std::move(value)), where(line) {}
+  Operand(float value, Where line = Where::current());
+  Tensor tensor;
+  Where where;
+};
+
+// Element-wise, with NumPy's broadcasting.
+Tensor operator+(const Operand& a, const Operand& b);
+Tensor operator-(const Operand& a, const Operand& b);
+Tensor operator*(const Operand& a, const Operand& b);
+Tensor operator/(const Operand& a, const Operand& b);
+
+/// While this lives, ops on this thread belong to the layer `path`, such as "layer1.0.conv1".
+/// The text must outlive the scope.
+class LayerScope {
+ public:
+  explicit LayerScope(std::string_view path);
+  LayerScope(const LayerScope&) = delete;
+  LayerScope& operator=(const LayerScope&) = delete;
+  ~LayerScope();
+
+ private:
+  std::string_view outer_;
+};
+
+}  // namespace tenscope

@@ -1,0 +1,37 @@
+// A file that a user handed us.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace tenscope::detail {
+
+/// Reads at offsets, from any thread. Nothing is mapped, so a checkpoint's pages never count
+/// towards the process's resident size, and a file cut short later is an error, not a signal.
+class InputFile {
+ public:
+  explicit InputFile(std::filesystem::path path);
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+  ~InputFile();
+
+  const std::filesystem::path& path() const { return path_; }
+  int64_t size() const { return size_; }
+  void read(int64_t offset, std::span<std::byte> bytes) const;
+  /// The first `count` bytes, or all of a shorter file.
+  std::string head(int64_t count) const;
+
+  /// Throws `InvalidInput` with "<path>: <problem>".
+  [[noreturn]] void reject(std::string_view problem) const;
+
+ private:
+  std::filesystem::path path_;
+  int descriptor_ = -1;
+  int64_t size_ = 0;
+};
+
+}  // namespace tenscope::detail

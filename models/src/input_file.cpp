@@ -1,0 +1,51 @@
+#include "tenscope/detail/input_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+
+#include "tenscope/error.hpp"
+
+namespace tenscope::detail {
+
+InputFile::InputFile(std::filesystem::path path) : path_(std::move(path)) {
+  // Without O_NONBLOCK, opening a pipe would wait for a writer.
+  descriptor_ = ::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor_ < 0) reject(std::generic_category().message(errno));
+  struct stat status {};
+  if (::fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
+    ::close(descriptor_);
+    reject(S_ISDIR(status.st_mode) ? "is a folder, not a file" : "is not a regular file");
+  }
+  size_ = status.st_size;
+}
+
+InputFile::~InputFile() { ::close(descriptor_); }
+
+void InputFile::read(int64_t offset, std::span<std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count = ::pread(descriptor_, bytes.data(), bytes.size(), offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) reject(std::generic_category().message(errno));
+    if (count == 0) reject(fmt::format("is truncated: it ends before byte {}", offset + 1));
+    offset += count;
+    bytes = bytes.subspan(count);
+  }
+}
+
+std::string InputFile::head(int64_t count) const {
+  std::string bytes(std::min(count, size_), '\0');
+  read(0, std::as_writable_bytes(std::span(bytes)));
+  return bytes;
+}
+
+void InputFile::reject(std::string_view problem) const {
+  throw InvalidInput(fmt::format("{}: {}", path_.string(), problem));
+}
+
+}  // namespace tenscope::detail

@@ -1,0 +1,7 @@
+#include "tenscope/detail/version.hpp"
+
+namespace tenscope::detail {
+
+std::string_view version() { return TENSCOPE_VERSION; }
+
+}  // namespace tenscope::detail

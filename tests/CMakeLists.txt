@@ -1,0 +1,31 @@
+find_package(doctest REQUIRED)
+
+add_library(tenscope_test_main OBJECT main.cpp)
+tenscope_configure(tenscope_test_main)
+target_link_libraries(tenscope_test_main PUBLIC doctest::doctest)
+
+# One program and one CTest entry for the sources of a folder. `room` is the folder whose private
+# headers the suite may include.
+function(tenscope_add_suite folder room)
+  file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  set(target ${folder}_tests)
+  add_executable(${target} ${sources})
+  tenscope_configure(${target})
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  # The suites take longer to optimise than to run.
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  target_include_directories(${target}
+    PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/${room})
+  target_compile_definitions(${target} PRIVATE
+    DOCTEST_CONFIG_SUPER_FAST_ASSERTS TENSCOPE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+  target_link_libraries(${target}
+    PRIVATE tenscope_test_main fmt::fmt nlohmann_json::nlohmann_json ${ARGN})
+  add_test(NAME ${folder} COMMAND ${target})
+endfunction()
+
+tenscope_add_suite(profiler profiler/src tenscope_profiler)
+tenscope_add_suite(images models/src tenscope_models)
+tenscope_add_suite(models models/src tenscope_models)
