@@ -18,6 +18,20 @@ Recorder* active_recorder() noexcept;
 /// Keeps a recorder alive, so that memory freed later or elsewhere is credited to it.
 std::shared_ptr<Recorder> retain(Recorder& recorder);
 
+/// The hook for a thread pool: read `active_recorder()` where work is handed out, and hold one of
+/// these around each task. Null records nothing. The recorder must outlive it.
+class RecorderBinding {
+ public:
+  explicit RecorderBinding(Recorder* recorder) noexcept;
+  RecorderBinding(const RecorderBinding&) = delete;
+  RecorderBinding& operator=(const RecorderBinding&) = delete;
+  ~RecorderBinding();
+
+ private:
+  Recorder* previous_;
+  bool was_muted_;
+};
+
 /// The recorder's clock.
 int64_t now_ns(const Recorder& recorder) noexcept;
 
@@ -58,7 +72,7 @@ struct OpInterval {
 /// Records one call. A GPU's intervals arrive after the run, in the order of the steps.
 void record_op(Recorder& recorder, const OpSite& site, OpInterval interval);
 
-enum class MemoryUse : uint8_t { weights, activations, scratch };
+enum class MemoryUse : uint8_t { weights, activations, scratch, application };
 
 struct MemoryBlock {
   const void* address = nullptr;
@@ -74,6 +88,8 @@ struct MemoryBlock {
   int32_t device = -1;  ///< the GPU's index, or -1 for host memory. Each has its own ledger.
 };
 
+/// Blocks may share an address, as the input and output of a step in place do: the oldest dies
+/// first. The death of a block that was never recorded is ignored.
 void record_block_alive(Recorder& recorder, const MemoryBlock& block);
 void record_block_dead(Recorder& recorder, const void* address, int32_t device) noexcept;
 

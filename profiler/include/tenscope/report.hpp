@@ -1,0 +1,99 @@
+// Everything that a sweep or a session found, as one plain value. Each format is a view of it.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <iosfwd>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tenscope/result.hpp"
+
+namespace tenscope {
+
+struct BuildInfo {
+  std::string commit;
+  std::string type;  ///< "Release"
+};
+
+struct GpuInfo {
+  std::string name;
+  std::optional<int64_t> memory_bytes;
+  std::string compute_capability;
+  std::string driver;
+  std::optional<int> clock_mhz, memory_clock_mhz;
+};
+
+struct Machine {
+  std::string cpu;
+  int cores = 0;  ///< that affinity and the cgroup quota allow
+  std::string simd, blas, compiler;
+  std::vector<GpuInfo> gpus;
+};
+
+/// A configuration that gave no result.
+struct Failure {
+  std::string model, device;
+  std::optional<int64_t> batch_size;
+  std::string error;
+};
+
+/// Limits that a recommended configuration keeps to.
+struct Budget {
+  std::optional<double> latency_ms;  ///< at `percentile`, host copies included
+  double percentile = 99;
+  std::optional<int64_t> memory_bytes;  ///< against the larger of peak and reserved
+};
+
+/// A model's configuration with the most throughput within the budget.
+struct Choice {
+  std::string model;
+  std::optional<int64_t> result;  ///< an index into `Report::results`; empty if none fits
+  bool proven = false;            ///< the samples bound the percentile with 95% confidence
+  std::string reason;
+};
+
+struct Recommendation {
+  Budget budget;
+  std::vector<Choice> choices;  ///< one per model
+};
+
+struct Report {
+  int schema_version = 1;
+  std::string tenscope_version;
+  std::string timestamp;  ///< ISO 8601, UTC
+  std::string command, label;
+  BuildInfo build;
+  Machine machine;
+  std::vector<Result> results;
+  std::vector<Failure> failures, skipped;
+  std::optional<Recommendation> recommendation;
+
+  /// Writes the format that the extension names: .json or .txt. Throws `InvalidInput` for another
+  /// extension, or a path that cannot be written.
+  void save(const std::filesystem::path& path) const;
+
+  /// Reads a report saved as JSON. Throws `InvalidInput`.
+  static Report load(const std::filesystem::path& path);
+};
+
+std::string to_json(const Report& report);
+
+/// Ignores unknown fields. Throws `InvalidInput` for other text, or a newer schema version.
+Report report_from_json(std::string_view text);
+
+enum class Breakdown : uint8_t { none, op, layer, kind, line };
+
+struct TextOptions {
+  Breakdown by = Breakdown::kind;
+  /// The most rows of a breakdown; 0 for all. Unset: ten ops, or forty rows of another kind.
+  std::optional<int> rows;
+};
+
+/// The summary, then each result's breakdown and analysis, in 100 columns.
+std::string to_text(const Report& report, const TextOptions& options = {});
+std::ostream& operator<<(std::ostream& stream, const Report& report);
+
+}  // namespace tenscope

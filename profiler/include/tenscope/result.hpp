@@ -1,0 +1,265 @@
+// The figures of one configuration or session. Members are named as in the JSON report, and an
+// empty optional is a figure that could not be measured. docs/report.md describes each.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tenscope {
+
+namespace detail {
+struct Trace;
+}
+
+struct TensorInfo {
+  std::string name;
+  std::string dtype;
+  std::vector<int64_t> shape;
+};
+
+/// `std` is the population's standard deviation, as NumPy's is.
+struct Statistics {
+  double mean = 0, std = 0, min = 0, max = 0;
+};
+
+struct LatencyStats {
+  double mean = 0, std = 0, min = 0, max = 0;
+  double p50 = 0, p90 = 0, p95 = 0, p99 = 0;
+  int64_t samples = 0;
+  /// A 95% confidence interval for the median, which takes six samples.
+  std::optional<double> p50_low, p50_high;
+};
+
+struct CacheCeiling {
+  int level = 0;
+  int64_t size_bytes = 0;  ///< what the threads in use hold together
+  double bytes_per_second = 0;
+};
+
+struct PrecisionCeiling {
+  std::string precision;
+  double gflops = 0;
+};
+
+/// Rates measured on the result's device, with its precision and thread count.
+struct Ceilings {
+  double gflops = 0;
+  double bytes_per_second = 0;  ///< of main memory
+  std::vector<CacheCeiling> caches;
+  std::vector<PrecisionCeiling> other_precisions;
+};
+
+/// `peak` is the most bytes alive at once; the four before it are its split at that moment.
+struct MemoryBytes {
+  int64_t weights = 0, activations = 0, scratch = 0;
+  int64_t application = 0;  ///< from `record_alloc`
+  int64_t peak = 0;
+  int64_t reserved = 0;
+  std::optional<int64_t> process_peak_rss;
+};
+
+/// Blocks of memory that share an origin.
+struct BlockGroup {
+  std::string origin;  ///< the op that made them, or the name given to `record_alloc`
+  std::string use;     ///< "weights", "activations", "scratch" or "application"
+  std::string file;
+  int line = 0;
+  std::vector<int64_t> shape;  ///< of the op's output, for activations
+  int64_t blocks = 0;
+  int64_t bytes = 0;
+};
+
+/// Blocks of more than half `up_to_bytes`.
+struct SizeBucket {
+  int64_t up_to_bytes = 0;
+  int64_t blocks = 0;
+};
+
+struct MemoryProfile {
+  int64_t current_bytes = 0;
+  std::optional<double> mean_run_peak_bytes;
+  std::optional<double> average_bytes;  ///< over time
+  std::optional<double> cache_hit_percent;
+  std::optional<double> fragmentation_percent;  ///< reserved bytes that the peak left unused
+  std::vector<BlockGroup> at_peak;              ///< largest first
+  std::vector<BlockGroup> leaks;                ///< largest first
+  std::vector<SizeBucket> sizes;
+};
+
+/// Times are per run. A session that marked no runs counts whole, with `runs` 0.
+struct Traced {
+  int64_t runs = 0;
+  double wall_ms = 0, ops_ms = 0, unattributed_ms = 0;
+  std::optional<double> overhead_percent;
+  int64_t dropped_events = 0;
+};
+
+/// One step. `calls` counts over all traced runs; times, FLOPs and bytes are per call.
+struct OpStats {
+  std::string name, kind, layer, kernel;
+  std::vector<std::string> absorbed;         ///< the kinds of the ops fused into this one
+  std::vector<std::string> absorbed_layers;  ///< their layers, in the same order
+  std::vector<std::vector<int64_t>> input_shapes;
+  std::vector<int64_t> output_shape;
+  std::string file;
+  int line = 0;
+  int64_t calls = 0;
+  Statistics time_ms;
+  double percent = 0;  ///< of the time of all ops
+  int64_t flops = 0, executed_flops = 0, bytes = 0;
+  int64_t allocated_bytes = 0;
+  std::optional<int64_t> live_bytes;
+  std::optional<std::string> bound;  ///< "compute", "memory" or "overhead"
+  std::optional<double> intensity;   ///< executed FLOPs per byte
+  std::optional<double> roof_percent;
+};
+
+/// The ops of a kind or under a layer. `calls` counts over all traced runs and `time_ms` is per
+/// call; the other figures are per run.
+struct GroupStats {
+  std::string name;
+  int depth = 0;  ///< in the layer tree, where a parent comes before its children
+  int64_t calls = 0;
+  Statistics time_ms;
+  double total_ms = 0, self_ms = 0, percent = 0;
+  int64_t flops = 0, executed_flops = 0, bytes = 0, allocated_bytes = 0;
+};
+
+/// A scope under one chain of parents. `time_ms` is per call; the rest covers the whole session.
+struct ScopeStats {
+  std::string name;
+  int depth = 0;
+  std::string tag;  ///< "io", "network", "transfer", "synchronization" or empty
+  std::string file;
+  int line = 0;
+  int64_t calls = 0;
+  Statistics time_ms;
+  double total_ms = 0;
+  double self_ms = 0;  ///< outside its child scopes and CPU ops
+  double percent = 0;  ///< `total_ms` against the wall time
+  int64_t flops = 0, bytes = 0, allocated_bytes = 0;
+};
+
+/// `hits` counts over all traced runs; `total_ms` and `allocated_bytes` are per run.
+struct LineStats {
+  std::string file;
+  int line = 0;
+  std::string function;
+  std::optional<std::string> source;  ///< the line's text, if the file was at hand
+  int64_t hits = 0;
+  double total_ms = 0, per_hit_ms = 0, percent = 0;
+  int64_t allocated_bytes = 0;
+};
+
+/// The calls of `record_event` under one name.
+struct EventStats {
+  std::string name;
+  int64_t count = 0;
+  std::optional<Statistics> value;
+};
+
+/// Each value holds for the span that ends at its time, counted from the session's start.
+struct Timeline {
+  std::vector<double> time_ms;
+  std::vector<double> values;
+  double peak = 0;
+};
+
+struct Timelines {
+  std::optional<Timeline> live_bytes, reserved_bytes, resident_bytes;
+  std::optional<Timeline> gflops, bytes_per_second;
+  std::optional<Timeline> cpu_percent, gpu_percent, gpu_memory_bytes;
+};
+
+struct Utilization {
+  std::optional<double> cpu_percent;  ///< of the process; 100 is one core
+  std::optional<double> gpu_percent;
+  std::optional<double> throttled_percent;  ///< of the cgroup's scheduling periods
+};
+
+struct Bottleneck {
+  /// "compute", "memory_bandwidth", "dispatch_overhead", "synchronization", "transfer", "io",
+  /// "network" or "none"
+  std::string kind;
+  std::string severity;  ///< "high", "medium" or "low"
+  double percent = 0;    ///< of the time
+  std::vector<std::string> ops;
+  std::string when;
+  std::string evidence;
+};
+
+struct Finding {
+  std::string kind;  ///< "slow_op", "many_calls", "slow_matrix_op", "large_allocation" or "leak"
+  std::string subject;
+  double value = 0, threshold = 0;
+  std::string message;
+};
+
+struct Suggestion {
+  std::string category;  ///< "batch_size", "threads", "precision", "planning", "kernels", ...
+  std::string priority;  ///< "high", "medium" or "low"
+  std::string effort;    ///< "low", "medium" or "high"
+  std::string action;
+  std::optional<double> gain_ms;  ///< per sample
+  std::optional<double> gain_percent;
+  std::optional<int64_t> gain_bytes;
+  std::string basis;  ///< "measured" or "estimated"
+  std::string evidence;
+};
+
+struct Prediction {
+  int64_t index = 0;
+  std::optional<std::string> label;
+  double probability = 0;
+};
+
+struct Result {
+  std::string model, device;
+  int64_t batch_size = 1;
+  int threads = 1;
+  int concurrency = 1;
+  std::string precision, kernels;
+  std::string mode;  ///< "planned", "eager", or "session" for a `Profiler`'s own report
+  std::string weights_source;
+  std::vector<TensorInfo> inputs;
+  std::optional<int64_t> parameters;
+
+  std::optional<double> load_ms, first_run_ms, transfer_ms;
+  std::optional<double> enqueue_ms;      ///< the host's time to launch a run on a GPU
+  std::optional<double> relative_error;  ///< of a reduced precision's output against fp32
+  std::optional<LatencyStats> latency_ms;
+  std::vector<double> samples_ms;
+  std::optional<double> samples_per_second;
+
+  int64_t macs = 0, flops = 0, executed_flops = 0;
+  std::optional<double> achieved_gflops;
+  std::optional<Ceilings> ceilings;
+
+  std::optional<MemoryBytes> memory_bytes;
+  std::optional<MemoryProfile> memory;
+  std::optional<double> allocations_per_run;
+
+  std::optional<Traced> traced;
+  std::vector<OpStats> ops;
+  std::vector<GroupStats> kinds, layers;
+  std::vector<LineStats> lines;
+  std::vector<ScopeStats> scopes;
+  std::vector<EventStats> events;
+  Timelines timelines;
+  Utilization utilization;
+
+  std::vector<Bottleneck> bottlenecks;
+  std::vector<Finding> findings;
+  std::vector<Suggestion> suggestions;
+  std::vector<std::string> warnings;
+  std::vector<std::vector<Prediction>> predictions;  ///< per image
+  std::vector<std::string> images;                   ///< their names, in the same order
+
+  /// The raw events, for a trace file. They are the one thing that JSON does not hold.
+  std::shared_ptr<const detail::Trace> trace;
+};
+
+}  // namespace tenscope
