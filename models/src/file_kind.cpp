@@ -16,8 +16,8 @@ struct Signature {
 };
 
 constexpr Signature signatures[] = {
-    {"a JPEG image", "\xff\xd8\xff"},
-    {"a PNG image", "\x89PNG\r\n\x1a\n"},
+    {"a JPEG image", jpeg_signature},
+    {"a PNG image", png_signature},
     {"a WebP image", "RIFF", "WEBP", 8},
     {"a GIF image", "GIF8", "a", 5},
     {"a BMP image", "BM", "\0\0\0"sv, 15},

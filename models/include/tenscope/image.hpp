@@ -13,9 +13,10 @@ namespace tenscope {
 struct Preprocessing {
   enum class Filter : uint8_t { nearest, bilinear, bicubic, lanczos };
 
-  /// The size of the result.
+  /// The size of the result, at most 16384 on a side.
   Size2d size = 224;
   /// The photo is scaled until `size` is this share of its short side, then cropped in the centre.
+  /// From 0.01 to 1.
   double crop_fraction = 0.875;
   /// Scales each side on its own to `size / crop_fraction`, without keeping the aspect ratio.
   bool squash = false;
@@ -27,6 +28,7 @@ struct Preprocessing {
 };
 
 /// JPEG and PNG files as one [files, 3, height, width] tensor, upright and in RGB.
+/// Throws `InvalidInput` for a file that is no such image, is damaged, or is above 250 megapixels.
 Tensor load_images(const std::vector<std::filesystem::path>& files,
                    const Preprocessing& preprocessing = {});
 
