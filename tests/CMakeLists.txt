@@ -29,3 +29,5 @@ endfunction()
 tenscope_add_suite(profiler profiler/src tenscope_profiler)
 tenscope_add_suite(images models/src tenscope_models)
 tenscope_add_suite(models models/src tenscope_models)
+
+add_test(NAME launchers COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/launchers/run)
