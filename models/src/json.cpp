@@ -1,0 +1,167 @@
+#include "json.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "file_kind.hpp"
+#include "tenscope/detail/input_file.hpp"
+#include "tenscope/error.hpp"
+
+namespace tenscope::detail {
+namespace {
+
+constexpr int64_t kMaxFileBytes = 100'000'000;
+
+// JSON starts with an ASCII character, so the first two bytes give the encoding away.
+std::string as_utf8(std::string bytes) {
+  if (bytes.size() < 2) return bytes;
+  const bool big_endian = bytes.starts_with("\xfe\xff") || bytes[0] == '\0';
+  if (!big_endian && !bytes.starts_with("\xff\xfe") && bytes[1] != '\0') return bytes;
+  std::string text;
+  for (size_t i = 0; i + 1 < bytes.size(); i += 2) {
+    const auto high = static_cast<uint8_t>(bytes[big_endian ? i : i + 1]);
+    const auto low = static_cast<uint8_t>(bytes[big_endian ? i + 1 : i]);
+    const int unit = high << 8 | low;
+    if (i == 0 && unit == 0xfeff) continue;
+    // Only strings may hold other characters than ASCII, and JSON escapes them as UTF-16 units.
+    text += unit < 0x80 ? std::string(1, static_cast<char>(unit)) : fmt::format("\\u{:04x}", unit);
+  }
+  return text;
+}
+
+}  // namespace
+
+struct Json::Document {
+  std::string origin;
+  nlohmann::json root;
+};
+
+Json Json::parse(std::string_view text, std::string origin) {
+  auto document = std::make_shared<Document>(Document{std::move(origin), nullptr});
+  try {
+    document->root = nlohmann::json::parse(text);
+  } catch (const nlohmann::json::parse_error& error) {
+    const std::string_view before = text.substr(0, error.byte - 1);
+    throw InvalidInput(fmt::format("{} is not valid JSON (line {}, column {})", document->origin,
+                                   std::ranges::count(before, '\n') + 1,
+                                   before.size() - before.rfind('\n')));
+  } catch (const nlohmann::json::out_of_range&) {
+    throw InvalidInput(document->origin + " holds a number that is too large");
+  }
+  if (!document->root.is_object()) throw InvalidInput(document->origin + " is not a JSON object");
+  Json json;
+  json.value_ = &document->root;
+  json.document_ = std::move(document);
+  return json;
+}
+
+Json Json::read(const std::filesystem::path& path) {
+  const InputFile file(path);
+  if (file.size() > kMaxFileBytes) file.reject("is too large to be a model's JSON file");
+  const std::string text = as_utf8(file.head(file.size()));
+  const auto kind = recognise_file(std::string_view(text).substr(0, file_head_bytes));
+  if (kind && !text.starts_with('{')) file.reject("is " + *kind);
+  return parse(text, path.string() + ":");
+}
+
+Json::operator bool() const { return value_ != nullptr && !value_->is_null(); }
+bool Json::is_object() const { return *this && value_->is_object(); }
+bool Json::is_list() const { return *this && value_->is_array(); }
+
+Json Json::child(const nlohmann::json* value, std::string key) const {
+  Json json;
+  json.document_ = document_;
+  json.value_ = value;
+  json.key_ = std::move(key);
+  return json;
+}
+
+Json Json::operator[](std::string_view key) const {
+  const std::string name(key);
+  if (*this && !is_object()) reject("must be an object");
+  const bool present = *this && value_->contains(name);
+  return child(present ? &value_->at(name) : nullptr, key_.empty() ? name : key_ + "." + name);
+}
+
+std::vector<std::pair<std::string, Json>> Json::members() const {
+  std::vector<std::pair<std::string, Json>> members;
+  if (!*this) return members;
+  if (!is_object()) reject("must be an object");
+  for (auto member = value_->begin(); member != value_->end(); ++member) {
+    members.emplace_back(member.key(), (*this)[member.key()]);
+  }
+  return members;
+}
+
+std::vector<Json> Json::items() const {
+  if (!is_list()) reject("must be a list");
+  std::vector<Json> items;
+  for (const auto& item : *value_) {
+    items.push_back(child(&item, fmt::format("{}[{}]", key_, items.size())));
+  }
+  return items;
+}
+
+std::string Json::text() const {
+  if (!*this || !value_->is_string()) reject("must be text");
+  return value_->get<std::string>();
+}
+
+double Json::number() const {
+  // Every number that a config gives us ends up in a float.
+  if (!*this || !value_->is_number() || !std::isfinite(value_->get<float>())) {
+    reject("must be a number");
+  }
+  return value_->get<double>();
+}
+
+double Json::positive_number() const {
+  if (static_cast<float>(number()) <= 0) reject("must be above 0");
+  return number();
+}
+
+int64_t Json::integer(int64_t low, int64_t high) const {
+  // An unsigned value beyond int64_t reads as a negative one.
+  if (*this && value_->is_number_integer()) {
+    const auto value = value_->get<int64_t>();
+    if (value >= low && value <= high) return value;
+  }
+  reject(fmt::format("must be a whole number from {} to {}", low, high));
+}
+
+bool Json::flag(bool if_absent) const {
+  if (!*this) return if_absent;
+  if (!value_->is_boolean()) reject("must be true or false");
+  return value_->get<bool>();
+}
+
+std::string Json::spelling() const {
+  if (value_ == nullptr) return "missing";
+  if (is_object()) return "an object";
+  return is_list() ? fmt::format("a list of {}", value_->size()) : value_->dump();
+}
+
+void Json::reject(std::string_view rule) const {
+  throw InvalidInput(fmt::format("{} {} is {}, but {}", document_ ? document_->origin : "JSON:",
+                                 quote(key_), spelling(), rule));
+}
+
+std::string quote(std::string_view text) {
+  return nlohmann::json(std::string(text))
+      .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+std::string quote_some(const std::vector<std::string>& names) {
+  constexpr size_t kShown = 3;
+  std::string text;
+  for (size_t i = 0; i < std::min(names.size(), kShown); ++i) {
+    if (i > 0) text += i + 1 == names.size() ? " and " : ", ";
+    text += quote(names[i]);
+  }
+  return names.size() > kShown ? fmt::format("{} and {} more", text, names.size() - kShown) : text;
+}
+
+}  // namespace tenscope::detail
