@@ -100,8 +100,17 @@ settings() {
   cached 'CMAKE_BUILD_TYPE|TENSCOPE_BUILD_[A-Z]+'
 }
 
+run_cmake() {
+  local generator='Unix Makefiles'
+  if has ninja; then generator=Ninja; fi
+  # As a variable, the generator is only a default: an existing build/ keeps its own.
+  CMAKE_GENERATOR=$generator cmake -S "$tenscope_root" -B "$tenscope_build" \
+    -DCMAKE_BUILD_TYPE=Release -DTENSCOPE_BUILD_PROGRAMS=ON -DTENSCOPE_BUILD_TESTS=ON "$@" ||
+    give_up "CMake failed. docs/building.md lists what it needs; deleting build/ starts afresh."
+}
+
 configure() {
-  local stamp=$tenscope_build/CMakeFiles/launcher-settings extra=() generator='Unix Makefiles'
+  local stamp=$tenscope_build/CMakeFiles/launcher-settings extra=() compilers
   if ! cache_is_usable; then
     if [[ -f $tenscope_build/CMakeCache.txt ]]; then
       say "the configuration in build/ cannot be used from here; making a new one"
@@ -116,13 +125,13 @@ configure() {
     mapfile -d '' extra < <(xargs printf '%s\0' <<<"$TENSCOPE_CMAKE_ARGS")
     wait $! || give_up "TENSCOPE_CMAKE_ARGS has an unmatched quote"
   fi
-  if has ninja; then generator=Ninja; fi
   rm -f -- "$stamp"
-  # As a variable, the generator is only a default: an existing build/ keeps its own.
-  CMAKE_GENERATOR=$generator cmake -S "$tenscope_root" -B "$tenscope_build" \
-    -DCMAKE_BUILD_TYPE=Release -DTENSCOPE_BUILD_PROGRAMS=ON -DTENSCOPE_BUILD_TESTS=ON \
-    "${extra[@]}" ||
-    give_up "CMake failed. docs/building.md lists what it needs; deleting build/ starts afresh."
+  compilers=$(cached 'CMAKE_[A-Z]+_COMPILER')
+  run_cmake "${extra[@]}"
+  # Given another compiler, CMake empties its cache and forgets the other arguments.
+  if [[ -n $compilers && $compilers != "$(cached 'CMAKE_[A-Z]+_COMPILER')" ]]; then
+    run_cmake "${extra[@]}"
+  fi
   settings >"$stamp"
 }
 
