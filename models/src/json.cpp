@@ -70,6 +70,7 @@ Json Json::read(const std::filesystem::path& path) {
 Json::operator bool() const { return value_ != nullptr && !value_->is_null(); }
 bool Json::is_object() const { return *this && value_->is_object(); }
 bool Json::is_list() const { return *this && value_->is_array(); }
+bool Json::is_number() const { return *this && value_->is_number(); }
 
 Json Json::child(const nlohmann::json* value, std::string key) const {
   Json json;
@@ -112,7 +113,7 @@ std::string Json::text() const {
 
 double Json::number() const {
   // Every number that a config gives us ends up in a float.
-  if (!*this || !value_->is_number() || !std::isfinite(value_->get<float>())) {
+  if (!is_number() || !std::isfinite(value_->get<float>())) {
     reject("must be a number");
   }
   return value_->get<double>();

@@ -27,6 +27,7 @@ class Json {
   explicit operator bool() const;
   bool is_object() const;
   bool is_list() const;
+  bool is_number() const;
 
   /// A member of this object. The members of an absent value are absent.
   Json operator[](std::string_view key) const;

@@ -1,0 +1,72 @@
+#include "checkpoint/checkpoint_source.hpp"
+
+#include <fmt/format.h>
+
+#include "json.hpp"
+
+namespace tenscope::detail {
+namespace {
+
+// Counters and indices are not weights, and transformers' classifier ignores the pooler too.
+bool may_go_unused(std::string_view key, const StoredTensor& tensor) {
+  const bool is_float = tensor.dtype.starts_with('F') || tensor.dtype == "BF16";
+  return !is_float || key.ends_with("num_batches_tracked") || key.starts_with("vit.pooler.");
+}
+
+}  // namespace
+
+CheckpointSource::CheckpointSource(Checkpoint checkpoint, KeyNaming naming, std::string model)
+    : checkpoint_(std::move(checkpoint)), naming_(std::move(naming)), model_(std::move(model)) {}
+
+Fill CheckpointSource::find(const WeightRequest& request) {
+  const std::vector<std::string> keys = naming_.keys_of(request.name);
+  Shape part_shape = request.shape;
+  if (keys.size() > 1) part_shape[0] /= std::ssize(keys);
+  std::vector<Checkpoint::Entry> parts;
+  for (const std::string& key : keys) {
+    const Checkpoint::Entry* entry = checkpoint_.find(key);
+    if (entry == nullptr || entry->tensor->shape != part_shape) {
+      reject_key(key, to_string(part_shape));
+    }
+    entry->file->require_readable(*entry->tensor);
+    parts.push_back(*entry);
+    used_.insert(key);
+  }
+  return [parts = std::move(parts)](std::span<float> values) {
+    const size_t size = values.size() / parts.size();
+    for (size_t i = 0; i < parts.size(); ++i) {
+      parts[i].file->read(*parts[i].tensor, values.subspan(i * size, size));
+    }
+  };
+}
+
+void CheckpointSource::check_all_used() const {
+  std::vector<std::string> unused;
+  for (const auto& [key, entry] : checkpoint_.entries()) {
+    if (used_.contains(key) || may_go_unused(key, *entry.tensor)) continue;
+    unused.push_back(entry.tensor->name);
+  }
+  if (unused.empty()) return;
+  throw CheckpointMismatch(fmt::format("{}: {} has no place for {}.", checkpoint_.path().string(),
+                                       model_, quote_some(unused)));
+}
+
+std::optional<Shape> CheckpointSource::shape_of(std::string_view name) const {
+  const Checkpoint::Entry* entry = checkpoint_.find(naming_.keys_of(name).front());
+  if (entry == nullptr) return std::nullopt;
+  return entry->tensor->shape;
+}
+
+void CheckpointSource::reject(std::string_view name, std::string_view needed) const {
+  reject_key(naming_.keys_of(name).front(), needed);
+}
+
+void CheckpointSource::reject_key(const std::string& key, std::string_view needed) const {
+  const Checkpoint::Entry* entry = checkpoint_.find(key);
+  const std::filesystem::path& file = entry ? entry->file->file().path() : checkpoint_.path();
+  throw CheckpointMismatch(fmt::format(
+      "{}: {} is {}, but {} needs {}.", file.string(), quote(checkpoint_.prefix() + key),
+      entry ? to_string(entry->tensor->shape) : "missing", model_, needed));
+}
+
+}  // namespace tenscope::detail

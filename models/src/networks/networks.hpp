@@ -1,0 +1,19 @@
+// The model families.
+#pragma once
+
+#include <functional>
+
+#include "tenscope/detail/architecture.hpp"
+#include "tenscope/layers.hpp"
+
+namespace tenscope::detail {
+
+/// Images to logits.
+using Forward = std::function<Tensor(const Tensor&)>;
+
+/// Layers are named as in torchvision.
+Forward make_forward(const Weights& weights, const ResNetConfig& config);
+/// Layers are named as in timm.
+Forward make_forward(const Weights& weights, const VitConfig& config);
+
+}  // namespace tenscope::detail
