@@ -50,7 +50,7 @@ class Profiler {
   Profiler& operator=(const Profiler&) = default;
 
   /// The session of threads that have none bound. It starts disabled, and is never destroyed.
-  static Profiler& global();
+  static Profiler global();
   /// This thread's session. Bind it on a worker to credit the worker's events to it.
   static Profiler current();
 

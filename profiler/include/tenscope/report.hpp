@@ -16,6 +16,7 @@ namespace tenscope {
 struct BuildInfo {
   std::string commit;
   std::string type;  ///< "Release"
+  bool optimized = true;
 };
 
 struct GpuInfo {

@@ -161,7 +161,7 @@ struct EventStats {
   std::optional<Statistics> value;
 };
 
-/// Each value holds for the span that ends at its time, counted from the session's start.
+/// Each value holds from its time, counted from the session's start, until the next.
 struct Timeline {
   std::vector<double> time_ms;
   std::vector<double> values;

@@ -47,7 +47,7 @@ class Scope {
  public:
   explicit Scope(std::string_view name, const ScopeOptions& options = {},
                  std::source_location where = std::source_location::current()) {
-    if (detail::session_enabled->load(std::memory_order_relaxed)) {
+    if (detail::session_enabled->load(std::memory_order_acquire)) {
       detail::open_scope(frame_, name, options, where);
     }
   }

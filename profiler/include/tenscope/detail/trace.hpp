@@ -42,7 +42,7 @@ struct TraceEvent {
   double value = 0;                       ///< a counter's
 };
 
-/// A ledger at a moment. `most_live_bytes` covers the span since the point before.
+/// A ledger from this time until the next point. `live_bytes` is where the span ends.
 struct MemoryPoint {
   int64_t time_ns = 0;
   int64_t live_bytes = 0, most_live_bytes = 0, reserved_bytes = 0;

@@ -1,0 +1,39 @@
+// The ways in which the configurations of a sweep differ.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "tenscope/result.hpp"
+
+namespace tenscope::detail {
+
+struct Setting {
+  std::string_view heading;
+  bool is_number;
+  std::string (*value)(const Result&);
+  /// The value in words that stand alone, such as "2 threads". Empty if it goes without saying.
+  std::string (*phrase)(const Result&);
+};
+
+/// Model, device, input size, batch, threads, callers, precision, kernels and mode.
+std::span<const Setting> settings();
+
+/// "resnet18, cpu, batch 1, 2 threads, fp32, tuned, planned"
+std::string describe(const Result& result);
+
+/// The model, and the settings in which `results` differ.
+std::string describe_among(const Result& result, std::span<const Result> results);
+
+bool varies(const Setting& setting, std::span<const Result> results);
+
+/// "1 thread", "2 threads"
+std::string counted(int64_t count, std::string_view noun);
+
+/// "1x3x224x224"
+std::string format_shape(std::span<const int64_t> shape);
+
+inline bool is_session(const Result& result) { return result.mode == "session"; }
+
+}  // namespace tenscope::detail

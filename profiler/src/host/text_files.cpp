@@ -1,0 +1,66 @@
+#include "host/text_files.hpp"
+
+#include <array>
+#include <charconv>
+#include <cstdio>
+#include <memory>
+
+namespace tenscope::detail {
+
+std::optional<std::string> read_text(const std::filesystem::path& path, size_t most_bytes) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
+  if (!file) return {};
+  std::string text;
+  std::array<char, 4096> buffer;
+  while (text.size() < most_bytes) {
+    const size_t count = std::fread(buffer.data(), 1, buffer.size(), file.get());
+    text.append(buffer.data(), count);
+    if (count < buffer.size()) break;
+  }
+  if (std::ferror(file.get()) != 0) return {};
+  return text;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
+    end = text.find(separator);
+    parts.push_back(text.substr(0, end));
+  }
+  return parts;
+}
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view blanks = " \t\r\n";
+  const size_t first = text.find_first_not_of(blanks);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(blanks) - first + 1);
+}
+
+std::optional<int64_t> leading_integer(std::string_view text) {
+  text = trim(text);
+  int64_t value = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc{}) return {};
+  return value;
+}
+
+std::optional<int64_t> read_integer(const std::filesystem::path& path) {
+  return leading_integer(read_text(path).value_or(""));
+}
+
+std::optional<std::string_view> value_of(std::string_view text, std::string_view key) {
+  for (std::string_view line : split(text, '\n')) {
+    if (!line.starts_with(key)) continue;
+    line.remove_prefix(key.size());
+    if (line.find_first_of(": \t") != 0) continue;
+    line = trim(line);
+    return line.starts_with(':') ? trim(line.substr(1)) : line;
+  }
+  return {};
+}
+
+std::optional<int64_t> integer_of(std::string_view text, std::string_view key) {
+  return leading_integer(value_of(text, key).value_or(""));
+}
+
+}  // namespace tenscope::detail

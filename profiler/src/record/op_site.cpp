@@ -1,0 +1,125 @@
+// The process's table of op descriptions. Finding a known one takes no lock.
+#include "record/op_site.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <deque>
+#include <mutex>
+#include <vector>
+
+#include "record/hash.hpp"
+
+namespace tenscope::detail {
+namespace {
+
+uint64_t hash_of(const OpDescription& op) {
+  // A sum of terms, which the processor computes side by side.
+  uint64_t shape = op.where.line();
+  for (const int64_t extent : op.output_shape) shape = shape * 1021 + static_cast<uint64_t>(extent);
+  return mix_text(1, op.layer) + mix_text(2, op.kind) + mix(shape, op.step) +
+         mix(op.executed_flops * 31, op.bytes);
+}
+
+bool same_shape(const std::vector<int64_t>& a, std::span<const int64_t> b) {
+  if (a.size() != b.size()) return false;
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (a[i] != b[i]) return false;
+  }
+  return true;
+}
+
+bool same_absorbed(const OpSite& site, std::span<const AbsorbedOp> absorbed) {
+  if (site.absorbed.size() != absorbed.size()) return false;
+  for (size_t i = 0; i < absorbed.size(); ++i) {
+    if (site.absorbed[i] != absorbed[i].kind) return false;
+    if (site.absorbed_layers[i] != absorbed[i].layer) return false;
+  }
+  return true;
+}
+
+bool matches(const OpSite& site, const OpDescription& op) {
+  return site.step == op.step && site.flops == op.flops &&
+         site.executed_flops == op.executed_flops && site.bytes == op.bytes &&
+         site.line == static_cast<int>(op.where.line()) &&
+         (site.file_address == op.where.file_name() || site.file == op.where.file_name()) &&
+         same_text(site.kind, op.kind) && same_text(site.layer, op.layer) &&
+         same_text(site.kernel, op.kernel) && same_shape(site.output_shape, op.output_shape) &&
+         std::ranges::equal(site.input_shapes, op.input_shapes, same_shape) &&
+         same_absorbed(site, op.absorbed);
+}
+
+OpSite site_for(const OpDescription& op, uint64_t hash) {
+  OpSite site;
+  site.hash = hash;
+  site.kind = op.kind;
+  site.layer = op.layer;
+  site.name = op.layer.empty() ? site.kind : site.layer + "/" + site.kind;
+  site.kernel = op.kernel;
+  site.file = site.file_address = op.where.file_name();
+  site.function = op.where.function_name();
+  site.line = static_cast<int>(op.where.line());
+  for (const auto& absorbed : op.absorbed) {
+    site.absorbed.emplace_back(absorbed.kind);
+    site.absorbed_layers.emplace_back(absorbed.layer);
+  }
+  for (const auto& shape : op.input_shapes) {
+    site.input_shapes.emplace_back(shape.begin(), shape.end());
+  }
+  site.output_shape.assign(op.output_shape.begin(), op.output_shape.end());
+  site.flops = op.flops;
+  site.executed_flops = op.executed_flops;
+  site.bytes = op.bytes;
+  site.step = op.step;
+  return site;
+}
+
+class SiteTable {
+ public:
+  SiteTable() { current_ = &generations_.emplace_back(1024); }
+
+  const OpSite* find(const OpDescription& op, uint64_t hash) const {
+    const Slots& slots = *current_.load(std::memory_order_acquire);
+    for (uint64_t i = hash;; ++i) {
+      const OpSite* site = slots[i & (slots.size() - 1)].load(std::memory_order_acquire);
+      if (site == nullptr || (site->hash == hash && matches(*site, op))) return site;
+    }
+  }
+
+  [[gnu::noinline]] const OpSite& insert(const OpDescription& op, uint64_t hash) {
+    const std::lock_guard lock(mutex_);
+    if (const OpSite* site = find(op, hash)) return *site;
+    if (2 * sites_.size() >= generations_.back().size()) {
+      Slots& larger = generations_.emplace_back(2 * generations_.back().size());
+      for (const OpSite& site : sites_) place(larger, site);
+      current_.store(&larger, std::memory_order_release);
+    }
+    const OpSite& site = sites_.emplace_back(site_for(op, hash));
+    place(generations_.back(), site);
+    return site;
+  }
+
+ private:
+  using Slots = std::vector<std::atomic<const OpSite*>>;
+
+  static void place(Slots& slots, const OpSite& site) {
+    uint64_t i = site.hash;
+    while (slots[i & (slots.size() - 1)].load(std::memory_order_relaxed) != nullptr) ++i;
+    slots[i & (slots.size() - 1)].store(&site, std::memory_order_release);
+  }
+
+  std::atomic<const Slots*> current_;
+  std::mutex mutex_;
+  std::deque<Slots> generations_;  // outgrown ones stay, since a reader may still be in them
+  std::deque<OpSite> sites_;
+};
+
+}  // namespace
+
+const OpSite& intern_op(const OpDescription& description) {
+  static auto* const table = new SiteTable;  // outlives static destructors, which may run ops
+  const uint64_t hash = hash_of(description);
+  const OpSite* site = table->find(description, hash);
+  return site != nullptr ? *site : table->insert(description, hash);
+}
+
+}  // namespace tenscope::detail

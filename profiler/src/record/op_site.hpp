@@ -1,0 +1,13 @@
+#pragma once
+
+#include "tenscope/detail/recording.hpp"
+#include "tenscope/detail/trace.hpp"
+
+namespace tenscope::detail {
+
+struct OpSite : Site {
+  uint64_t hash = 0;
+  const char* file_address = nullptr;  ///< only compared, to spare comparing the text
+};
+
+}  // namespace tenscope::detail

@@ -1,0 +1,48 @@
+// What the runtime reports.
+#include "tenscope/detail/recording.hpp"
+
+#include "record/recorder.hpp"
+
+namespace tenscope::detail {
+
+std::shared_ptr<Recorder> retain(Recorder& recorder) { return recorder.shared_from_this(); }
+
+int64_t now_ns(const Recorder& recorder) noexcept { return recorder.now_ns(); }
+
+void record_op(Recorder& recorder, const OpSite& site, OpInterval interval) {
+  if (!recorder.config().track_layers) return;
+  ThreadLog& log = recorder.log();
+  Node& node = log.op_node(site, interval.stream);
+  const int64_t duration_ns = interval.end_ns - interval.start_ns;
+  if (log.current_scope != nullptr && interval.stream < 0) {
+    log.current_scope->child_ns += duration_ns;
+  }
+  log.record(node, static_cast<double>(duration_ns), {&node, interval.start_ns, interval.end_ns});
+}
+
+void record_block_alive(Recorder& recorder, const MemoryBlock& block) {
+  if (!recorder.config().track_memory) return;
+  ThreadLog& log = recorder.log();
+  Node* node = block.origin != nullptr ? &log.op_node(*block.origin, -1) : log.current_scope;
+  const int64_t live_bytes =
+      recorder.memory().add(block, node != nullptr ? node->site : nullptr, recorder.now_ns());
+  if (node == nullptr) return;
+  node->allocated_bytes.add(block.bytes);
+  node->live_bytes.set(std::max(node->live_bytes.get(), live_bytes));
+}
+
+void record_block_dead(Recorder& recorder, const void* address, int32_t device) noexcept {
+  if (!recorder.config().track_memory) return;
+  recorder.memory().remove(address, device, false, recorder.now_ns());
+}
+
+void record_reserved(Recorder& recorder, int64_t change_bytes, int32_t device) noexcept {
+  if (!recorder.config().track_memory) return;
+  try {
+    recorder.memory().change_reserved(change_bytes, device, recorder.now_ns());
+  } catch (const std::bad_alloc&) {
+    recorder.report_misuse("Memory ran out, and reserved bytes were not recorded in full.");
+  }
+}
+
+}  // namespace tenscope::detail

@@ -1,0 +1,57 @@
+// Saving and loading a report.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+#include "host/text_files.hpp"
+#include "tenscope/detail/output_file.hpp"
+#include "tenscope/error.hpp"
+#include "tenscope/report.hpp"
+
+namespace tenscope {
+namespace {
+
+struct Format {
+  std::string_view ending;
+  std::string (*render)(const Report&);
+};
+
+/// The first ending that fits is taken.
+constexpr std::array formats = {
+    Format{".json", to_json},
+    Format{".txt", [](const Report& report) { return to_text(report); }},
+};
+
+}  // namespace
+
+void Report::save(const std::filesystem::path& path) const {
+  std::string name = path.filename();
+  for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  std::string endings;
+  for (const Format& format : formats) {
+    if (name.ends_with(format.ending)) return detail::write_file(path, format.render(*this));
+    endings += fmt::format("{}{}", endings.empty() ? "" : ", ", format.ending);
+  }
+  throw InvalidInput(
+      fmt::format("cannot save \"{}\": the name must end in one of {}", path.string(), endings));
+}
+
+Report Report::load(const std::filesystem::path& path) {
+  constexpr size_t most_bytes = size_t{1} << 30;
+  const auto text = detail::read_text(path, most_bytes);
+  if (!text) {
+    const std::string reason = std::generic_category().message(errno);
+    throw InvalidInput(fmt::format("cannot read \"{}\": {}", path.string(), reason));
+  }
+  try {
+    if (text->size() >= most_bytes) throw InvalidInput("not a tenscope report: it is over 1 GiB");
+    return report_from_json(*text);
+  } catch (const InvalidInput& error) {
+    throw InvalidInput(fmt::format("{}: {}", path.string(), error.what()));
+  }
+}
+
+}  // namespace tenscope

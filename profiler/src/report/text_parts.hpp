@@ -1,0 +1,20 @@
+// The parts of the text report that concern one result.
+#pragma once
+
+#include "report/page.hpp"
+#include "tenscope/report.hpp"
+
+namespace tenscope::detail {
+
+/// The model's size, latency, memory, and how the traced runs went.
+void print_figures(Page& page, const Result& result);
+/// The table that `options` asks for, then scopes, events, and the blocks at the peak.
+void print_breakdown(Page& page, const Result& result, const TextOptions& options);
+/// Bottlenecks, findings, leaks and suggestions.
+void print_analysis(Page& page, const Result& result);
+void print_predictions(Page& page, const Result& result);
+
+/// "resnet.cpp:41", or empty.
+std::string short_place(const std::string& file, int line);
+
+}  // namespace tenscope::detail
