@@ -65,7 +65,8 @@ class Profiler {
   /// most bytes ever reserved are kept.
   void reset();
 
-  /// The session so far, analysed, as a report with one result. Recording goes on.
+  /// The session so far, analysed, as a report. Its first result holds the figures; another follows
+  /// for the memory of each further device. Recording goes on.
   Report report() const;
   Timing timing(std::string_view name) const;
 

@@ -106,14 +106,22 @@ void Recorder::end_run(int64_t start_ns, int64_t end_ns) noexcept {
       ++totals_.runs;
       totals_.runs_ns += end_ns - start_ns;
       thread_log.record(node, static_cast<double>(end_ns - start_ns), {&node, start_ns, end_ns});
-      const auto most_runs = static_cast<size_t>(config_.max_samples);
-      totals_.run_ms.reserve(most_runs);
-      if (totals_.run_ms.size() < most_runs) totals_.run_ms.push_back(to_ms(end_ns - start_ns));
+      keep_run_time(to_ms(end_ns - start_ns));
     }
   } catch (const std::bad_alloc&) {
     report_misuse("Memory ran out, and a run was not recorded in full.");
   }
   memory_.end_run(counts);
+}
+
+/// Past the limit, each run so far has the same chance to be among those kept.
+void Recorder::keep_run_time(double time_ms) {
+  const auto most_runs = static_cast<size_t>(config_.max_samples);
+  std::vector<double>& kept = totals_.run_ms;
+  kept.reserve(most_runs);
+  if (kept.size() < most_runs) return kept.push_back(time_ms);
+  const auto runs = static_cast<uint64_t>(totals_.runs);
+  if (const uint64_t draw = mix(mix(0, runs), 1) % runs; draw < most_runs) kept[draw] = time_ms;
 }
 
 void Recorder::report_misuse(std::string_view message) noexcept {

@@ -87,6 +87,7 @@ class Recorder : public std::enable_shared_from_this<Recorder> {
   };
 
   ThreadLog& attach();
+  void keep_run_time(double time_ms);
   void count_misuse(std::string_view message);
   /// Calls `visit` with each log that has recorded since the last reset.
   template <class Visitor>

@@ -131,7 +131,7 @@ std::string to_text(const Report& report, const TextOptions& options) {
   for (const Result& result : report.results) {
     if (options.by == Breakdown::none && result.predictions.empty()) continue;
     page.gap();
-    page.paragraph("", detail::is_session(result) ? result.model : detail::describe(result));
+    page.paragraph("", detail::describe(result));
     if (options.by != Breakdown::none) {
       detail::print_figures(page, result);
       detail::print_breakdown(page, result, options);

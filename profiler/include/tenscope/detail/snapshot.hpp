@@ -31,7 +31,7 @@ struct Snapshot {
 
   int64_t runs = 0;
   double wall_ms = 0;          ///< of all runs together; with none, the time spent enabled
-  std::vector<double> run_ms;  ///< the first `max_samples` of them
+  std::vector<double> run_ms;  ///< a random `max_samples` of them, if there are more
 
   bool tracks_memory = true, tracks_compute = true;
   std::vector<std::string> warnings;   ///< misuse, and sources that are missing

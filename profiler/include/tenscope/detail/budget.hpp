@@ -1,0 +1,25 @@
+// What a sweep asks to know where more samples would change its recommendation.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "tenscope/report.hpp"
+
+namespace tenscope::detail {
+
+/// Throws `InvalidInput` unless the limits are positive and the percentile is between 0 and 100.
+void check_budget(const Budget& budget);
+
+enum class Verdict : uint8_t { within, over, undecided };
+
+/// Whether `samples_ms`, with `transfer_ms` added, show with 95% confidence that the percentile
+/// is within the budget's latency or over it. Sample on while it is undecided.
+Verdict latency_verdict(const Result& result, const Budget& budget);
+
+/// The results that are undecided, fit the memory, and have more throughput than any of their
+/// model's that is proven. Each model's most promising comes first.
+std::vector<size_t> contenders(const Report& report, const Budget& budget);
+
+}  // namespace tenscope::detail

@@ -1,0 +1,154 @@
+#include "analysis/estimates.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "analysis/groups.hpp"
+#include "analysis/roofline.hpp"
+#include "analysis/settings.hpp"
+#include "units.hpp"
+
+namespace tenscope::detail {
+namespace {
+
+double between_ops_ms(const Result& result) {
+  return std::max(0.0, result.traced->unattributed_ms);
+}
+
+/// The time of a run that is saved if each op's call takes `new_ms(op)`, where that is less.
+template <class NewTime>
+double saved_ms(const Result& result, NewTime new_ms) {
+  double saved = 0;
+  for (const OpStats& op : result.ops) {
+    saved += std::max(0.0, op.time_ms.mean - new_ms(op)) * calls_per_run(op, result);
+  }
+  return saved;
+}
+
+/// The rate that the faster half of the matrix work reaches, which one lucky op cannot set.
+double good_matrix_gflops(const Result& result) {
+  std::vector<std::pair<double, double>> work_by_rate;
+  double remaining = 0;
+  for (const OpStats& op : result.ops) {
+    if (op.flops <= 0 || !(op.time_ms.mean > 0)) continue;
+    const double work = static_cast<double>(op.executed_flops) * static_cast<double>(op.calls);
+    work_by_rate.emplace_back(gflops_of(op.executed_flops, op.time_ms.mean), work);
+    remaining += work / 2;
+  }
+  std::ranges::sort(work_by_rate, std::greater{});
+  for (const auto& [gflops, work] : work_by_rate) {
+    if ((remaining -= work) <= 0) return gflops;
+  }
+  return 0;
+}
+
+double time_at(double gflops, const OpStats& op) {
+  return static_cast<double>(op.executed_flops) / (gflops * 1e6);
+}
+
+int element_bytes(std::string_view precision) {
+  return precision == "fp16" || precision == "bf16" ? 2 : 4;
+}
+
+}  // namespace
+
+// Fixed costs, and the reading of weights, are shared by more samples. An op that they do not
+// bound takes as long for each sample as before.
+std::optional<Estimate> estimate_larger_batch(const Result& result, const Machine&) {
+  constexpr int factor = 4;
+  const double gflops = good_matrix_gflops(result);
+  const double ops_ms = saved_ms(result, [&](const OpStats& op) {
+    if (op.bound == "overhead") return op.time_ms.mean / factor;
+    const bool reads_weights = op.flops > 0 && op.bound == "memory" && gflops > 0;
+    return reads_weights ? std::max(op.time_ms.mean / factor, time_at(gflops, op))
+                         : op.time_ms.mean;
+  });
+  const double saved = ops_ms + between_ops_ms(result) * (factor - 1) / factor;
+  return Estimate{fmt::format("batch {}", result.batch_size * factor),
+                  saved,
+                  {},
+                  "More samples would share the cost of starting ops and of reading weights; "
+                  "each run would take longer."};
+}
+
+// Amdahl's law, with the ops that arithmetic bounds as the part that scales.
+std::optional<Estimate> estimate_more_threads(const Result& result, const Machine& machine) {
+  constexpr double handover_ms = 0.005;  // to wake a pool's threads and wait for the last
+  const int threads = machine.cores / std::max(1, result.concurrency);
+  if (on_gpu(result) || threads <= result.threads) return {};
+  double scaling_ms = 0;
+  const double saved = saved_ms(result, [&](const OpStats& op) {
+    if (op.bound ? op.bound != "compute" : op.flops == 0) return op.time_ms.mean;
+    scaling_ms += ms_per_run(op, result);
+    return op.time_ms.mean * result.threads / threads + handover_ms;
+  });
+  return Estimate{counted(threads, "thread"),
+                  saved,
+                  {},
+                  fmt::format("{:.0f}% of a run is arithmetic that more cores can share.",
+                              percent_of(scaling_ms, result.traced->wall_ms))};
+}
+
+// Each op keeps its share of the roof, and the roof moves.
+std::optional<Estimate> estimate_lower_precision(const Result& result, const Machine&) {
+  if (!result.ceilings || result.ceilings->other_precisions.empty()) return {};
+  const Ceilings& ceilings = *result.ceilings;
+  const auto& best =
+      *std::ranges::max_element(ceilings.other_precisions, {}, &PrecisionCeiling::gflops);
+  if (!(best.gflops > ceilings.gflops)) return {};
+  const double size = 1.0 * element_bytes(best.precision) / element_bytes(result.precision);
+  const double saved = saved_ms(result, [&](const OpStats& op) {
+    if (op.bound == "overhead" || op.roof_percent <= 0) return op.time_ms.mean;
+    const double roof_ms =
+        std::max(time_at(op.flops > 0 ? best.gflops : ceilings.gflops, op),
+                 least_memory_ms(static_cast<double>(op.bytes) * size, ceilings));
+    return roof_ms * 100 / *op.roof_percent;
+  });
+  Estimate estimate{best.precision,
+                    saved,
+                    {},
+                    fmt::format("Its ceiling is {} GFLOP/s against {}; check the error it brings.",
+                                format_number(best.gflops), format_number(ceilings.gflops))};
+  if (result.memory_bytes && size < 1) {
+    estimate.saved_bytes =
+        static_cast<int64_t>(static_cast<double>(result.memory_bytes->peak) * (1 - size));
+  }
+  return estimate;
+}
+
+std::optional<Estimate> estimate_planning(const Result& result, const Machine&) {
+  if (result.mode != "eager") return {};
+  constexpr std::array<std::string_view, 4> fusable = {"batch_norm", "add", "relu", "gelu"};
+  double fused_ms = 0;
+  const OpStats* producer = nullptr;
+  for (const OpStats& op : result.ops) {
+    if (producer != nullptr && op.output_shape == producer->output_shape &&
+        std::ranges::count(fusable, op.kind) > 0) {
+      fused_ms += ms_per_run(op, result);
+    } else {
+      producer = op.flops > 0 ? &op : nullptr;
+    }
+  }
+  return Estimate{"planned",
+                  fused_ms + between_ops_ms(result),
+                  {},
+                  fmt::format("{} of a run is in ops that a plan fuses away, and {} between ops.",
+                              format_time(fused_ms), format_time(between_ops_ms(result)))};
+}
+
+std::optional<Estimate> estimate_tuned_kernels(const Result& result, const Machine&) {
+  if (result.kernels != "blas" || !result.ceilings || !(result.ceilings->gflops > 0)) return {};
+  const double gflops = result.ceilings->gflops;
+  const double saved = saved_ms(result, [&](const OpStats& op) {
+    return op.flops > 0 && op.bound == "compute" ? time_at(gflops, op) : op.time_ms.mean;
+  });
+  return Estimate{"tuned",
+                  saved,
+                  {},
+                  fmt::format("Matrix ops run at about {} GFLOP/s, under a ceiling of {}.",
+                              format_number(good_matrix_gflops(result)), format_number(gflops))};
+}
+
+}  // namespace tenscope::detail

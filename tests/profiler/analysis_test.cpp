@@ -1,0 +1,228 @@
+#include "tenscope/analysis.hpp"
+
+#include "profiler/planted.hpp"
+
+namespace tenscope::testing {
+using namespace detail;
+namespace {
+
+constexpr int64_t mega = 1'000'000;
+const std::vector<int64_t> shape = {1, 64};
+
+/// At 80 GFLOP/s, under the ceiling of 100.
+PlantedOp gemm(int32_t step, int64_t time_ms = 1) {
+  const int64_t flops = 80 * mega * time_ms;
+  return {{"linear", "", "", {}, {}, shape, flops, flops, mega, {}, step}, time_ms * ms};
+}
+
+/// At 8 GB/s, under the ceiling of 10.
+PlantedOp streaming(std::string_view kind, int64_t time_ms) {
+  return {{kind, "", "", {}, {}, shape, 0, mega, 8 * mega * time_ms}, time_ms * ms};
+}
+
+Result analyzed(std::vector<Result> results, int cores = 1, const Thresholds& thresholds = {}) {
+  Report report{.machine = {.cores = cores}, .results = std::move(results)};
+  analyze(report, thresholds);
+  const std::string once = to_json(report);
+  analyze(report, thresholds);
+  CHECK(to_json(report) == once);
+  return report.results.at(0);
+}
+
+std::vector<std::string> finding_kinds(const Result& result) {
+  std::vector<std::string> kinds;
+  kinds.reserve(result.findings.size());
+  for (const Finding& finding : result.findings) kinds.push_back(finding.kind);
+  return kinds;
+}
+
+Suggestion only_suggestion(const Result& result, std::string_view category) {
+  REQUIRE(result.suggestions.size() == 1);
+  CHECK(result.suggestions[0].category == category);
+  return result.suggestions[0];
+}
+
+}  // namespace
+
+TEST_CASE("a clean workload draws no finding, suggestion or warning") {
+  for (const int steps : {1, 3, 20}) {
+    std::vector<PlantedOp> ops;
+    ops.reserve(steps);
+    for (int step = 0; step < steps; ++step) ops.push_back(gemm(step));
+    const Result result = analyzed({traced_result(ops)});
+    CHECK(result.findings.empty());
+    CHECK(result.suggestions.empty());
+    CHECK(result.warnings.empty());
+    REQUIRE(result.bottlenecks.size() == 1);
+    CHECK(result.bottlenecks[0].kind == "compute");
+    CHECK(result.bottlenecks[0].when == "throughout");
+  }
+}
+
+TEST_CASE("a bandwidth-bound op and a compute-bound one are told apart") {
+  const Result traced = traced_result({gemm(0, 2), streaming("add", 8)});
+  const Result result = analyzed({traced});
+  CHECK(result.ops[0].bound == "compute");
+  CHECK(result.ops[0].intensity == 160);
+  CHECK(*result.ops[0].roof_percent == exactly(80));
+  CHECK(result.ops[1].bound == "memory");
+  CHECK(*result.ops[1].roof_percent == exactly(80));
+  REQUIRE(result.bottlenecks.size() == 2);
+  CHECK(result.bottlenecks[0].kind == "memory_bandwidth");
+  CHECK(result.bottlenecks[0].severity == "high");
+  CHECK(result.bottlenecks[0].percent == exactly(80));
+  CHECK(result.bottlenecks[0].ops == std::vector<std::string>{"add"});
+  CHECK(result.bottlenecks[1].when == "early in a run");
+  CHECK(contains(result.bottlenecks[1].evidence, "80% of the ceiling of 100 GFLOP/s"));
+  CHECK(result.findings.at(0).subject == "add");
+  CHECK(analyzed({traced}, 1, {.op_percent = 90}).findings.empty());
+}
+
+TEST_CASE("data in cache raises the roof, and an op above its roof is a warning") {
+  Result result = traced_result({{{.kind = "copy", .bytes = 3 * mega}, 150 * us}});
+  CHECK(warns(analyzed({result}), "copy ran at 200% of its roof"));
+  result.ceilings->caches = {{3, mega, 50e9}, {2, mega, 100e9}};
+  CHECK(*analyzed({result}).ops[0].roof_percent == exactly(100 * (10 + 20 + 100) / 150.0));
+  CHECK(analyzed({result}).warnings.empty());
+}
+
+TEST_CASE("a storm of tiny ops is dispatch overhead, which a larger batch would share") {
+  const PlantedOp tiny{{.kind = "add", .executed_flops = 4, .bytes = 48}, 200, 20'000};
+  const Result result = analyzed({traced_result({tiny}, 6 * ms)});
+  CHECK(result.ops[0].bound == "overhead");
+  CHECK(result.bottlenecks.at(0).kind == "dispatch_overhead");
+  CHECK(result.bottlenecks.at(0).percent == exactly(100));
+  CHECK(finding_kinds(result) == std::vector<std::string>{"many_calls"});
+  CHECK(warns(result, "add up to 40.0%"));
+  CHECK(*only_suggestion(result, "batch_size").gain_ms == exactly(7.5));
+}
+
+TEST_CASE("a slow matrix op is found") {
+  PlantedOp slow = gemm(0);
+  slow.ns = 100 * ms;
+  const Result result = analyzed({traced_result({slow})});
+  CHECK(finding_kinds(result) == std::vector<std::string>{"slow_matrix_op"});
+  CHECK(result.findings[0].value == exactly(0.8));
+}
+
+TEST_CASE("host copies, and a GPU that waits for the host, are bottlenecks") {
+  Result result = traced_result({gemm(0)});
+  result.transfer_ms = 3;
+  CHECK(analyzed({result}).bottlenecks.at(0).kind == "transfer");
+  CHECK(analyzed({result}).bottlenecks.at(0).percent == exactly(75));
+  result.enqueue_ms = 0.95;
+  CHECK(analyzed({result}).bottlenecks.at(0).kind == "dispatch_overhead");
+}
+
+TEST_CASE("a session's bottlenecks follow its scopes' tags and declared work") {
+  Planted session;
+  const auto spend = [&](const char* name, const ScopeOptions& options, int64_t time_ms) {
+    TENSCOPE_SCOPE(name, options);
+    session.pass(time_ms * ms);
+  };
+  spend("think", {.flops = 1500 * mega}, 20);
+  CHECK(session.result().bottlenecks.at(0).kind == "none");
+  {
+    TENSCOPE_SCOPE("fetch", {.tag = Tag::network});
+    spend("wait for the reply", {}, 40);
+  }
+  spend("read", {.tag = Tag::io}, 28);
+  spend("lock", {.tag = Tag::synchronization}, 12);
+  session.pass(1000 * ms);
+  Result result = session.result();
+  result.ceilings = Ceilings{100, 10e9};
+  std::vector<std::pair<std::string, double>> found;
+  for (const Bottleneck& b : analyzed({result}).bottlenecks) found.emplace_back(b.kind, b.percent);
+  CHECK(found ==
+        decltype(found){{"network", 40}, {"io", 28}, {"compute", 20}, {"synchronization", 12}});
+  CHECK(result.bottlenecks.at(0).when == "in wait for the reply");
+  CHECK(result.findings.at(0).subject == "wait for the reply");
+}
+
+TEST_CASE("a large allocation and a leak are found with their origins, but weights are neither") {
+  Planted session;
+  session.alive({address(1), 4500, MemoryUse::weights});
+  record_alloc(address(2), 100, "table");
+  record_free(address(2));
+  CHECK(session.result().findings.empty());
+
+  record_alloc(address(2), 6500, "frame");
+  const int line = __LINE__ + 1;
+  for (uintptr_t i = 10; i < 20; ++i) record_alloc(address(i), 100, "cache entry");
+  record_free(address(2));
+  const Result result = session.result();
+  REQUIRE(finding_kinds(result) == std::vector<std::string>{"large_allocation", "leak"});
+  CHECK(result.findings[0].subject == "frame");
+  CHECK(result.findings[1].value == exactly(100 / 12.0));
+  CHECK(result.memory_bytes->application == 7500);
+  CHECK(result.memory->leaks.at(0).line == line);
+  CHECK(result.memory->leaks.at(0).blocks == 10);
+  CHECK(only_suggestion(result, "memory").gain_bytes == 1000);
+}
+
+TEST_CASE("a change that the sweep tried is suggested with its measured gain") {
+  const Result base = timed_result({10});
+  const auto tried = [](double latency_ms, auto change) {
+    Result peer = timed_result({});
+    change(peer);
+    fill_latency(peer, {latency_ms});
+    return peer;
+  };
+  const Suggestion batch = only_suggestion(analyzed({base, timed_result({28}, 4)}), "batch_size");
+  CHECK(batch.action == "Use batch 4");
+  CHECK(batch.basis == "measured");
+  CHECK(batch.priority == "high");
+  CHECK(*batch.gain_ms == exactly(3));
+  CHECK(analyzed({base, timed_result({39}, 4)}).suggestions.empty());
+  CHECK(analyzed({base, tried(1, [](Result& r) { r.model = "other"; })}).suggestions.empty());
+
+  const Result threaded = tried(6, [](Result& r) { r.threads = 2; });
+  CHECK(only_suggestion(analyzed({base, threaded}), "threads").action == "Use 2 threads");
+  const Result callers = tried(10, [](Result& r) { r.concurrency = 2; });
+  const Suggestion shared = only_suggestion(analyzed({threaded, callers}), "concurrency");
+  CHECK(shared.action == "Use 2 callers on 1 thread each");
+  CHECK(*shared.gain_ms == exactly(1));
+}
+
+TEST_CASE("a change that was not tried gets a gain from the run's own figures") {
+  const Result base = traced_result({gemm(0, 8), streaming("relu", 1), streaming("softmax", 1)});
+  const Suggestion threads = only_suggestion(analyzed({base}, 4), "threads");
+  CHECK(threads.basis == "estimated");
+  CHECK(*threads.gain_ms == doctest::Approx(6).epsilon(0.01));
+
+  Result slower = base;
+  slower.threads = 4;
+  fill_latency(slower, {11});
+  CHECK(analyzed({base, slower}, 4).suggestions.empty());
+
+  Result eager = base;
+  eager.mode = "eager";
+  CHECK(*only_suggestion(analyzed({eager}), "planning").gain_ms == exactly(1));
+
+  Result blas = base;
+  blas.kernels = "blas";
+  CHECK(*only_suggestion(analyzed({blas}), "kernels").gain_ms == exactly(1.6));
+
+  Result gpu = base;
+  gpu.device = "cuda:0";
+  gpu.memory_bytes->peak = 1000;
+  gpu.ceilings->other_precisions = {{"tf32", 200}, {"fp16", 400}};
+  const Suggestion precision = only_suggestion(analyzed({gpu}, 4), "precision");
+  CHECK(precision.action == "Use fp16");
+  CHECK(*precision.gain_ms == exactly(6 + 0.5 + 0.5));
+  CHECK(precision.gain_bytes == 500);
+}
+
+TEST_CASE("a result checks itself") {
+  Result result = traced_result({gemm(0)});
+  result.flops += 2;
+  result.ceilings->gflops = 40;
+  fill_latency(result, std::vector(40, 1.0));
+  add_self_checks(result, {.type = "Debug"});
+  CHECK(warns(result, "not optimised"));
+  CHECK(warns(result, "add up to 80,000,000 FLOPs, but the model has 80,000,002"));
+  CHECK(warns(result, "80.0 GFLOP/s, which passes the measured ceiling of 40.0"));
+  CHECK(warns(result, "p95 takes 59"));
+}
+
+}  // namespace tenscope::testing
