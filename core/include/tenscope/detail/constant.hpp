@@ -15,4 +15,9 @@ namespace tenscope::detail {
 /// from any thread, and must give the same values each time.
 Tensor make_constant(const Shape& shape, std::function<void(std::span<float>)> fill);
 
+/// An f32 constant with `value` in every element.
+Tensor filled_constant(const Shape& shape, float value);
+
+bool is_constant(const Tensor& tensor);
+
 }  // namespace tenscope::detail

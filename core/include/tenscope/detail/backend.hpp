@@ -1,0 +1,91 @@
+// What a back end supplies: a kernel for each op, a queue to run kernels on, and memory.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tenscope/context.hpp"
+#include "tenscope/detail/allocator.hpp"
+#include "tenscope/detail/op.hpp"
+
+namespace tenscope::detail {
+
+/// Where one caller's kernels run, in order: a thread pool or a GPU stream.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+  /// Copy between the host and the queue's device, after all earlier work, and wait for it.
+  virtual void upload(void* device, const void* host, int64_t bytes) = 0;
+  virtual void download(void* host, const void* device, int64_t bytes) = 0;
+};
+
+/// The addresses of one call of a kernel. Shapes and strides were fixed when it was made.
+struct Launch {
+  Queue& queue;
+  /// Null for an operand that is left out.
+  std::span<const void* const> inputs;
+  void* output;
+  void* scratch;
+
+  template <class T = float>
+  const T* input(size_t index) const {
+    return static_cast<const T*>(inputs[index]);
+  }
+};
+
+/// An op made ready for one set of shapes.
+struct Kernel {
+  /// Shown in reports. It must be a string literal.
+  std::string_view name;
+  /// Never allocates. Not called when the result is empty.
+  std::function<void(const Launch&)> run;
+  /// The result is dense in this order.
+  Order order;
+  int64_t scratch_bytes = 0;
+  /// The result's type, if it is not what the op's shape rule gives.
+  std::optional<DType> dtype;
+  /// The arithmetic really done, if it is not the op's cost.
+  std::optional<int64_t> executed_flops;
+  /// An input whose memory the result may take, if both are laid out alike.
+  std::optional<int> may_overwrite;
+};
+
+/// An op's operands while a back end chooses its kernel. The back end may replace any of them by a
+/// view or by an op's result, such as a copy in another layout or packed weights. Such an op runs
+/// once at load if its input is a constant, and is a step of its own if not.
+struct Operands {
+  std::vector<Tensor> inputs;
+  TensorType output;
+  Where where;
+
+  /// Makes the input, if there is one, dense in `order` and of type `dtype`.
+  void require(size_t index, const Order& order, DType dtype = DType::f32);
+  void require_row_major(size_t index, DType dtype = DType::f32);
+  void transform(size_t index, OpPtr op);
+};
+
+/// A device with a precision, a kernel set and a thread count. Immutable, and shared by threads.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// The options it was made with, defaults resolved and names in their usual spelling.
+  virtual const ContextOptions& options() const = 0;
+  virtual Device device() const = 0;
+  /// Throws `Unavailable` if there is no kernel for the op or its types.
+  virtual Kernel make_kernel(const Op& op, Operands& operands) const = 0;
+  virtual std::unique_ptr<Queue> make_queue() const = 0;
+  virtual std::unique_ptr<MemorySource> make_memory() const = 0;
+  /// What makes this back end's figures misleading on this machine.
+  virtual std::vector<std::string> warnings() const = 0;
+};
+
+/// The one place where names become a back end. It is defined in kernels/, and is called by name
+/// so that a static link cannot drop it. Throws `InvalidInput` for a name that does not exist and
+/// `Unavailable` for something that this machine or build lacks.
+std::shared_ptr<const Backend> make_backend(const ContextOptions& options);
+
+}  // namespace tenscope::detail

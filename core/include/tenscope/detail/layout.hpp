@@ -1,0 +1,36 @@
+// How a tensor's elements lie in memory.
+#pragma once
+
+#include <optional>
+
+#include "tenscope/tensor.hpp"
+
+namespace tenscope::detail {
+
+constexpr int64_t divide_up(int64_t value, int64_t step) { return (value + step - 1) / step; }
+constexpr int64_t round_up(int64_t value, int64_t step) { return divide_up(value, step) * step; }
+
+/// Axes from the outermost in memory to the innermost.
+using Order = Shape;
+
+Order row_major(int rank);
+inline Order channels_last() { return {0, 2, 3, 1}; }
+
+Shape dense_strides(const Shape& shape, const Order& order);
+/// Whether the elements fill a block of memory in `order`. Axes of size 1 may lie anywhere.
+bool is_dense(const Tensor& tensor, const Order& order);
+/// The order in which the tensor is dense, or row-major if there is none.
+Order order_of(const Tensor& tensor);
+/// The strides that show the same elements in `shape`, if any do.
+std::optional<Shape> reshaped_strides(const Tensor& tensor, const Shape& shape);
+/// The bytes that reading the tensor touches: an element that is repeated counts once.
+int64_t distinct_bytes(const Tensor& tensor);
+
+/// `axis` counted from the front. Throws, naming `op`, if `shape` has no such axis.
+int checked_axis(std::string_view op, int64_t axis, const Shape& shape);
+/// The shape that both broadcast to. Throws, naming `op`, if there is none.
+Shape broadcast_shape(std::string_view op, const Shape& a, const Shape& b);
+/// Axes [begin, end) of `shape`.
+Shape sub_shape(const Shape& shape, int begin, int end);
+
+}  // namespace tenscope::detail

@@ -1,0 +1,70 @@
+// The state of one caller on one back end.
+#pragma once
+
+#include <memory>
+
+#include "tenscope/detail/backend.hpp"
+
+namespace tenscope::detail {
+
+/// Used by one thread at a time.
+class Runtime {
+ public:
+  explicit Runtime(std::shared_ptr<const Backend> backend);
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  ~Runtime();
+
+  /// The runtime that this thread's ops on `device` use: the innermost bound one, or a default.
+  static Runtime& current(Device device);
+
+  /// Makes a runtime current on this thread.
+  class Binding {
+   public:
+    explicit Binding(Runtime& runtime);
+    Binding(const Binding&) = delete;
+    Binding& operator=(const Binding&) = delete;
+    ~Binding();
+
+   private:
+    friend class Runtime;
+    Runtime& runtime_;
+    Binding* outer_;
+  };
+
+  /// What eager ops are being run for.
+  struct Purpose {
+    MemoryUse use = MemoryUse::activations;
+    /// The number of the next step in a model's run, or -1 outside one. Within a run no user sees
+    /// the results, so they stay in the layout that their kernel prefers.
+    int32_t next_step = -1;
+  };
+
+  /// Binds a runtime and sets its purpose for a while.
+  class Task {
+   public:
+    Task(Runtime& runtime, Purpose purpose);
+    ~Task();
+
+   private:
+    Binding binding_;
+    Runtime& runtime_;
+    Purpose outer_;
+  };
+
+  const Backend& backend() const { return *backend_; }
+  Queue& queue() const { return *queue_; }
+  Allocator& allocator() const { return *allocator_; }
+  Purpose& purpose() { return purpose_; }
+
+  /// An uninitialised tensor on this runtime's device.
+  Tensor allocate(const TensorType& type, const Order& order, const OpSite* origin = nullptr);
+
+ private:
+  std::shared_ptr<const Backend> backend_;
+  std::shared_ptr<Allocator> allocator_;
+  std::unique_ptr<Queue> queue_;
+  Purpose purpose_;
+};
+
+}  // namespace tenscope::detail

@@ -1,0 +1,166 @@
+#include <fmt/format.h>
+
+#include <atomic>
+#include <mutex>
+#include <unordered_map>
+
+#include "constant_storage.hpp"
+#include "dispatch.hpp"
+
+namespace tenscope::detail {
+namespace {
+
+// The computed forms of one weight, by device and recipe. They go when the weight does.
+class Memo {
+ public:
+  std::shared_ptr<Storage> find(const std::string& key) {
+    const std::lock_guard lock(mutex_);
+    const auto entry = entries_.find(key);
+    return entry == entries_.end() ? nullptr : entry->second.shared.lock();
+  }
+
+  void store(const std::string& key, const std::shared_ptr<Storage>& storage, bool keep) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(entries_, [](const auto& entry) { return entry.second.shared.expired(); });
+    entries_[key] = {storage, keep ? storage : nullptr};
+  }
+
+ private:
+  struct Entry {
+    std::weak_ptr<Storage> shared;
+    std::shared_ptr<Storage> kept;
+  };
+  std::mutex mutex_;
+  std::unordered_map<std::string, Entry> entries_;
+};
+
+struct Constant final : Storage {
+  static constexpr Kind kKind = Kind::constant;
+  Constant() : Storage(kKind, {}) {}
+
+  std::string key;
+  TensorType type;
+  Order order;
+  /// Null if no weight goes into this constant.
+  std::shared_ptr<Memo> memo;
+  /// Whether it is one weight, perhaps rearranged. A weight has few such forms, so they can be
+  /// kept; it has endless sums and multiples.
+  bool one_source = true;
+
+  // The recipe: either `produce`, or `op` on `inputs`.
+  std::function<Tensor()> produce;
+  OpPtr op;
+  std::vector<Tensor> inputs;
+  Origin origin;
+
+  std::string key_on(Device device) const { return to_string(device) + key; }
+};
+
+Tensor tensor_of(std::shared_ptr<Constant> constant) {
+  const Constant& facts = *constant;
+  return TensorAccess::dense(std::move(constant), facts.type, facts.order);
+}
+
+std::shared_ptr<Constant> make_leaf(const TensorType& type, std::function<Tensor()> produce) {
+  static std::atomic<uint64_t> next_id = 0;
+  auto leaf = std::make_shared<Constant>();
+  leaf->key = fmt::format("#{}", next_id++);
+  leaf->type = type;
+  leaf->order = row_major(type.shape.rank());
+  leaf->memo = std::make_shared<Memo>();
+  leaf->produce = std::move(produce);
+  return leaf;
+}
+
+Tensor compute(const Constant& constant, Runtime& host, Keeper keeper) {
+  const Runtime::Task task(host, {.use = MemoryUse::weights});
+  if (constant.produce) return constant.produce();
+  std::vector<Tensor> inputs;
+  inputs.reserve(constant.inputs.size());
+  for (const Tensor& input : constant.inputs) {
+    inputs.push_back(materialize(input, host, constant.one_source ? Keeper::caller : keeper));
+  }
+  return run_now({constant.op, std::move(inputs), constant.type, constant.origin}, host);
+}
+
+std::shared_ptr<Storage> compute_on(const Constant& constant, Runtime& runtime, Keeper keeper) {
+  if (runtime.backend().device().is_cpu()) {
+    return TensorAccess::storage(compute(constant, runtime, keeper));
+  }
+  const Tensor on_host = compute(constant, Runtime::current({}), keeper);
+  auto memory = runtime.allocator().allocate(constant.type.bytes(), MemoryUse::weights);
+  runtime.queue().upload(memory->data(), address_of(on_host), constant.type.bytes());
+  return memory;
+}
+
+}  // namespace
+
+Tensor make_constant(const Shape& shape, std::function<void(std::span<float>)> fill) {
+  return tensor_of(make_leaf({DType::f32, shape}, [shape, fill = std::move(fill)] {
+    Tensor tensor = Tensor::empty(shape);
+    fill(tensor.data());
+    return tensor;
+  }));
+}
+
+Tensor filled_constant(const Shape& shape, float value) {
+  auto leaf = make_leaf({DType::f32, shape}, [=] { return Tensor::full(shape, value); });
+  leaf->key = fmt::format("{}{}", value, to_string(shape));
+  leaf->memo = nullptr;
+  return tensor_of(std::move(leaf));
+}
+
+bool is_constant(const Tensor& tensor) { return storage_as<Constant>(tensor) != nullptr; }
+
+Tensor derive_constant(OpPtr op, std::vector<Tensor> inputs, const TensorType& type, Where where) {
+  auto derived = std::make_shared<Constant>();
+  derived->key = fmt::format("{} {}(", op->kind(), op->attributes());
+  derived->one_source = inputs.size() == 1;
+  for (const Tensor& input : inputs) {
+    derived->key += ';';
+    const auto* source = storage_as<Constant>(input);
+    if (source == nullptr) continue;
+    fmt::format_to(std::back_inserter(derived->key), "{}+{}:{}/{}", source->key,
+                   TensorAccess::offset_bytes(input), fmt::join(input.shape(), ","),
+                   fmt::join(input.strides(), ","));
+    derived->one_source = derived->one_source && source->one_source;
+    if (!derived->memo) derived->memo = source->memo;
+  }
+  derived->key += ')';
+  derived->type = type;
+  derived->order = op->fixed_order().value_or(row_major(type.shape.rank()));
+  derived->origin = {std::string(op->kind()), std::string(current_layer()), where};
+  derived->op = std::move(op);
+  derived->inputs = std::move(inputs);
+  return tensor_of(std::move(derived));
+}
+
+Tensor frozen(const Tensor& tensor) {
+  if (storage_as<Memory>(tensor) == nullptr) return tensor;
+  return tensor_of(make_leaf({tensor.dtype(), tensor.shape()}, [tensor] {
+    // A recipe's result must start its storage, which a view may not.
+    const bool whole = tensor.is_contiguous() && TensorAccess::offset_bytes(tensor) == 0;
+    return (whole ? tensor : dense_copy(tensor, Where::current())).to(Device{});
+  }));
+}
+
+Tensor materialize(const Tensor& tensor, Runtime& runtime, Keeper keeper) {
+  const auto* constant = storage_as<Constant>(tensor);
+  if (constant == nullptr) return tensor;
+  const std::string key = constant->key_on(runtime.backend().device());
+  std::shared_ptr<Storage> storage = constant->memo ? constant->memo->find(key) : nullptr;
+  if (!storage) {
+    storage = compute_on(*constant, runtime, keeper);
+    if (constant->memo) {
+      constant->memo->store(key, storage, keeper == Keeper::weight && constant->one_source);
+    }
+  }
+  return TensorAccess::rebased(tensor, std::move(storage));
+}
+
+ConstantFacts describe_constant(const Tensor& constant, Device device) {
+  const Constant& facts = *storage_as<Constant>(constant);
+  return {facts.key, facts.type.bytes(), facts.memo && facts.memo->find(facts.key_on(device))};
+}
+
+}  // namespace tenscope::detail

@@ -1,0 +1,38 @@
+// How constants are derived and turned into memory.
+#pragma once
+
+#include "tenscope/detail/constant.hpp"
+#include "tenscope/detail/runtime.hpp"
+
+namespace tenscope::detail {
+
+/// The constant that `op` gives for constant inputs. Nothing is computed yet.
+Tensor derive_constant(OpPtr op, std::vector<Tensor> inputs, const TensorType& type, Where where);
+
+/// A tensor that holds memory as a constant over that memory; any other tensor as it is.
+Tensor frozen(const Tensor& tensor);
+
+/// Who keeps a constant's memory once it has been computed.
+enum class Keeper : uint8_t {
+  /// The caller, and whoever else asks while the caller holds it.
+  caller,
+  /// The weight it came from, so that an eager model neither reads nor packs a weight twice.
+  weight,
+};
+
+/// A constant as the same view of memory on the runtime's device; any other tensor as it is.
+/// Constants are computed on the CPU, in the types that their ops name.
+Tensor materialize(const Tensor& tensor, Runtime& runtime, Keeper keeper);
+
+/// What a plan needs to know about a constant before it is computed.
+struct ConstantFacts {
+  /// Equal for constants of the same recipe.
+  std::string_view key;
+  /// Of the whole storage, whatever part the tensor shows.
+  int64_t bytes;
+  bool in_memory;
+};
+
+ConstantFacts describe_constant(const Tensor& constant, Device device);
+
+}  // namespace tenscope::detail

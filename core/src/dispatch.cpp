@@ -1,0 +1,156 @@
+#include "dispatch.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "constant_storage.hpp"
+#include "tenscope/detail/builtin_ops.hpp"
+#include "tenscope/error.hpp"
+
+namespace tenscope {
+namespace detail {
+namespace {
+
+thread_local std::string_view layer_path;
+
+// The device of the operands that hold memory. Constants follow them there.
+Device common_device(const Op& op, Inputs inputs) {
+  std::optional<Device> device;
+  for (const Tensor& input : inputs) {
+    if (storage_as<Memory>(input) == nullptr) continue;
+    if (device && *device != input.device()) {
+      throw InvalidInput(fmt::format("{}: one operand is on {} and another on {}", op.kind(),
+                                     to_string(*device), to_string(input.device())));
+    }
+    device = input.device();
+  }
+  return device.value_or(Device{});
+}
+
+}  // namespace
+
+std::string_view current_layer() { return layer_path; }
+
+Tensor apply(OpPtr op, std::vector<Tensor> inputs, Where where) {
+  const TensorType type = op->infer(inputs);
+  const auto constant = [](const Tensor& input) { return !input.defined() || is_constant(input); };
+  if (std::ranges::all_of(inputs, constant)) {
+    return derive_constant(std::move(op), std::move(inputs), type, where);
+  }
+  Origin origin{std::string(op->kind()), std::string(layer_path), where};
+  Call call{std::move(op), std::move(inputs), type, std::move(origin)};
+  for (const Tensor& input : call.inputs) {
+    if (const auto* symbol = storage_as<Symbol>(input)) {
+      return symbol->tracer()->add_call(std::move(call));
+    }
+  }
+  return run_now(call, Runtime::current(common_device(*call.op, call.inputs)));
+}
+
+void Operands::require(size_t index, const Order& order, DType dtype) {
+  if (inputs[index].defined()) inputs[index] = with_layout(inputs[index], order, dtype, where);
+}
+
+void Operands::require_row_major(size_t index, DType dtype) {
+  require(index, row_major(inputs[index].rank()), dtype);
+}
+
+void Operands::transform(size_t index, OpPtr op) {
+  inputs[index] = apply(std::move(op), {inputs[index]}, where);
+}
+
+LoweredCall lower(const Call& call, const Backend& backend) {
+  if (call.output.shape.elements() == 0) {
+    return {{.name = "none", .run = [](const Launch&) {}, .order = row_major(call.output.shape.rank())},
+            {},
+            call.output};
+  }
+  const LayerScope layer(call.origin.layer);
+  Operands operands{call.inputs, call.output, call.origin.where};
+  Kernel kernel = backend.make_kernel(*call.op, operands);
+  const TensorType output{kernel.dtype.value_or(call.output.dtype), call.output.shape};
+  return {std::move(kernel), std::move(operands.inputs), output};
+}
+
+const OpSite& site_of(const Call& call, const LoweredCall& lowered, int32_t step) {
+  // Kept between calls, so that recording an eager op allocates nothing.
+  thread_local std::vector<AbsorbedOp> absorbed;
+  thread_local std::vector<std::span<const int64_t>> shapes;
+  absorbed.clear();
+  shapes.clear();
+  for (const Origin& origin : call.absorbed) absorbed.push_back({origin.kind, origin.layer});
+  for (const Tensor& input : call.inputs) {
+    if (input.defined()) shapes.emplace_back(input.shape().begin(), input.shape().end());
+  }
+  int64_t bytes = lowered.output.bytes();
+  for (const Tensor& input : lowered.inputs) {
+    if (input.defined()) bytes += distinct_bytes(input);
+  }
+  const Cost cost = call.op->cost(call.inputs, call.output.shape);
+  const int64_t flops = 2 * cost.macs;
+  return intern_op({
+      .kind = call.origin.kind,
+      .layer = call.origin.layer,
+      .kernel = lowered.kernel.name,
+      .absorbed = absorbed,
+      .input_shapes = shapes,
+      .output_shape = {call.output.shape.begin(), call.output.shape.end()},
+      .flops = flops,
+      .executed_flops = lowered.kernel.executed_flops.value_or(flops + cost.elementwise_flops),
+      .bytes = bytes,
+      .where = call.origin.where,
+      .step = step,
+  });
+}
+
+void dispatch(const Kernel& kernel, const Launch& launch, Recorder* recorder, const OpSite* site) {
+  if (recorder == nullptr) {
+    kernel.run(launch);
+    return;
+  }
+  const int64_t start_ns = now_ns(*recorder);
+  kernel.run(launch);
+  record_op(*recorder, *site, {start_ns, now_ns(*recorder)});
+}
+
+Tensor run_now(const Call& call, Runtime& runtime) {
+  LoweredCall lowered = lower(call, runtime.backend());
+  std::vector<const void*> addresses;
+  addresses.reserve(lowered.inputs.size());
+  for (Tensor& input : lowered.inputs) {
+    input = materialize(input, runtime, Keeper::weight);
+    addresses.push_back(address_of(input));
+  }
+
+  int32_t& next_step = runtime.purpose().next_step;
+  const int32_t step = next_step < 0 ? -1 : next_step++;
+  Recorder* recorder = active_recorder();
+  const OpSite* site = recorder != nullptr ? &site_of(call, lowered, step) : nullptr;
+  const Kernel& kernel = lowered.kernel;
+  Tensor result = runtime.allocate(lowered.output, kernel.order, site);
+  {
+    std::shared_ptr<Memory> scratch;
+    if (kernel.scratch_bytes > 0) {
+      scratch = runtime.allocator().allocate(kernel.scratch_bytes, MemoryUse::scratch, site);
+    }
+    dispatch(kernel,
+             {runtime.queue(), addresses, address_of(result), scratch ? scratch->data() : nullptr},
+             recorder, site);
+  }
+  if (step >= 0 || call.op->fixed_order()) return result;
+  const LayerScope layer(call.origin.layer);
+  return result.contiguous(call.origin.where);
+}
+
+Tensor dense_copy(const Tensor& tensor, Where where) {
+  return apply(std::make_shared<CopyOp>(row_major(tensor.rank()), tensor.dtype()), {tensor}, where);
+}
+
+}  // namespace detail
+
+LayerScope::LayerScope(std::string_view path) : outer_(std::exchange(detail::layer_path, path)) {}
+
+LayerScope::~LayerScope() { detail::layer_path = outer_; }
+
+}  // namespace tenscope

@@ -1,0 +1,167 @@
+#include "tenscope/detail/allocator.hpp"
+
+#include <fmt/format.h>
+
+#include "tenscope/error.hpp"
+
+namespace tenscope::detail {
+namespace {
+
+constexpr int64_t kPageBytes = 4096;
+constexpr int64_t kSmallBlockBytes = int64_t{128} << 10;
+constexpr int64_t kSmallSegmentBytes = int64_t{512} << 10;
+
+std::string readable(int64_t bytes) {
+  const double mebibytes = static_cast<double>(bytes) / (1 << 20);
+  return mebibytes < 1024 ? fmt::format("{:.1f} MiB", mebibytes)
+                          : fmt::format("{:.1f} GiB", mebibytes / 1024);
+}
+
+}  // namespace
+
+class Allocator::Block final : public Memory {
+ public:
+  Block(std::shared_ptr<Allocator> owner, std::byte* address)
+      : Memory(owner->source_->device(), address), owner_(std::move(owner)) {}
+
+  ~Block() override {
+    if (recorder_) record_block_dead(*recorder_, data(), ledger_of(device()));
+    owner_->give_back(data());
+  }
+
+  void report(Recorder& recorder, const MemoryBlock& block) {
+    record_block_alive(recorder, block);
+    recorder_ = retain(recorder);
+  }
+
+ private:
+  std::shared_ptr<Allocator> owner_;
+  std::shared_ptr<Recorder> recorder_;
+};
+
+Allocator::~Allocator() { release_idle_segments(); }
+
+std::shared_ptr<Memory> Allocator::allocate(int64_t bytes, MemoryUse use, const OpSite* origin) {
+  const auto [address, cached] = take(bytes, use);
+  auto block = std::make_shared<Block>(shared_from_this(), address);
+  if (Recorder* recorder = active_recorder()) {
+    const auto source = cached ? MemoryBlock::Source::cache : MemoryBlock::Source::system;
+    block->report(*recorder, {address, bytes, use, origin, source, ledger_of(block->device())});
+  }
+  return block;
+}
+
+std::shared_ptr<Memory> Allocator::allocate_arena(int64_t bytes) {
+  return std::make_shared<Block>(shared_from_this(), take(bytes, MemoryUse::activations).first);
+}
+
+void Allocator::require_room(int64_t bytes, std::string_view what) {
+  if (bytes <= source_->available_bytes().value_or(bytes)) return;
+  trim();
+  if (bytes > source_->available_bytes().value_or(bytes)) fail(bytes, what);
+}
+
+void Allocator::trim() {
+  const std::lock_guard lock(mutex_);
+  release_idle_segments();
+}
+
+void Allocator::close() {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  release_idle_segments();
+}
+
+AllocatorStats Allocator::stats() const {
+  const std::lock_guard lock(mutex_);
+  return stats_;
+}
+
+std::pair<std::byte*, bool> Allocator::take(int64_t bytes, MemoryUse use) {
+  bytes = round_up(std::max<int64_t>(bytes, 1), kAlignmentBytes);
+  Pool pool = use == MemoryUse::weights ? kWeights : kTransient;
+  if (bytes <= kSmallBlockBytes) pool = kSmall;
+
+  const std::lock_guard lock(mutex_);
+  auto& free = free_by_size_[pool];
+  const auto fit = free.lower_bound({bytes, nullptr});
+  const bool cached = fit != free.end();
+  const auto piece = cached ? pieces_.find(fit->second) : add_segment(bytes, pool);
+  std::byte* const address = piece->first;
+  const int64_t rest = piece->second.bytes - bytes;
+  if (rest > 0) {
+    pieces_.emplace(address + bytes, Piece{rest, pool, true});
+    free.emplace(rest, address + bytes);
+  }
+  free.erase({piece->second.bytes, address});
+  piece->second = {bytes, pool, false};
+  ++stats_.allocations;
+  stats_.live_bytes += bytes;
+  return {address, cached};
+}
+
+void Allocator::give_back(std::byte* address) noexcept {
+  const std::lock_guard lock(mutex_);
+  const auto piece = pieces_.find(address);
+  stats_.live_bytes -= piece->second.bytes;
+  piece->second.free = true;
+  free_by_size_[piece->second.pool].emplace(piece->second.bytes, address);
+  merge_with_next(piece);
+  if (piece != pieces_.begin()) merge_with_next(std::prev(piece));
+  if (closed_) release_idle_segments();
+}
+
+Allocator::Pieces::iterator Allocator::add_segment(int64_t bytes, Pool pool) {
+  bytes = pool == kSmall ? kSmallSegmentBytes : round_up(bytes, kPageBytes);
+  if (pool != kSmall) release_idle_segments();
+  auto* address = static_cast<std::byte*>(source_->acquire(bytes));
+  if (address == nullptr) fail(bytes, "a tensor");
+
+  Segment& segment = segments_[address] = {bytes, nullptr};
+  stats_.reserved_bytes += bytes;
+  stats_.peak_reserved_bytes = std::max(stats_.peak_reserved_bytes, stats_.reserved_bytes);
+  if (Recorder* recorder = active_recorder()) {
+    segment.recorder = retain(*recorder);
+    record_reserved(*recorder, bytes, ledger_of(source_->device()));
+  }
+  return pieces_.emplace(address, Piece{bytes, pool, true}).first;
+}
+
+void Allocator::merge_with_next(Pieces::iterator piece) noexcept {
+  const auto next = std::next(piece);
+  if (next == pieces_.end() || !piece->second.free || !next->second.free ||
+      segments_.contains(next->first)) {
+    return;
+  }
+  auto& free = free_by_size_[piece->second.pool];
+  free.erase({next->second.bytes, next->first});
+  auto entry = free.extract({piece->second.bytes, piece->first});
+  entry.value().first = piece->second.bytes += next->second.bytes;
+  free.insert(std::move(entry));
+  pieces_.erase(next);
+}
+
+void Allocator::release_idle_segments() noexcept {
+  std::erase_if(segments_, [&](const auto& entry) {
+    const auto& [address, segment] = entry;
+    const auto piece = pieces_.find(address);
+    if (!piece->second.free || piece->second.bytes != segment.bytes) return false;
+    free_by_size_[piece->second.pool].erase({segment.bytes, address});
+    pieces_.erase(piece);
+    source_->release(address, segment.bytes);
+    stats_.reserved_bytes -= segment.bytes;
+    if (segment.recorder) {
+      record_reserved(*segment.recorder, -segment.bytes, ledger_of(source_->device()));
+    }
+    return true;
+  });
+}
+
+void Allocator::fail(int64_t bytes, std::string_view what) const {
+  const std::optional<int64_t> available = source_->available_bytes();
+  throw OutOfMemory(fmt::format(
+      "not enough memory on {}: {} needs {}{}", to_string(source_->device()), what, readable(bytes),
+      available ? fmt::format(", and {} is available", readable(*available)) : ""));
+}
+
+}  // namespace tenscope::detail

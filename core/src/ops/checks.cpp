@@ -1,0 +1,56 @@
+#include "ops/checks.hpp"
+
+namespace tenscope::detail {
+namespace {
+
+void require_at_least(std::string_view op, std::string_view name, Size2d value, int64_t least) {
+  constexpr int64_t kMost = int64_t{1} << 30;
+  if (std::min(value.height, value.width) < least || std::max(value.height, value.width) > kMost) {
+    reject(op, "{} is {}, but must be from {} to {}", name, to_string(value), least, kMost);
+  }
+}
+
+}  // namespace
+
+void require_defined(std::string_view op, std::string_view name, const Tensor& tensor) {
+  if (!tensor.defined()) reject(op, "{} is an undefined tensor", name);
+}
+
+void require_rank(std::string_view op, std::string_view name, const Tensor& tensor, int rank,
+                  std::string_view axes) {
+  require_defined(op, name, tensor);
+  if (tensor.rank() != rank) {
+    reject(op, "{} is {}, but must be {}", name, to_string(tensor.shape()), axes);
+  }
+}
+
+void require_shape(std::string_view op, std::string_view name, const Tensor& tensor,
+                   const Shape& shape) {
+  require_defined(op, name, tensor);
+  if (tensor.shape() != shape) {
+    reject(op, "{} is {}, but must be {}", name, to_string(tensor.shape()), to_string(shape));
+  }
+}
+
+Shape windowed_shape(std::string_view op, const Tensor& image, const Window& window) {
+  require_rank(op, "x", image, 4, "[batch, channels, height, width]");
+  require_at_least(op, "the window", window.size, 1);
+  require_at_least(op, "stride", window.stride, 1);
+  require_at_least(op, "padding", window.padding, 0);
+  require_at_least(op, "dilation", window.dilation, 1);
+  Shape shape = image.shape();
+  for (const auto& [axis, side] : {std::pair{2, &Size2d::height}, std::pair{3, &Size2d::width}}) {
+    const int64_t reach = (window.size.*side - 1) * window.dilation.*side + 1;
+    const int64_t slack = shape[axis] + 2 * window.padding.*side - reach;
+    if (slack < 0 || shape[axis] == 0) {
+      reject(op, "a {} window does not fit in x, which is {}", to_string(window.size),
+             to_string(image.shape()));
+    }
+    shape[axis] = slack / window.stride.*side + 1;
+  }
+  return shape;
+}
+
+std::string to_string(Size2d size) { return fmt::format("{}x{}", size.height, size.width); }
+
+}  // namespace tenscope::detail

@@ -1,0 +1,36 @@
+// What the ops' shape rules have in common. Each failure names the op and the operand.
+#pragma once
+
+#include <fmt/format.h>
+
+#include "tenscope/detail/builtin_ops.hpp"
+#include "tenscope/error.hpp"
+
+namespace tenscope::detail {
+
+template <class... Args>
+[[noreturn]] void reject(std::string_view op, fmt::format_string<Args...> format, Args&&... args) {
+  throw InvalidInput(fmt::format("{}: {}", op, fmt::format(format, std::forward<Args>(args)...)));
+}
+
+void require_defined(std::string_view op, std::string_view name, const Tensor& tensor);
+/// `axes` describes the shape that is needed, such as "[out, in]".
+void require_rank(std::string_view op, std::string_view name, const Tensor& tensor, int rank,
+                  std::string_view axes);
+void require_shape(std::string_view op, std::string_view name, const Tensor& tensor,
+                   const Shape& shape);
+
+/// A window that slides over an image.
+struct Window {
+  Size2d size;
+  Size2d stride;
+  Size2d padding;
+  Size2d dilation;
+};
+
+/// The shape of the result, with the channels of `image`.
+Shape windowed_shape(std::string_view op, const Tensor& image, const Window& window);
+
+std::string to_string(Size2d size);
+
+}  // namespace tenscope::detail

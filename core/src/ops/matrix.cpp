@@ -1,0 +1,125 @@
+// Ops made of multiply-adds: linear, conv2d, matmul and attention.
+#include "ops/checks.hpp"
+
+namespace tenscope {
+namespace detail {
+namespace {
+
+TensorType product_type(const ProductOp& op, Inputs inputs, Shape shape) {
+  const Tensor& x = inputs[ProductOp::kX];
+  const Shape& weight = inputs[ProductOp::kWeight].shape();
+  if (x.rank() == 0 || x.shape()[op.channel_axis()] != weight[1] || weight[1] == 0) {
+    reject(op.kind(), "x is {}, but weight {} takes {} input channels", to_string(x.shape()),
+           to_string(weight), weight[1]);
+  }
+  if (inputs[ProductOp::kBias].defined()) {
+    require_shape(op.kind(), "bias", inputs[ProductOp::kBias], {weight[0]});
+  }
+  shape[op.channel_axis()] = weight[0];
+  return {x.dtype(), shape};
+}
+
+// A count that could overflow belongs to tensors that no memory holds, which the plan reports.
+int64_t saturating_product(int64_t a, int64_t b) {
+  constexpr int64_t kMost = int64_t{1} << 60;
+  int64_t product = 0;
+  return __builtin_mul_overflow(a, b, &product) ? kMost : std::min(product, kMost);
+}
+
+Tensor with_leading_axes(const Tensor& matrix, Shape leading) {
+  leading.push_back(matrix.shape()[-2]);
+  leading.push_back(matrix.shape()[-1]);
+  return matrix.expand(leading);
+}
+
+}  // namespace
+
+Cost ProductOp::cost(Inputs inputs, const Shape& output) const {
+  const Shape& weight = inputs[kWeight].shape();
+  const int64_t additions = int64_t{inputs[kBias].defined()} + int64_t{inputs[kResidual].defined()};
+  return {saturating_product(output.elements(), sub_shape(weight, 1, weight.rank()).elements()),
+          output.elements() * (additions + activation_flops(activation))};
+}
+
+TensorType LinearOp::infer(Inputs inputs) const {
+  require_defined(kind(), "x", inputs[kX]);
+  require_rank(kind(), "weight", inputs[kWeight], 2, "[out, in]");
+  return product_type(*this, inputs, inputs[kX].shape());
+}
+
+TensorType Conv2dOp::infer(Inputs inputs) const {
+  require_rank(kind(), "weight", inputs[kWeight], 4, "[out, in, height, width]");
+  const Shape& weight = inputs[kWeight].shape();
+  const Window window{{weight[2], weight[3]}, options.stride, options.padding, options.dilation};
+  return product_type(*this, inputs, windowed_shape(kind(), inputs[kX], window));
+}
+
+std::string Conv2dOp::attributes() const {
+  return fmt::format("{} {} {}", to_string(options.stride), to_string(options.padding),
+                     to_string(options.dilation));
+}
+
+TensorType MatmulOp::infer(Inputs inputs) const {
+  Shape shape = inputs[0].shape();
+  const Shape& b = inputs[1].shape();
+  if (shape[-1] != b[-2] || b[-2] == 0) {
+    reject(kind(), "cannot multiply {} by {}: the inner sizes must be equal and not zero",
+           to_string(shape), to_string(b));
+  }
+  shape[-1] = b[-1];
+  return {inputs[0].dtype(), shape};
+}
+
+Cost MatmulOp::cost(Inputs inputs, const Shape& output) const {
+  return {saturating_product(output.elements(), inputs[0].shape()[-1]), 0};
+}
+
+TensorType AttentionOp::infer(Inputs inputs) const {
+  constexpr std::array kNames = {"q", "k", "v"};
+  for (size_t i = 0; i < kNames.size(); ++i) {
+    require_rank(kind(), kNames[i], inputs[i], 4, "[batch, heads, tokens, depth]");
+  }
+  const Shape& q = inputs[0].shape();
+  const int64_t keys = inputs[1].shape()[2];
+  const int64_t value_depth = inputs[2].shape()[3];
+  require_shape(kind(), "k", inputs[1], {q[0], q[1], keys, q[3]});
+  require_shape(kind(), "v", inputs[2], {q[0], q[1], keys, value_depth});
+  if (keys == 0 || q[3] == 0) reject(kind(), "k is empty: {}", to_string(inputs[1].shape()));
+  return {inputs[0].dtype(), {q[0], q[1], q[2], value_depth}};
+}
+
+Cost AttentionOp::cost(Inputs inputs, const Shape& output) const {
+  const int64_t scores = Shape{output[0], output[1], output[2], inputs[1].shape()[2]}.elements();
+  return {saturating_product(scores, inputs[0].shape()[3] + output[3]),
+          scores * (1 + SoftmaxOp::kFlopsPerElement)};
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Where where) {
+  return apply(std::make_shared<LinearOp>(), {x, weight, bias, {}}, where);
+}
+
+Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+              const Conv2dOptions& options, Where where) {
+  return apply(std::make_shared<Conv2dOp>(options), {x, weight, bias, {}}, where);
+}
+
+Tensor matmul(const Tensor& a, const Tensor& b, Where where) {
+  if (a.rank() == 0 || b.rank() == 0) reject("matmul", "each operand needs at least one axis");
+  if (b.rank() == 1) return matmul(a, b.reshape({b.size(0), 1}, where), where).select(-1, 0);
+  if (a.rank() == 1) return matmul(a.reshape({1, a.size(0)}, where), b, where).select(-2, 0);
+  if (b.rank() == 2) return apply(std::make_shared<MatmulOp>(), {a, b}, where);
+  const Shape leading = broadcast_shape("matmul", sub_shape(a.shape(), 0, a.rank() - 2),
+                                        sub_shape(b.shape(), 0, b.rank() - 2));
+  return apply(std::make_shared<MatmulOp>(),
+               {with_leading_axes(a, leading), with_leading_axes(b, leading)}, where);
+}
+
+Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, Where where) {
+  return apply(std::make_shared<AttentionOp>(), {q, k, v}, where);
+}
+
+}  // namespace tenscope

@@ -1,0 +1,67 @@
+#include "tenscope/detail/runtime.hpp"
+
+#include <utility>
+
+namespace tenscope {
+namespace detail {
+namespace {
+
+thread_local Runtime::Binding* innermost_binding = nullptr;
+
+Runtime& default_runtime(Device device) {
+  thread_local std::vector<std::unique_ptr<Runtime>> runtimes;
+  for (const auto& runtime : runtimes) {
+    if (runtime->backend().device() == device) return *runtime;
+  }
+  return *runtimes.emplace_back(
+      std::make_unique<Runtime>(make_backend({.device = to_string(device)})));
+}
+
+}  // namespace
+
+Runtime::Runtime(std::shared_ptr<const Backend> backend)
+    : backend_(std::move(backend)),
+      allocator_(std::make_shared<Allocator>(backend_->make_memory())),
+      queue_(backend_->make_queue()) {}
+
+Runtime::~Runtime() { allocator_->close(); }
+
+Runtime& Runtime::current(Device device) {
+  for (const Binding* binding = innermost_binding; binding != nullptr; binding = binding->outer_) {
+    if (binding->runtime_.backend().device() == device) return binding->runtime_;
+  }
+  return default_runtime(device);
+}
+
+Runtime::Binding::Binding(Runtime& runtime)
+    : runtime_(runtime), outer_(std::exchange(innermost_binding, this)) {}
+
+// Contexts held by pointer can end in any order, so this one may not be the innermost.
+Runtime::Binding::~Binding() {
+  Binding** link = &innermost_binding;
+  while (*link != nullptr && *link != this) link = &(*link)->outer_;
+  if (*link == this) *link = outer_;
+}
+
+Runtime::Task::Task(Runtime& runtime, Purpose purpose)
+    : binding_(runtime), runtime_(runtime), outer_(std::exchange(runtime.purpose_, purpose)) {}
+
+Runtime::Task::~Task() { runtime_.purpose_ = outer_; }
+
+Tensor Runtime::allocate(const TensorType& type, const Order& order, const OpSite* origin) {
+  return TensorAccess::dense(allocator_->allocate(type.bytes(), purpose_.use, origin), type, order);
+}
+
+}  // namespace detail
+
+struct Context::State {
+  explicit State(const ContextOptions& options) : runtime(detail::make_backend(options)) {}
+  detail::Runtime runtime;
+  detail::Runtime::Binding binding{runtime};
+};
+
+Context::Context(const ContextOptions& options) : state_(std::make_unique<State>(options)) {}
+
+Context::~Context() = default;
+
+}  // namespace tenscope

@@ -1,0 +1,148 @@
+// Making tensors, reading them, and converting them. Views are in views.cpp.
+#include "tenscope/tensor.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "constant_storage.hpp"
+#include "tenscope/detail/graph.hpp"
+#include "tenscope/detail/random.hpp"
+#include "tenscope/error.hpp"
+
+namespace tenscope {
+namespace detail {
+namespace {
+
+void require_data(const Tensor& tensor) {
+  if (!tensor.defined()) throw InvalidInput("the tensor is undefined");
+  if (storage_as<Symbol>(tensor) != nullptr) {
+    throw InvalidInput("the tensor holds no data, because the model is being captured");
+  }
+}
+
+void require_count(const Shape& shape, size_t count) {
+  if (std::cmp_not_equal(shape.elements(), count)) {
+    throw InvalidInput(fmt::format("shape {} takes {} values, but {} were given", to_string(shape),
+                                   shape.elements(), count));
+  }
+}
+
+}  // namespace
+
+Tensor TensorAccess::dense(std::shared_ptr<Storage> storage, const TensorType& type,
+                           const Order& order) {
+  type.shape.elements();  // throws for a shape whose strides would overflow
+  Tensor tensor;
+  tensor.storage_ = std::move(storage);
+  tensor.shape_ = type.shape;
+  tensor.strides_ = dense_strides(type.shape, order);
+  tensor.dtype_ = type.dtype;
+  return tensor;
+}
+
+Tensor TensorAccess::view(Tensor tensor, const Shape& shape, const Shape& strides, int64_t shift) {
+  tensor.shape_ = shape;
+  tensor.strides_ = strides;
+  tensor.offset_ += shift;
+  return tensor;
+}
+
+Tensor TensorAccess::rebased(Tensor tensor, std::shared_ptr<Storage> storage) {
+  tensor.storage_ = std::move(storage);
+  return tensor;
+}
+
+std::byte* address_of(const Tensor& tensor) {
+  const auto* memory = storage_as<Memory>(tensor);
+  return memory != nullptr ? memory->data() + TensorAccess::offset_bytes(tensor) : nullptr;
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+Tensor Tensor::empty(const Shape& shape, DType dtype) {
+  return Runtime::current({}).allocate({dtype, shape}, row_major(shape.rank()));
+}
+
+Tensor Tensor::full(const Shape& shape, float value) {
+  Tensor tensor = empty(shape);
+  std::ranges::fill(tensor.data(), value);
+  return tensor;
+}
+
+Tensor Tensor::random(const Shape& shape, uint64_t seed) {
+  Tensor tensor = empty(shape);
+  const float bound = std::sqrt(3.0F);
+  fill_uniform(tensor.data(), seed, -bound, bound);
+  return tensor;
+}
+
+Tensor Tensor::from(const Shape& shape, std::span<const float> values) {
+  require_count(shape, values.size());
+  Tensor tensor = empty(shape);
+  std::ranges::copy(values, tensor.data().begin());
+  return tensor;
+}
+
+Tensor Tensor::wrap(const Shape& shape, std::span<float> values) {
+  require_count(shape, values.size());
+  return TensorAccess::dense(std::make_shared<Memory>(Device{}, values.data()), {DType::f32, shape},
+                             row_major(shape.rank()));
+}
+
+Device Tensor::device() const { return storage_ ? storage_->device() : Device{}; }
+
+int64_t Tensor::size(int axis) const { return shape_[checked_axis("size", axis, shape_)]; }
+
+bool Tensor::is_contiguous() const { return is_dense(*this, row_major(rank())); }
+
+void* Tensor::host_data(DType expected) const {
+  require_data(*this);
+  if (is_constant(*this)) {
+    throw InvalidInput("a model's weight is not kept in memory; use to(\"cpu\") or to_vector()");
+  }
+  if (!device().is_cpu()) {
+    throw InvalidInput(fmt::format("the tensor is on {}; use to(\"cpu\")", to_string(device())));
+  }
+  if (!is_contiguous()) throw InvalidInput("the tensor is a strided view; use contiguous()");
+  if (dtype_ != expected) {
+    throw InvalidInput(
+        fmt::format("the tensor holds {}, not {}", to_string(dtype_), to_string(expected)));
+  }
+  return address_of(*this);
+}
+
+std::vector<float> Tensor::to_vector() const {
+  const Tensor plain = to(Device{}).to(DType::f32).contiguous();
+  const std::span<float> values = plain.data();
+  return {values.begin(), values.end()};
+}
+
+Tensor Tensor::contiguous(Where where) const {
+  return with_layout(*this, row_major(rank()), dtype_, where);
+}
+
+Tensor Tensor::to(DType dtype, Where where) const {
+  return dtype == dtype_ ? *this : with_layout(*this, row_major(rank()), dtype, where);
+}
+
+Tensor Tensor::to(Device device) const {
+  require_data(*this);
+  if (is_constant(*this)) return materialize(*this, Runtime::current(device), Keeper::caller);
+  if (device == this->device()) return *this;
+  if (!device.is_cpu() && !this->device().is_cpu()) return to(Device{}).to(device);
+
+  const Tensor source = contiguous();
+  Runtime& destination = Runtime::current(device);
+  Tensor result = destination.allocate({dtype_, shape_}, row_major(rank()));
+  if (device.is_cpu()) {
+    Runtime::current(source.device()).queue().download(address_of(result), address_of(source), bytes());
+  } else {
+    destination.queue().upload(address_of(result), address_of(source), bytes());
+  }
+  return result;
+}
+
+}  // namespace tenscope

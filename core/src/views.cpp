@@ -1,0 +1,113 @@
+// Views: new shapes and strides over the same storage.
+#include "ops/checks.hpp"
+#include "tenscope/detail/graph.hpp"
+
+namespace tenscope {
+
+using namespace detail;
+
+namespace {
+
+// A graph does not know its layouts yet, so it is told how to make the view again.
+template <class Replay>
+Tensor traced(const Tensor& source, Tensor view, Replay replay) {
+  require_defined("view", "the source", source);
+  const auto* symbol = storage_as<Symbol>(source);
+  if (symbol == nullptr) return view;
+  return symbol->tracer()->add_view(source, std::move(view), std::move(replay));
+}
+
+Shape with_inferred_size(const Shape& shape, const Tensor& source) {
+  Shape resolved = shape;
+  const auto* unknown = std::ranges::find(shape, -1);
+  if (unknown != shape.end() && std::ranges::count(shape, -1) == 1) {
+    const auto axis = static_cast<int>(unknown - shape.begin());
+    resolved[axis] = 1;
+    resolved[axis] = source.elements() / std::max<int64_t>(resolved.elements(), 1);
+  }
+  if (resolved.elements() != source.elements()) {
+    reject("reshape", "{} has {} elements, which do not fill {}", to_string(source.shape()),
+           source.elements(), to_string(shape));
+  }
+  return resolved;
+}
+
+}  // namespace
+
+Tensor Tensor::reshape(const Shape& shape, Where where) const {
+  const Shape resolved = with_inferred_size(shape, *this);
+  const std::optional<Shape> strides = reshaped_strides(*this, resolved);
+  if (!strides) return contiguous(where).reshape(resolved, where);
+  return traced(*this, TensorAccess::view(*this, resolved, *strides),
+                [=](const Tensor& x) { return x.reshape(resolved, where); });
+}
+
+Tensor Tensor::flatten(int first_axis, Where where) const {
+  const int first = rank() == 0 ? 0 : checked_axis("flatten", first_axis, shape_);
+  Shape shape = sub_shape(shape_, 0, first);
+  shape.push_back(sub_shape(shape_, first, rank()).elements());
+  return reshape(shape, where);
+}
+
+Tensor Tensor::transpose(int axis_a, int axis_b) const {
+  Order axes = row_major(rank());
+  std::swap(axes[checked_axis("transpose", axis_a, shape_)],
+            axes[checked_axis("transpose", axis_b, shape_)]);
+  return permute(axes);
+}
+
+Tensor Tensor::permute(const Shape& axes) const {
+  Shape shape;
+  Shape strides;
+  uint32_t seen = 0;
+  for (const int64_t given : axes) {
+    const int axis = checked_axis("permute", given, shape_);
+    seen |= 1U << axis;
+    shape.push_back(shape_[axis]);
+    strides.push_back(strides_[axis]);
+  }
+  if (axes.rank() != rank() || seen + 1 != 1U << rank()) {
+    reject("permute", "{} must name each axis of {} once", to_string(axes), to_string(shape_));
+  }
+  return traced(*this, TensorAccess::view(*this, shape, strides),
+                [=](const Tensor& x) { return x.permute(axes); });
+}
+
+Tensor Tensor::slice(int axis, int64_t begin, int64_t end) const {
+  axis = checked_axis("slice", axis, shape_);
+  const int64_t first = begin < 0 ? begin + shape_[axis] : begin;
+  const int64_t last = end < 0 ? end + shape_[axis] : end;
+  if (first < 0 || first > last || last > shape_[axis]) {
+    reject("slice", "[{}, {}) is not within axis {} of {}", begin, end, axis, to_string(shape_));
+  }
+  Shape shape = shape_;
+  shape[axis] = last - first;
+  return traced(*this, TensorAccess::view(*this, shape, strides_, first * strides_[axis]),
+                [=](const Tensor& x) { return x.slice(axis, first, last); });
+}
+
+Tensor Tensor::select(int axis, int64_t index) const {
+  axis = checked_axis("select", axis, shape_);
+  if (index < -shape_[axis] || index >= shape_[axis]) {
+    reject("select", "index {} is not within axis {} of {}", index, axis, to_string(shape_));
+  }
+  if (index < 0) index += shape_[axis];
+  Shape shape = sub_shape(shape_, 0, axis);
+  for (const int64_t size : sub_shape(shape_, axis + 1, rank())) shape.push_back(size);
+  return slice(axis, index, index + 1).reshape(shape);
+}
+
+Tensor Tensor::expand(const Shape& shape) const {
+  shape.elements();  // throws for a shape that cannot exist
+  if (broadcast_shape("expand", shape_, shape) != shape) {
+    reject("expand", "{} does not broadcast to {}", to_string(shape_), to_string(shape));
+  }
+  Shape strides = shape;
+  for (int axis = -shape.rank(); axis < 0; ++axis) {
+    strides[axis] = axis >= -rank() && shape_[axis] == shape[axis] ? strides_[axis] : 0;
+  }
+  return traced(*this, TensorAccess::view(*this, shape, strides),
+                [=](const Tensor& x) { return x.expand(shape); });
+}
+
+}  // namespace tenscope
