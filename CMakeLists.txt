@@ -24,6 +24,7 @@ find_package(nlohmann_json 3.10 REQUIRED)
 # so an include that points the wrong way fails to compile.
 add_subdirectory(profiler)
 add_subdirectory(core)
+add_subdirectory(kernels)
 add_subdirectory(models)
 
 if(TENSCOPE_BUILD_TESTS)

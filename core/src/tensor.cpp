@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <utility>
 
 #include "constant_storage.hpp"
 #include "tenscope/detail/graph.hpp"

@@ -7,7 +7,6 @@ namespace detail {
 TensorType ConcatOp::infer(Inputs inputs) const {
   Shape shape = inputs[0].shape();
   for (const Tensor& part : inputs.subspan(1)) {
-    require_defined(kind(), "a part", part);
     Shape expected = inputs[0].shape();
     if (part.rank() == expected.rank()) expected[axis] = part.shape()[axis];
     if (part.shape() != expected) {
@@ -35,7 +34,13 @@ using namespace detail;
 
 Tensor concat(const std::vector<Tensor>& parts, int axis, Where where) {
   if (parts.empty()) reject("concat", "there are no parts");
-  require_defined("concat", "a part", parts[0]);
+  for (const Tensor& part : parts) {
+    require_defined("concat", "a part", part);
+    if (part.dtype() != parts[0].dtype()) {
+      reject("concat", "one part holds {} and another {}", to_string(parts[0].dtype()),
+             to_string(part.dtype()));
+    }
+  }
   return apply(std::make_shared<ConcatOp>(checked_axis("concat", axis, parts[0].shape())), parts,
                where);
 }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "tenscope/detail/builtin_ops.hpp"
 #include "tenscope/detail/constant.hpp"

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "plan/schedule.hpp"
 #include "tenscope/detail/memory_plan.hpp"

@@ -1,0 +1,53 @@
+// Runs a model's code on one back end, eagerly or through plans, for any number of callers.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "tenscope/detail/plan.hpp"
+
+namespace tenscope::detail {
+
+class Executor {
+ public:
+  using Forward = std::function<Tensor(const Tensor&)>;
+
+  Executor(Forward forward, std::shared_ptr<const Backend> backend, bool eager);
+  ~Executor();
+
+  const Backend& backend() const { return *backend_; }
+  TensorType output_type(const TensorType& input);
+
+  /// Throws `OutOfMemory` unless the weights, `callers` sets of activations and `extra_bytes` fit.
+  /// It takes no memory itself.
+  void require_room(const TensorType& input, int callers, int64_t extra_bytes);
+  void prepare(const TensorType& input);
+  /// Writes into `output`, or into a new tensor on the input's device if that is undefined.
+  Tensor run(const Tensor& input, const Tensor& output);
+
+  /// The sum over all callers' allocators.
+  AllocatorStats allocator_stats() const;
+
+ private:
+  struct Caller;
+  struct Program;
+  class Lease;
+
+  Program& program_for(const TensorType& input);
+  void make_ready(Program& program, Caller& caller);
+  void run_eagerly(Caller& caller, const Tensor& input, const Tensor& output) const;
+
+  Forward forward_;
+  std::shared_ptr<const Backend> backend_;
+  bool eager_;
+
+  mutable std::mutex mutex_;
+  std::vector<std::unique_ptr<Program>> programs_;
+  std::vector<std::unique_ptr<Caller>> callers_;
+  /// Held while weights load, so that plans share them instead of each packing its own.
+  std::mutex load_mutex_;
+};
+
+}  // namespace tenscope::detail

@@ -1,0 +1,27 @@
+// What this machine and build can run on.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tenscope/report.hpp"
+
+namespace tenscope::detail {
+
+struct DeviceStatus {
+  /// As `--device` takes it.
+  std::string name;
+  bool available = false;
+  /// What the device is, or why it cannot be used.
+  std::string description;
+};
+
+std::vector<DeviceStatus> list_devices();
+
+/// The SIMD targets that the tuned kernels can use here, best first, such as "avx2".
+std::vector<std::string> simd_targets();
+
+/// `blas` names the library and the kernel it chose if it has been loaded, and is empty if not.
+Machine describe_machine();
+
+}  // namespace tenscope::detail

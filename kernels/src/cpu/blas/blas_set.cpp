@@ -1,0 +1,156 @@
+// The portable baseline: im2col in bounded tiles, OpenBLAS's sgemm, and Eigen for the rest.
+#include <cstring>
+
+#include "cpu/blas/eigen_rows.hpp"
+#include "cpu/blas/openblas.hpp"
+#include "cpu/kernel_set.hpp"
+
+namespace tenscope::detail::cpu {
+namespace {
+
+// sgemm packs the weights anew in every call, so tiles are as tall as these bounds allow.
+constexpr int64_t kMostTileRows = 1024;
+constexpr int64_t kMostTileElements = int64_t{1} << 19;
+
+void im2col(const Patches& patches, const float* images, Range rows, float* matrix) {
+  const int64_t segments = patches.segments();
+  const int64_t length = patches.segment_length();
+  patches.for_each_segment(images, rows, [&](int64_t row, int64_t segment, const float* first) {
+    float* out = matrix + (row * segments + segment) * length;
+    if (first != nullptr) {
+      std::memcpy(out, first, length * sizeof(float));
+    } else {
+      std::fill_n(out, length, 0.0F);
+    }
+  });
+}
+
+class BlasProduct {
+ public:
+  BlasProduct(const Product& product, bool weight_is_row_major, int threads)
+      : product_(product),
+        weight_is_row_major_(weight_is_row_major),
+        rows_(split_rows(product, threads)),
+        columns_(product.columns, 16, divide_up(threads, product.batches * rows_.parts())) {
+    if (product.patches) matrix_ = scratch_.add<float>(rows_.largest() * product.depth, threads);
+  }
+
+  int64_t scratch_bytes() const { return scratch_.bytes(); }
+
+  void operator()(const Launch& launch) const {
+    const OpenBlas::SingleThreaded single(OpenBlas::get());
+    const int64_t tiles = rows_.parts() * columns_.parts();
+    parallel_for(launch, product_.batches * tiles, [&](int64_t task, int worker) {
+      run_tile(launch, task / tiles, rows_[task % tiles / columns_.parts()],
+               columns_[task % columns_.parts()], worker);
+    });
+  }
+
+ private:
+  // Threads divide the longer side, so that what each of them must pack whole is the smaller one.
+  static Split split_rows(const Product& product, int threads) {
+    const int64_t bound = product.patches ? kMostTileElements / product.depth : kMostTileRows;
+    int64_t parts = divide_up(product.rows, std::clamp<int64_t>(bound, 1, kMostTileRows));
+    if (parts > 1 || product.rows > product.columns) parts = round_up(parts, threads);
+    return {product.rows, 1, parts};
+  }
+
+  void run_tile(const Launch& launch, int64_t batch, Range rows, Range columns, int worker) const {
+    const Product& p = product_;
+    const int64_t first_row = batch * p.rows + rows.begin;
+    const float* x = launch.input(ProductOp::kX);
+    if (p.patches) im2col(*p.patches, x, rows, matrix_.in(launch, worker));
+    const MatrixView a{p.patches ? matrix_.in(launch, worker) : x + first_row * p.depth, p.depth};
+    const float* weight = launch.input(ProductOp::kWeight) + batch * p.columns * p.depth;
+    const MatrixView b = weight_is_row_major_
+                             ? MatrixView{weight + columns.begin * p.depth, p.depth, true}
+                             : MatrixView{weight + columns.begin, p.columns};
+    const int64_t corner = first_row * p.columns + columns.begin;
+    OpenBlas::get().multiply({rows.size(), columns.size(), p.depth, a, b,
+                              static_cast<float*>(launch.output) + corner, p.columns});
+    for (int64_t row = 0; row < rows.size(); ++row) finish(launch, corner + row * p.columns, columns);
+  }
+
+  void finish(const Launch& launch, int64_t offset, Range columns) const {
+    const RowKernels& kernels = eigen_rows();
+    const auto out = row_at(static_cast<float*>(launch.output) + offset, columns.size());
+    if (const float* bias = launch.input(ProductOp::kBias)) {
+      kernels.arithmetic(Arithmetic::add, {out.data()}, {bias + columns.begin}, out);
+    }
+    if (const float* residual = launch.input(ProductOp::kResidual)) {
+      kernels.arithmetic(Arithmetic::add, {out.data()}, {residual + offset}, out);
+    }
+    if (product_.activation != Activation::none) {
+      kernels.activate(product_.activation, out.data(), out);
+    }
+  }
+
+  Product product_;
+  bool weight_is_row_major_;
+  Split rows_;
+  Split columns_;
+  ScratchLayout scratch_;
+  ScratchLayout::Array<float> matrix_;
+};
+
+class BlasSet final : public KernelSet {
+ public:
+  explicit BlasSet(int threads) : blas_(OpenBlas::get()), threads_(threads) {}
+
+  const RowKernels& rows() const override { return eigen_rows(); }
+  std::vector<std::string> warnings() const override { return blas_.warnings(); }
+
+  Kernel product(const Product& product, Operands& operands) const override {
+    OpenBlas::require_indexable(std::max(product.depth, product.columns));
+    const bool by_columns = operands.inputs[ProductOp::kWeight].transpose(-1, -2).is_contiguous();
+    if (!by_columns) operands.require_row_major(ProductOp::kWeight);
+    const BlasProduct run(product, !by_columns, threads_);
+    return {product.patches ? "im2col_sgemm" : "sgemm", run, product.order, run.scratch_bytes()};
+  }
+
+  Kernel attention(Operands& operands) const override {
+    const AttentionLayout at(operands);
+    OpenBlas::require_indexable(
+        std::max({at.keys, at.q.token(), at.k.token(), at.v.token(), at.out.token()}));
+    const Split queries(at.queries, 1,
+                        std::max(divide_up(at.queries * at.keys, kMostTileElements),
+                                 divide_up(threads_, at.heads_in_all)));
+    ScratchLayout scratch;
+    const auto tile = scratch.add<float>(queries.largest() * at.keys, threads_);
+
+    const auto run = [=, &blas = blas_](const Launch& launch) {
+      const OpenBlas::SingleThreaded single(blas);
+      parallel_for(launch, at.heads_in_all * queries.parts(), [&](int64_t task, int worker) {
+        const int64_t head = task / queries.parts();
+        const Range rows = queries[task % queries.parts()];
+        float* scores = tile.in(launch, worker);
+        const MatrixView q{launch.input(0) + at.q.offset(head, rows.begin), leading(at.q, at.depth)};
+        const MatrixView k{launch.input(1) + at.k.offset(head), leading(at.k, at.depth), true};
+        const MatrixView v{launch.input(2) + at.v.offset(head), leading(at.v, at.value_depth)};
+        blas.multiply({rows.size(), at.keys, at.depth, q, k, scores, at.keys});
+        for (float* row = scores; row < scores + rows.size() * at.keys; row += at.keys) {
+          eigen_rows().softmax(row, at.scale, row_at(row, at.keys));
+        }
+        blas.multiply({rows.size(), at.value_depth, at.keys, {scores, at.keys}, v,
+                       static_cast<float*>(launch.output) + at.out.offset(head, rows.begin),
+                       at.out.token()});
+      });
+    };
+    return {"sgemm_attention", run, at.order, scratch.bytes()};
+  }
+
+ private:
+  // With a single token the stride can be anything, but BLAS insists on at least a row.
+  static int64_t leading(const AttentionLayout::Strides& strides, int64_t row) {
+    return std::max(strides.token(), row);
+  }
+
+  const OpenBlas& blas_;
+  int threads_;
+};
+
+}  // namespace
+
+std::unique_ptr<KernelSet> make_blas_set(int threads) { return std::make_unique<BlasSet>(threads); }
+
+}  // namespace tenscope::detail::cpu

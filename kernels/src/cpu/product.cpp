@@ -1,0 +1,75 @@
+#include "cpu/product.hpp"
+
+#include <cmath>
+
+namespace tenscope::detail::cpu {
+
+Product as_product(const LinearOp& op, Operands& operands) {
+  for (const size_t input : {ProductOp::kX, ProductOp::kBias, ProductOp::kResidual}) {
+    operands.require_row_major(input);
+  }
+  const Shape& weight = operands.inputs[ProductOp::kWeight].shape();
+  return {.rows = operands.output.shape.elements() / weight[0],
+          .columns = weight[0],
+          .depth = weight[1],
+          .activation = op.activation,
+          .order = row_major(operands.output.shape.rank())};
+}
+
+Product as_product(const MatmulOp& /*op*/, Operands& operands) {
+  const Tensor b = operands.inputs[1].transpose(-1, -2);
+  const int64_t batches = sub_shape(b.shape(), 0, b.rank() - 2).elements();
+  operands.require_row_major(0);
+  operands.inputs[1] = b.reshape({batches, b.size(-2), b.size(-1)}, operands.where);
+  operands.inputs.resize(ProductOp::kResidual + 1);
+  return {.batches = batches,
+          .rows = operands.output.shape.elements() / (batches * b.size(-2)),
+          .columns = b.size(-2),
+          .depth = b.size(-1),
+          .order = row_major(operands.output.shape.rank())};
+}
+
+Product as_product(const Conv2dOp& op, Operands& operands) {
+  require_conv_layouts(operands);
+  const Shape& x = operands.inputs[ProductOp::kX].shape();
+  const Shape& out = operands.output.shape;
+  Tensor& weight = operands.inputs[ProductOp::kWeight];
+  const Size2d window{weight.size(2), weight.size(3)};
+  weight = weight.permute(channels_last()).flatten(1, operands.where);
+
+  Product product{.rows = out[0] * out[2] * out[3],
+                  .columns = out[1],
+                  .depth = weight.size(1),
+                  .activation = op.activation,
+                  .order = channels_last()};
+  if (window != 1 || op.options.stride != 1 || op.options.padding != 0) {
+    product.patches = Patches{{x[2], x[3]}, {out[2], out[3]}, window, op.options, x[1]};
+  }
+  return product;
+}
+
+void require_conv_layouts(Operands& operands) {
+  operands.require(ProductOp::kX, channels_last());
+  operands.require(ProductOp::kResidual, channels_last());
+  operands.require_row_major(ProductOp::kBias);
+}
+
+AttentionLayout::AttentionLayout(Operands& operands) {
+  for (size_t i = 0; i < 3; ++i) {
+    const Tensor& input = operands.inputs[i];
+    if (input.strides()[3] != 1 || input.strides()[2] < input.size(3)) operands.require_row_major(i);
+  }
+  const Shape& shape = operands.output.shape;
+  heads_in_all = shape[0] * shape[1];
+  queries = shape[2];
+  keys = operands.inputs[1].size(2);
+  depth = operands.inputs[0].size(3);
+  value_depth = shape[3];
+  scale = 1 / std::sqrt(static_cast<float>(depth));
+  q = {shape[1], operands.inputs[0].strides()};
+  k = {shape[1], operands.inputs[1].strides()};
+  v = {shape[1], operands.inputs[2].strides()};
+  out = {shape[1], dense_strides(shape, order)};
+}
+
+}  // namespace tenscope::detail::cpu

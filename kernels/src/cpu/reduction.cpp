@@ -1,0 +1,124 @@
+// Pooling and reductions.
+#include <array>
+
+#include "cpu/cpu_queue.hpp"
+#include "cpu/shared_ops.hpp"
+
+namespace tenscope::detail::cpu {
+namespace {
+
+// Reduces any number of rows into one, a group at a time.
+class RowCombiner {
+ public:
+  RowCombiner(const RowKernels& kernels, Reduction reduction, std::span<float> out)
+      : kernels_(kernels), reduction_(reduction), out_(out) {}
+
+  void add(const float* row) {
+    if (count_ == rows_.size()) {
+      finish(1.0F);
+      rows_[0] = out_.data();
+      count_ = 1;
+    }
+    rows_[count_++] = row;
+  }
+
+  void finish(float scale) { kernels_.combine(reduction_, {rows_.data(), count_}, scale, out_); }
+
+ private:
+  const RowKernels& kernels_;
+  Reduction reduction_;
+  std::span<float> out_;
+  std::array<const float*, 64> rows_;
+  size_t count_ = 0;
+};
+
+// Sums piece by piece in double, because a float stops growing long before a large tensor ends.
+double reduce_row(const RowKernels& rows, Reduction reduction, std::span<const float> x) {
+  if (reduction == Reduction::max) return rows.reduce(reduction, x);
+  constexpr size_t kPiece = 4096;
+  double sum = 0;
+  for (size_t i = 0; i < x.size(); i += kPiece) {
+    sum += rows.reduce(reduction, x.subspan(i, std::min(kPiece, x.size() - i)));
+  }
+  return sum;
+}
+
+// The input's own order if the reduced axes are neighbours in it, or else one that puts them last.
+Order order_for(const ReduceOp& op, const Tensor& x) {
+  const Order own = order_of(x);
+  Order kept;
+  Order reduced;
+  int runs = 0;
+  for (int i = 0; i < own.rank(); ++i) {
+    if (op.reduces(own[i]) && (i == 0 || !op.reduces(own[i - 1]))) ++runs;
+    (op.reduces(own[i]) ? reduced : kept).push_back(own[i]);
+  }
+  for (const int64_t axis : reduced) kept.push_back(axis);
+  return runs <= 1 ? own : kept;
+}
+
+float scale_of(Reduction reduction, int64_t count) {
+  return reduction == Reduction::mean ? 1 / static_cast<float>(count) : 1.0F;
+}
+
+}  // namespace
+
+Kernel make_kernel(const Pool2dOp& op, Operands& operands, const RowKernels& rows) {
+  operands.require(0, channels_last());
+  const auto run = [op, &rows, in = operands.inputs[0].shape(),
+                    out = operands.output.shape](const Launch& launch) {
+    const int64_t channels = in[1];
+    const int64_t window = op.window.height * op.window.width;
+    for_each_item(launch, out[0] * out[2], out[3] * channels * window, [&](int64_t line) {
+      const float* image = launch.input(0) + line / out[2] * in[2] * in[3] * channels;
+      float* result = static_cast<float*>(launch.output) + line * out[3] * channels;
+      const int64_t top = line % out[2] * op.stride.height - op.padding.height;
+      const Range ys{std::max<int64_t>(top, 0), std::min(top + op.window.height, in[2])};
+      for (int64_t column = 0; column < out[3]; ++column) {
+        const int64_t left = column * op.stride.width - op.padding.width;
+        const Range xs{std::max<int64_t>(left, 0), std::min(left + op.window.width, in[3])};
+        RowCombiner combiner(rows, op.reduction, row_at(result + column * channels, channels));
+        for (int64_t y = ys.begin; y < ys.end; ++y) {
+          for (int64_t x = xs.begin; x < xs.end; ++x) combiner.add(image + (y * in[3] + x) * channels);
+        }
+        combiner.finish(scale_of(op.reduction, window));
+      }
+    });
+  };
+  return {rows.name, run, channels_last()};
+}
+
+Kernel make_kernel(const ReduceOp& op, Operands& operands, const RowKernels& rows) {
+  const Order order = order_for(op, operands.inputs[0]);
+  operands.require(0, order);
+
+  // In memory the input is now [outer, count, inner].
+  const int64_t results = operands.output.shape.elements();
+  const int64_t count = operands.inputs[0].elements() / results;
+  int64_t inner = 1;
+  for (int i = order.rank() - 1; i >= 0 && !op.reduces(order[i]); --i) {
+    inner *= operands.output.shape[static_cast<int>(order[i])];
+  }
+  const Split pieces(inner, 16, divide_up(inner, 512));
+
+  const auto run = [=, &rows, reduction = op.reduction](const Launch& launch) {
+    const float scale = scale_of(reduction, count);
+    auto* out = static_cast<float*>(launch.output);
+    const int64_t items = results / inner * pieces.parts();
+    for_each_item(launch, items, count * pieces.largest(), [&](int64_t item) {
+      const int64_t outer = item / pieces.parts();
+      const Range piece = pieces[item % pieces.parts()];
+      const float* x = launch.input(0) + outer * count * inner + piece.begin;
+      if (inner == 1) {
+        out[outer] = static_cast<float>(reduce_row(rows, reduction, {x, x + count}) * scale);
+        return;
+      }
+      RowCombiner combiner(rows, reduction, row_at(out + outer * inner + piece.begin, piece.size()));
+      for (int64_t i = 0; i < count; ++i) combiner.add(x + i * inner);
+      combiner.finish(scale);
+    });
+  };
+  return {rows.name, run, order};
+}
+
+}  // namespace tenscope::detail::cpu

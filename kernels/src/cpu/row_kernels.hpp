@@ -1,0 +1,36 @@
+// Arithmetic on contiguous rows. Each kernel set has its own, and the ops built on them are shared.
+#pragma once
+
+#include <span>
+
+#include "tenscope/detail/builtin_ops.hpp"
+
+namespace tenscope::detail::cpu {
+
+/// A row, or one value that stands for a whole row.
+struct RowOperand {
+  const float* values;
+  bool repeated = false;
+};
+
+/// `out` may be the same row as an input. A NaN always reaches the result. `Reduction::mean` is
+/// taken as a sum, which the caller scales.
+struct RowKernels {
+  /// Shown in reports as the kernel of each op built on these.
+  std::string_view name;
+  void (*activate)(Activation, const float* x, std::span<float> out);
+  void (*arithmetic)(Arithmetic, RowOperand a, RowOperand b, std::span<float> out);
+  void (*layer_norm)(const float* x, const float* weight, const float* bias, float epsilon,
+                     std::span<float> out);
+  /// softmax(scale * x), for a positive scale.
+  void (*softmax)(const float* x, float scale, std::span<float> out);
+  float (*reduce)(Reduction, std::span<const float> x);
+  /// out[i] = scale * reduction of rows[..][i]. Only the first row may be `out`.
+  void (*combine)(Reduction, std::span<const float* const> rows, float scale, std::span<float> out);
+};
+
+inline std::span<float> row_at(float* first, int64_t size) {
+  return {first, static_cast<size_t>(size)};
+}
+
+}  // namespace tenscope::detail::cpu

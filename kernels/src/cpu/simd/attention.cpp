@@ -1,0 +1,83 @@
+// Attention in tiles: a head's keys and values are packed once, then a few queries at a time go
+// through both products and the softmax, so their scores never leave the cache.
+#include "cpu/simd/pack.hpp"
+#include "cpu/simd/tuned_ops.hpp"
+#include "cpu/simd/tuning.hpp"
+
+namespace tenscope::detail::cpu {
+namespace {
+
+class Attention {
+ public:
+  Attention(const Tuned& tuned, const AttentionLayout& layout)
+      : simd_(tuned.simd),
+        at_(layout),
+        padded_keys_(round_up(at_.keys, simd_.panel_width)),
+        queries_(at_.queries, tuning::kAttentionRows, divide_up(tuned.threads, at_.heads_in_all)),
+        keys_(scratch_.add<float>(padded_keys_ * at_.depth, tuned.threads)),
+        values_(scratch_.add<float>(round_up(at_.value_depth, simd_.panel_width) * at_.keys,
+                                    tuned.threads)),
+        scores_(scratch_.add<float>(tuning::kAttentionRows * padded_keys_, tuned.threads)) {}
+
+  int64_t scratch_bytes() const { return scratch_.bytes(); }
+
+  void operator()(const Launch& launch) const {
+    parallel_for(launch, at_.heads_in_all * queries_.parts(), [&](int64_t task, int worker) {
+      const int64_t head = task / queries_.parts();
+      const Range queries = queries_[task % queries_.parts()];
+      pack_panels({launch.input(1) + at_.k.offset(head), at_.keys, at_.depth, at_.k.token(), 1},
+                  simd_.panel_width, keys_.in(launch, worker));
+      pack_panels({launch.input(2) + at_.v.offset(head), at_.value_depth, at_.keys, 1, at_.v.token()},
+                  simd_.panel_width, values_.in(launch, worker));
+      for (int64_t first = queries.begin; first < queries.end; first += tuning::kAttentionRows) {
+        attend(launch, head, {first, std::min(first + tuning::kAttentionRows, queries.end)}, worker);
+      }
+    });
+  }
+
+ private:
+  void attend(const Launch& launch, int64_t head, Range queries, int worker) const {
+    float* scores = scores_.in(launch, worker);
+    simd_.gemm({.rows = queries.size(),
+                .columns = padded_keys_,
+                .length = at_.depth,
+                .a = launch.input(0) + at_.q.offset(head, queries.begin),
+                .a_stride = at_.q.token(),
+                .panels = keys_.in(launch, worker),
+                .panel_stride = at_.depth * simd_.panel_width,
+                .out = scores,
+                .out_stride = padded_keys_});
+    for (int64_t query = 0; query < queries.size(); ++query) {
+      float* row = scores + query * padded_keys_;
+      simd_.rows.softmax(row, at_.scale, row_at(row, at_.keys));
+    }
+    simd_.gemm({.rows = queries.size(),
+                .columns = at_.value_depth,
+                .length = at_.keys,
+                .a = scores,
+                .a_stride = padded_keys_,
+                .panels = values_.in(launch, worker),
+                .panel_stride = at_.keys * simd_.panel_width,
+                .out = static_cast<float*>(launch.output) + at_.out.offset(head, queries.begin),
+                .out_stride = at_.out.token()});
+  }
+
+  const SimdKernels& simd_;
+  AttentionLayout at_;
+  int64_t padded_keys_;
+  Split queries_;
+  ScratchLayout scratch_;
+  ScratchLayout::Array<float> keys_;
+  ScratchLayout::Array<float> values_;
+  ScratchLayout::Array<float> scores_;
+};
+
+}  // namespace
+
+Kernel make_attention(const Tuned& tuned, Operands& operands) {
+  const AttentionLayout layout(operands);
+  const Attention run(tuned, layout);
+  return {"tiled_attention", run, layout.order, run.scratch_bytes()};
+}
+
+}  // namespace tenscope::detail::cpu

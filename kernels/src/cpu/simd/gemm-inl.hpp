@@ -1,0 +1,148 @@
+// The register-tiled matrix product.
+
+HWY_BEFORE_NAMESPACE();
+namespace tenscope::detail::cpu::HWY_NAMESPACE {
+
+// Six rows of this many vectors fill the registers, with room for a row of B and a value of A.
+constexpr int kTileVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
+constexpr int64_t kPanelWidth = kTileVectors * kLanes;
+constexpr int64_t kDepthUnroll = 4;
+constexpr int64_t kCacheLineBytes = 64;
+
+struct TilePosition {
+  int64_t row;
+  int64_t column;
+  const float* panel;
+  /// The share of the next panel that this tile fetches, and its advance per unrolled step.
+  const char* ahead;
+  int64_t ahead_step;
+};
+
+template <int kRows>
+using TileSums = Vec[kRows][kTileVectors];
+
+template <int kRows>
+HWY_INLINE void multiply_step(const float* const (&a)[kRows], int64_t k, const float* b_row,
+                              TileSums<kRows>& sums) {
+  Vec b[kTileVectors];
+  _Pragma("GCC unroll 4") for (int v = 0; v < kTileVectors; ++v) b[v] = load(b_row + v * kLanes);
+  _Pragma("GCC unroll 6") for (int r = 0; r < kRows; ++r) {
+    const Vec value = splat(a[r][k]);
+    _Pragma("GCC unroll 4") for (int v = 0; v < kTileVectors; ++v) {
+      sums[r][v] = hn::MulAdd(value, b[v], sums[r][v]);
+    }
+  }
+}
+
+/// Calls `body(sum, row, column)` for each vector of a tile.
+template <int kRows, class Body>
+HWY_INLINE void for_each_sum(TileSums<kRows>& sums, Body body) {
+  _Pragma("GCC unroll 6") for (int r = 0; r < kRows; ++r) {
+    _Pragma("GCC unroll 4") for (int v = 0; v < kTileVectors; ++v) body(sums[r][v], r, v * kLanes);
+  }
+}
+
+// The epilogue of a tile that is narrower than a panel, or whose activation needs many registers.
+HWY_NOINLINE inline void finish_from_memory(const GemmBlock& block, const TilePosition& at,
+                                            const float* sums, int rows) {
+  const int64_t columns = std::min(kPanelWidth, block.columns - at.column);
+  for (int r = 0; r < rows; ++r) {
+    const int64_t offset = (at.row + r) * block.out_stride + at.column;
+    for_each_vector(columns, [&](int64_t i, auto count) HWY_ATTR {
+      Vec sum = load(sums + r * kPanelWidth + i);
+      if (block.bias) sum = hn::Add(sum, load_some(block.bias + at.column + i, count));
+      if (block.addend) sum = hn::Add(sum, load_some(block.addend + offset + i, count));
+      store_some(activated(block.activation, sum), block.out + offset + i, count);
+    });
+  }
+}
+
+template <int kRows>
+HWY_INLINE void finish(const GemmBlock& block, const TilePosition& at, TileSums<kRows>& sums) {
+  if (at.column + kPanelWidth > block.columns || block.activation == Activation::gelu) {
+    float spilled[kRows * kPanelWidth];
+    for_each_sum<kRows>(sums, [&](Vec& sum, int r, int64_t c)
+                                  HWY_ATTR { store(sum, spilled + r * kPanelWidth + c); });
+    return finish_from_memory(block, at, spilled, kRows);
+  }
+  const int64_t stride = block.out_stride;
+  const int64_t corner = at.row * stride + at.column;
+  if (block.bias) {
+    for_each_sum<kRows>(sums, [bias = block.bias + at.column](Vec& sum, int, int64_t c)
+                                  HWY_ATTR { sum = hn::Add(sum, load(bias + c)); });
+  }
+  if (block.addend) {
+    for_each_sum<kRows>(sums, [=, addend = block.addend + corner](Vec& sum, int r, int64_t c)
+                                  HWY_ATTR { sum = hn::Add(sum, load(addend + r * stride + c)); });
+  }
+  if (block.activation == Activation::relu) {
+    for_each_sum<kRows>(sums, [](Vec& sum, int, int64_t) HWY_ATTR { sum = relu(sum); });
+  }
+  for_each_sum<kRows>(sums, [=, out = block.out + corner](Vec& sum, int r, int64_t c)
+                                HWY_ATTR { store(sum, out + r * stride + c); });
+}
+
+template <int kRows>
+HWY_NOINLINE void multiply_tile(const GemmBlock& block, const TilePosition& at) {
+  const float* const destination = (block.addend ? block.addend : block.out) + at.column;
+  for (int r = 0; r < kRows; ++r) {
+    for (int64_t c = 0; c < kPanelWidth; c += kCacheLineBytes / sizeof(float)) {
+      __builtin_prefetch(destination + (at.row + r) * block.out_stride + c);
+    }
+  }
+  TileSums<kRows> sums;
+  for_each_sum<kRows>(sums, [](Vec& sum, int, int64_t) HWY_ATTR { sum = hn::Zero(Tag()); });
+
+  const float* b = at.panel;
+  const char* ahead = at.ahead;
+  const int64_t ahead_step = at.ahead_step;
+  const int64_t length = block.length;
+  for (int64_t segment = 0; segment < block.segments; ++segment) {
+    const float* a[kRows];
+    _Pragma("GCC unroll 6") for (int r = 0; r < kRows; ++r) {
+      a[r] = block.a_table ? block.a_table[segment * block.rows + at.row + r] + block.a_offset
+                           : block.a + (at.row + r) * block.a_stride;
+    }
+    int64_t k = 0;
+    for (; k + kDepthUnroll <= length; k += kDepthUnroll, ahead += ahead_step) {
+      __builtin_prefetch(ahead, 0, 2);
+      _Pragma("GCC unroll 4") for (int u = 0; u < kDepthUnroll; ++u, b += kPanelWidth) {
+        multiply_step<kRows>(a, k + u, b, sums);
+      }
+    }
+    for (; k < length; ++k, b += kPanelWidth) multiply_step<kRows>(a, k, b, sums);
+  }
+  finish<kRows>(block, at, sums);
+}
+
+// Panel by panel, so that a panel is read from memory once and then from cache by each tile. The
+// tiles meanwhile fetch the next panel between them. Rows are shared out evenly, because a last
+// tile of one or two rows would take nearly as long as a full one.
+inline void gemm(const GemmBlock& block) {
+  using TileFunction = void (*)(const GemmBlock&, const TilePosition&);
+  static constexpr TileFunction kTiles[kTileRows] = {multiply_tile<1>, multiply_tile<2>,
+                                                     multiply_tile<3>, multiply_tile<4>,
+                                                     multiply_tile<5>, multiply_tile<6>};
+  const int64_t tiles = divide_up(block.rows, kTileRows);
+  const int64_t least_rows = block.rows / tiles;
+  const int64_t taller_tiles = block.rows % tiles;
+  constexpr int64_t kStepBytes = kDepthUnroll * kPanelWidth * sizeof(float);
+  const int64_t ahead_step = std::min(kCacheLineBytes, divide_up(kStepBytes, tiles));
+  const int64_t share_bytes = block.segments * block.length / kDepthUnroll * ahead_step;
+
+  const float* panel = block.panels;
+  for (int64_t column = 0; column < block.columns; column += kPanelWidth) {
+    const bool last = column + kPanelWidth >= block.columns;
+    const float* next = last ? block.next_panel : panel + block.panel_stride;
+    TilePosition at{0, column, panel, reinterpret_cast<const char*>(next ? next : panel), ahead_step};
+    for (int64_t tile = 0; tile < tiles; ++tile, at.ahead += share_bytes) {
+      const int64_t rows = least_rows + (tile < taller_tiles ? 1 : 0);
+      kTiles[rows - 1](block, at);
+      at.row += rows;
+    }
+    panel = next;
+  }
+}
+
+}  // namespace tenscope::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

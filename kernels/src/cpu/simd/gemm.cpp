@@ -1,0 +1,129 @@
+// Cuts a product into tasks and cache blocks. A convolution reads its patches straight from the
+// image, through a table of pointers.
+#include "cpu/simd/pack.hpp"
+#include "cpu/simd/tuned_ops.hpp"
+#include "cpu/simd/tuning.hpp"
+
+namespace tenscope::detail::cpu {
+namespace {
+
+class Gemm {
+ public:
+  Gemm(const Tuned& tuned, const Product& product)
+      : simd_(tuned.simd),
+        product_(product),
+        segments_(product.patches ? product.patches->segments() : 1),
+        length_(product.depth / segments_),
+        segment_groups_(segments_, 1, divide_up(product.depth, tuning::kBlockDepth)),
+        pieces_(length_, 16, divide_up(length_, tuning::kBlockDepth)),
+        rows_(product.rows, kTileRows, divide_up(product.rows, block_rows())),
+        columns_(product.columns, simd_.panel_width, column_parts(tuned.threads)) {
+    if (!product.patches) return;
+    zeros_ = scratch_.add<float>(length_);
+    table_ = scratch_.add<const float*>(segments_ * rows_.largest(), tuned.threads);
+  }
+
+  int64_t scratch_bytes() const { return scratch_.bytes(); }
+
+  void operator()(const Launch& launch) const {
+    if (product_.patches) std::fill_n(zeros_.in(launch), length_, 0.0F);
+    const int64_t tasks = rows_.parts() * columns_.parts();
+    parallel_for(launch, product_.batches * tasks, [&](int64_t task, int worker) {
+      run_task(launch, task / tasks, rows_[task % tasks / columns_.parts()],
+               columns_[task % columns_.parts()], worker);
+    });
+  }
+
+ private:
+  int64_t block_rows() const {
+    if (product_.columns * product_.depth <= tuning::kSmallWeightElements) {
+      return tuning::kShortBlockRows;
+    }
+    return std::max(kTileRows, tuning::kBlockElements / std::min(product_.depth, tuning::kBlockDepth));
+  }
+
+  int64_t column_parts(int threads) const {
+    if (threads == 1) return 1;
+    return divide_up(threads * tuning::kTasksPerThread, product_.batches * rows_.parts());
+  }
+
+  const float* const* fill_table(const Launch& launch, Range rows, int worker) const {
+    const float** table = table_.in(launch, worker);
+    const float* zeros = zeros_.in(launch);
+    product_.patches->for_each_segment(
+        launch.input(ProductOp::kX), rows, [=](int64_t row, int64_t segment, const float* first) {
+          table[segment * rows.size() + row] = first != nullptr ? first : zeros;
+        });
+    return table;
+  }
+
+  void run_task(const Launch& launch, int64_t batch, Range rows, Range columns, int worker) const {
+    const Product& p = product_;
+    const int64_t width = simd_.panel_width;
+    const int64_t first_row = batch * p.rows + rows.begin;
+    const int64_t corner = first_row * p.columns + columns.begin;
+    const float* const* table = p.patches ? fill_table(launch, rows, worker) : nullptr;
+    const float* panels = launch.input(ProductOp::kWeight) +
+                          (batch * round_up(p.columns, width) + columns.begin) * p.depth;
+    const float* bias = launch.input(ProductOp::kBias);
+    const float* residual = launch.input(ProductOp::kResidual);
+
+    // The first block brings in the bias and residual, later ones add to the result so far, and
+    // the last applies the activation.
+    GemmBlock block{.rows = rows.size(),
+                    .columns = columns.size(),
+                    .a_stride = p.depth,
+                    .panel_stride = p.depth * width,
+                    .out = static_cast<float*>(launch.output) + corner,
+                    .out_stride = p.columns,
+                    .bias = bias != nullptr ? bias + columns.begin : nullptr,
+                    .addend = residual != nullptr ? residual + corner : nullptr};
+    int64_t done = 0;
+    for (int64_t group = 0; group < segment_groups_.parts(); ++group) {
+      for (int64_t piece = 0; piece < pieces_.parts(); ++piece) {
+        block.segments = segment_groups_[group].size();
+        block.length = pieces_[piece].size();
+        if (table != nullptr) {
+          block.a_table = table + segment_groups_[group].begin * rows.size();
+          block.a_offset = pieces_[piece].begin;
+        } else {
+          block.a = launch.input(ProductOp::kX) + first_row * p.depth + done;
+        }
+        block.panels = panels + done * width;
+        done += block.segments * block.length;
+        block.next_panel = panels + (done < p.depth ? done * width : columns.size() * p.depth);
+        if (done == p.depth) block.activation = p.activation;
+        simd_.gemm(block);
+        block.bias = nullptr;
+        block.addend = block.out;
+      }
+    }
+  }
+
+  const SimdKernels& simd_;
+  Product product_;
+  int64_t segments_;
+  int64_t length_;
+  /// A depth block is several whole segments, or a piece of one that is too long.
+  Split segment_groups_;
+  Split pieces_;
+  Split rows_;
+  Split columns_;
+  ScratchLayout scratch_;
+  ScratchLayout::Array<float> zeros_;
+  ScratchLayout::Array<const float*> table_;
+};
+
+}  // namespace
+
+Kernel make_gemm(const Tuned& tuned, const Product& product, Operands& operands) {
+  operands.transform(ProductOp::kWeight, make_pack_op(tuned.simd.panel_width));
+  const Gemm run(tuned, product);
+  return {.name = product.patches ? "indirect_gemm" : "packed_gemm",
+          .run = run,
+          .order = product.order,
+          .scratch_bytes = run.scratch_bytes(),
+          .may_overwrite = ProductOp::kResidual};
+}
+
+}  // namespace tenscope::detail::cpu

@@ -1,0 +1,137 @@
+#include "cpu/simd/pack.hpp"
+
+#include <array>
+
+#include "cpu/kernel_set.hpp"
+#include "cpu/simd/simd_kernels.hpp"
+
+namespace tenscope::detail::cpu {
+namespace {
+
+struct PackOp final : HelperOp {
+  explicit PackOp(int64_t value) : width(value) {}
+  int64_t width;
+
+  std::string_view kind() const override { return "pack"; }
+  std::string attributes() const override { return std::to_string(width); }
+
+  TensorType infer(Inputs inputs) const override {
+    const Shape& x = inputs[0].shape();
+    return {DType::f32, {x.rank() == 3 ? x[0] : 1, divide_up(x[-2], width), x[-1], width}};
+  }
+
+  Kernel make_kernel(Operands& operands) const override {
+    const auto run = [columns = operands.inputs[0].size(-2), strides = operands.inputs[0].strides(),
+                      out = operands.output.shape](const Launch& launch) {
+      for_each_item(launch, out[0] * out[1], out[2] * out[3], [&](int64_t panel) {
+        const int64_t first = panel % out[1] * out[3];
+        pack_panels({launch.input(0) + panel / out[1] * strides[0] + first * strides[-2],
+                     std::min(out[3], columns - first), out[2], strides[-2], strides[-1]},
+                    out[3], static_cast<float*>(launch.output) + panel * out[2] * out[3]);
+      });
+    };
+    return {"pack", run, row_major(4)};
+  }
+};
+
+using Taps = std::array<float, 3>;
+
+// A window's three taps at each interpolation point, scaled to suit winograd-inl.hpp.
+template <int kSide>
+std::array<float, kSide + 2> transform_taps(const Taps& g) {
+  if constexpr (kSide == 2) {
+    return {g[0], (g[0] + g[2] + g[1]) / 2, (g[0] + g[2] - g[1]) / 2, g[2]};
+  } else {
+    const float even_1 = g[0] + g[2];
+    const float even_2 = g[0] + 4 * g[2];
+    return {g[0] / 4,
+            (even_1 + g[1]) * (-1.0F / 6),
+            (even_1 - g[1]) * (-1.0F / 6),
+            (even_2 + 2 * g[1]) * (1.0F / 24),
+            (even_2 - 2 * g[1]) * (1.0F / 24),
+            g[2]};
+  }
+}
+
+constexpr int64_t kGroup = kWinogradChannels;
+
+// Transforms the windows that join one input channel to `count` output channels, side by side so
+// that the compiler can vectorise them. A null `first` gives zeros.
+template <int kSide>
+void transform_windows(const float* first, int64_t window_stride, int64_t count, float* out,
+                       int64_t position_stride) {
+  constexpr int kSpan = kSide + 2;
+  float values[kSpan * kSpan][kGroup];
+  float windows[9][kGroup] = {};
+  for (int64_t lane = 0; first != nullptr && lane < count; ++lane) {
+    for (int tap = 0; tap < 9; ++tap) windows[tap][lane] = first[lane * window_stride + tap];
+  }
+  for (int lane = 0; lane < kGroup; ++lane) {
+    const auto line = [&](int tap) {
+      return transform_taps<kSide>({windows[tap][lane], windows[tap + 1][lane], windows[tap + 2][lane]});
+    };
+    const std::array lines = {line(0), line(3), line(6)};
+    for (int x = 0; x < kSpan; ++x) {
+      const auto column = transform_taps<kSide>({lines[0][x], lines[1][x], lines[2][x]});
+      for (int y = 0; y < kSpan; ++y) values[y * kSpan + x][lane] = column[y];
+    }
+  }
+  for (int p = 0; p < kSpan * kSpan; ++p) std::copy_n(values[p], count, out + p * position_stride);
+}
+
+struct WinogradPackOp final : HelperOp {
+  WinogradPackOp(int tile_side, int64_t panel_width) : side(tile_side), width(panel_width) {}
+  int side;
+  int64_t width;
+
+  std::string_view kind() const override { return "winograd_pack"; }
+  std::string attributes() const override {
+    return std::to_string(side) + " " + std::to_string(width);
+  }
+
+  TensorType infer(Inputs inputs) const override {
+    const Shape& weight = inputs[0].shape();
+    const int64_t span = side + 2;
+    return {DType::f32, {span * span, divide_up(weight[0], width), weight[1], width}};
+  }
+
+  Kernel make_kernel(Operands& operands) const override {
+    operands.require_row_major(0);
+    const auto transform = side == 2 ? transform_windows<2> : transform_windows<4>;
+    const auto run = [transform, columns = operands.inputs[0].size(0),
+                      out = operands.output.shape](const Launch& launch) {
+      const int64_t depth = out[2];
+      const int64_t group = std::min(out[3], kGroup);
+      parallel_for(launch, out[1] * out[3] / group, [&](int64_t task, int /*worker*/) {
+        const int64_t column = task * group;
+        float* panel = static_cast<float*>(launch.output) + column / out[3] * depth * out[3];
+        for (int64_t k = 0; k < depth; ++k) {
+          transform(column < columns ? launch.input(0) + (column * depth + k) * 9 : nullptr,
+                    depth * 9, group, panel + k * out[3] + column % out[3], out[1] * depth * out[3]);
+        }
+      });
+    };
+    return {"pack", run, row_major(4)};
+  }
+};
+
+}  // namespace
+
+void pack_panels(const PackSource& source, int64_t width, float* panels) {
+  for (int64_t first = 0; first < source.columns; first += width) {
+    const int64_t count = std::min(width, source.columns - first);
+    for (int64_t k = 0; k < source.depth; ++k, panels += width) {
+      const float* from = source.data + first * source.column_stride + k * source.depth_stride;
+      for (int64_t c = 0; c < count; ++c) panels[c] = from[c * source.column_stride];
+      if (count < width) std::fill(panels + count, panels + width, 0.0F);
+    }
+  }
+}
+
+OpPtr make_pack_op(int64_t width) { return std::make_shared<PackOp>(width); }
+
+OpPtr make_winograd_pack_op(int side, int64_t width) {
+  return std::make_shared<WinogradPackOp>(side, width);
+}
+
+}  // namespace tenscope::detail::cpu

@@ -1,0 +1,123 @@
+// The tuned set's `RowKernels`.
+
+HWY_BEFORE_NAMESPACE();
+namespace tenscope::detail::cpu::HWY_NAMESPACE {
+
+constexpr float kLowest = -std::numeric_limits<float>::infinity();
+
+/// Calls `body(index, count)` for each vector of a row. Only the last count is less than full, and
+/// the compiler sees that.
+template <class Body>
+HWY_INLINE void for_each_vector(int64_t size, Body body) {
+  int64_t i = 0;
+  for (; i + kLanes <= size; i += kLanes) body(i, std::integral_constant<int64_t, kLanes>());
+  if (i < size) body(i, size - i);
+}
+
+/// Folds `term(index, count)` over a row, in four chains so that no step waits for the last.
+template <class Term, class Join>
+HWY_INLINE Vec fold(int64_t size, Vec start, Term term, Join join) {
+  Vec chains[4] = {start, start, start, start};
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= size; i += 4 * kLanes) {
+    for (int c = 0; c < 4; ++c) chains[c] = join(chains[c], term(i + c * kLanes, kLanes));
+  }
+  for (; i < size; i += kLanes) chains[0] = join(chains[0], term(i, size - i));
+  return join(join(chains[0], chains[1]), join(chains[2], chains[3]));
+}
+
+template <class Term>
+HWY_INLINE float sum_over(int64_t size, Term term) {
+  return sum_of(fold(size, splat(0), term, [](Vec a, Vec b) HWY_ATTR { return hn::Add(a, b); }));
+}
+
+inline void activate(Activation activation, const float* x, std::span<float> out) {
+  for_each_vector(std::ssize(out), [=](int64_t i, auto count) HWY_ATTR {
+    store_some(activated(activation, load_some(x + i, count)), &out[i], count);
+  });
+}
+
+template <class Function>
+HWY_INLINE void zip(RowOperand a, RowOperand b, std::span<float> out, Function function) {
+  const Vec first_a = splat(*a.values);
+  const Vec first_b = splat(*b.values);
+  for_each_vector(std::ssize(out), [=](int64_t i, auto count) HWY_ATTR {
+    store_some(function(a.repeated ? first_a : load_some(a.values + i, count),
+                        b.repeated ? first_b : load_some(b.values + i, count, 1)),
+               &out[i], count);
+  });
+}
+
+inline void arithmetic(Arithmetic kind, RowOperand a, RowOperand b, std::span<float> out) {
+  switch (kind) {
+    case Arithmetic::add:
+      return zip(a, b, out, [](Vec x, Vec y) HWY_ATTR { return hn::Add(x, y); });
+    case Arithmetic::subtract:
+      return zip(a, b, out, [](Vec x, Vec y) HWY_ATTR { return hn::Sub(x, y); });
+    case Arithmetic::multiply:
+      return zip(a, b, out, [](Vec x, Vec y) HWY_ATTR { return hn::Mul(x, y); });
+    case Arithmetic::divide:
+      return zip(a, b, out, [](Vec x, Vec y) HWY_ATTR { return hn::Div(x, y); });
+  }
+}
+
+inline float reduce(Reduction reduction, std::span<const float> x) {
+  const auto padded_with = [=](float filler) {
+    return [=](int64_t i, int64_t count) HWY_ATTR { return load_some(&x[i], count, filler); };
+  };
+  if (reduction != Reduction::max) return sum_over(std::ssize(x), padded_with(0));
+  const Vec lanes = fold(std::ssize(x), splat(kLowest), padded_with(kLowest),
+                         [](Vec a, Vec b) HWY_ATTR { return larger(a, b); });
+  if (!hn::AllFalse(Tag(), hn::IsNaN(lanes))) return std::numeric_limits<float>::quiet_NaN();
+  return hn::GetLane(hn::MaxOfLanes(Tag(), lanes));
+}
+
+inline void layer_norm(const float* x, const float* weight, const float* bias, float epsilon,
+                       std::span<float> out) {
+  const auto size = static_cast<float>(out.size());
+  const float mean = reduce(Reduction::sum, {x, out.size()}) / size;
+  const auto centred = [=](int64_t i, int64_t count)
+                           HWY_ATTR { return hn::Sub(load_some(x + i, count, mean), splat(mean)); };
+  const float squares = sum_over(std::ssize(out), [=](int64_t i, int64_t count) HWY_ATTR {
+    const Vec distance = centred(i, count);
+    return hn::Mul(distance, distance);
+  });
+  const Vec scale = splat(1 / std::sqrt(squares / size + epsilon));
+  for_each_vector(std::ssize(out), [=](int64_t i, auto count) HWY_ATTR {
+    store_some(hn::MulAdd(hn::Mul(centred(i, count), scale), load_some(weight + i, count),
+                          load_some(bias + i, count)),
+               &out[i], count);
+  });
+}
+
+inline void softmax(const float* x, float scale, std::span<float> out) {
+  const auto value = [=](int64_t i, int64_t count)
+                         HWY_ATTR { return load_some(x + i, count, kLowest); };
+  // A NaN that this maximum misses still reaches the sum.
+  const Vec top = hn::MaxOfLanes(Tag(), fold(std::ssize(out), splat(kLowest), value,
+                                             [](Vec a, Vec b) HWY_ATTR { return hn::Max(a, b); }));
+  Vec sum = splat(0);
+  for_each_vector(std::ssize(out), [=, &sum](int64_t i, auto count) HWY_ATTR {
+    const Vec power = exp_nonpositive(hn::Mul(hn::Sub(value(i, count), top), splat(scale)));
+    store_some(power, &out[i], count);
+    sum = hn::Add(sum, power);
+  });
+  const float inverse = 1 / sum_of(sum);
+  arithmetic(Arithmetic::multiply, {out.data()}, {&inverse, true}, out);
+}
+
+inline void combine(Reduction reduction, std::span<const float* const> rows, float scale,
+                    std::span<float> out) {
+  for_each_vector(std::ssize(out), [=](int64_t i, auto count) HWY_ATTR {
+    // The first row may be a running total, so it comes last and rounds only once.
+    Vec total = load_some(rows.back() + i, count);
+    for (size_t row = rows.size() - 1; row-- > 0;) {
+      const Vec next = load_some(rows[row] + i, count);
+      total = reduction == Reduction::max ? larger(next, total) : hn::Add(next, total);
+    }
+    store_some(hn::Mul(total, splat(scale)), &out[i], count);
+  });
+}
+
+}  // namespace tenscope::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,77 @@
+// Highway includes this file once for each target, and with it the *-inl.hpp files.
+#include "cpu/simd/simd_kernels.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+// Register tiles are arrays of vectors, which needs vectors of a known size; the rest are variants
+// that would add nothing to float arithmetic.
+#undef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS \
+  (HWY_SSSE3 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/simd/simd_kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/cache_control.h>
+#include <hwy/highway.h>
+
+#include "cpu/simd/math-inl.hpp"
+
+#include "cpu/simd/rows-inl.hpp"
+
+#include "cpu/simd/gemm-inl.hpp"
+#include "cpu/simd/winograd-inl.hpp"
+
+namespace tenscope::detail::cpu::HWY_NAMESPACE {
+
+#if HWY_TARGET == HWY_AVX3
+constexpr std::string_view kName = "avx512";
+#elif HWY_TARGET == HWY_AVX2
+constexpr std::string_view kName = "avx2";
+#elif HWY_TARGET == HWY_SSE4
+constexpr std::string_view kName = "sse4";
+#elif HWY_TARGET == HWY_NEON
+constexpr std::string_view kName = "neon";
+#else
+constexpr std::string_view kName = "portable";
+#endif
+
+[[maybe_unused]] constexpr SimdKernels kKernels{
+    kName,
+    kPanelWidth,
+    {"simd", activate, arithmetic, layer_norm, softmax, reduce, combine},
+    gemm,
+    {winograd_input<2>, winograd_output<2>},
+    {winograd_input<4>, winograd_output<4>},
+};
+
+}  // namespace tenscope::detail::cpu::HWY_NAMESPACE
+
+#if HWY_ONCE
+namespace tenscope::detail::cpu {
+
+std::span<const SimdKernels* const> supported_simd_kernels() {
+  static const auto* const supported = [] {
+    const std::initializer_list<std::pair<int64_t, const SimdKernels*>> compiled = {
+        {HWY_AVX3, HWY_CHOOSE_AVX3(kKernels)},
+        {HWY_AVX2, HWY_CHOOSE_AVX2(kKernels)},
+        {HWY_SSE4, HWY_CHOOSE_SSE4(kKernels)},
+        {HWY_NEON, HWY_CHOOSE_NEON(kKernels)},
+    };
+    auto* list = new std::vector<const SimdKernels*>;
+    for (const auto& [target, kernels] : compiled) {
+      if (kernels != nullptr && (hwy::SupportedTargets() & target) != 0) list->push_back(kernels);
+    }
+    const SimdKernels* baseline = &HWY_STATIC_DISPATCH(kKernels);
+    if (std::ranges::find(*list, baseline) == list->end()) list->push_back(baseline);
+    return list;
+  }();
+  return *supported;
+}
+
+}  // namespace tenscope::detail::cpu
+#endif

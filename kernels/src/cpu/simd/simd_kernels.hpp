@@ -1,0 +1,85 @@
+// The routines that are compiled once for each SIMD target. All else in the tuned set is plain C++
+// that cuts the work into blocks for them.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "cpu/row_kernels.hpp"
+
+namespace tenscope::detail::cpu {
+
+/// The rows of a register tile, on every target.
+inline constexpr int64_t kTileRows = 6;
+
+/// out = activation(a times b + bias + addend), for a block of a product that suits the caches.
+struct GemmBlock {
+  int64_t rows = 0;
+  int64_t columns = 0;
+  /// The depth is `segments` times `length`.
+  int64_t segments = 1;
+  int64_t length = 0;
+
+  /// A is not packed. Either its rows are `a_stride` apart, or, with `a_table`, segment s of row r
+  /// starts at a_table[s * rows + r] + a_offset.
+  const float* a = nullptr;
+  int64_t a_stride = 0;
+  const float* const* a_table = nullptr;
+  int64_t a_offset = 0;
+
+  /// B is packed: see `pack_panels`.
+  const float* panels = nullptr;
+  int64_t panel_stride = 0;
+  /// The first panel of the block that comes next. It is fetched while the last one here is used.
+  const float* next_panel = nullptr;
+
+  float* out = nullptr;
+  int64_t out_stride = 0;
+  const float* bias = nullptr;
+  /// Laid out like `out`, which it may be.
+  const float* addend = nullptr;
+  Activation activation = Activation::none;
+};
+
+/// One Winograd tile's values: those of position p, for all channels, start at p * position_stride.
+struct WinogradTile {
+  float* values;
+  int64_t position_stride;
+  /// A multiple of `kWinogradChannels`.
+  int64_t channels;
+};
+
+inline constexpr int64_t kWinogradChannels = 16;
+
+/// Where a tile's pixels go: activation(value + bias + residual), for those inside the image.
+struct WinogradOutput {
+  float* out;
+  const float* residual;
+  const float* bias;
+  Activation activation;
+  int64_t line_stride;
+  int64_t pixel_stride;
+  Size2d inside;
+};
+
+struct WinogradKernels {
+  /// `pixels` are the tile's input pixels, row by row.
+  void (*transform_input)(const float* const* pixels, const WinogradTile& tile);
+  void (*transform_output)(const WinogradTile& tile, const WinogradOutput& output);
+};
+
+struct SimdKernels {
+  std::string_view name;
+  /// The columns of a register tile, and so of a packed panel.
+  int64_t panel_width;
+  RowKernels rows;
+  void (*gemm)(const GemmBlock& block);
+  /// F(2x2, 3x3) and F(4x4, 3x3).
+  WinogradKernels winograd2;
+  WinogradKernels winograd4;
+};
+
+/// The targets that this CPU runs, best first. There is always one.
+std::span<const SimdKernels* const> supported_simd_kernels();
+
+}  // namespace tenscope::detail::cpu

@@ -1,0 +1,21 @@
+// The tuned set's matrix kernels.
+#pragma once
+
+#include <optional>
+
+#include "cpu/product.hpp"
+#include "cpu/simd/simd_kernels.hpp"
+
+namespace tenscope::detail::cpu {
+
+struct Tuned {
+  const SimdKernels& simd;
+  int threads;
+};
+
+Kernel make_gemm(const Tuned& tuned, const Product& product, Operands& operands);
+/// Nothing if the convolution is not one that Winograd's method speeds up.
+std::optional<Kernel> make_winograd(const Tuned& tuned, const Conv2dOp& op, Operands& operands);
+Kernel make_attention(const Tuned& tuned, Operands& operands);
+
+}  // namespace tenscope::detail::cpu

@@ -1,0 +1,204 @@
+// 3x3 convolution by Winograd's method. The image is cut into tiles of side x side results. For a
+// block of tiles that fits in cache: transform the inputs, do one matrix product over the channels
+// for each of the (side + 2)^2 positions, and transform the sums back.
+#include <array>
+
+#include "cpu/simd/pack.hpp"
+#include "cpu/simd/tuned_ops.hpp"
+#include "cpu/simd/tuning.hpp"
+#include "tenscope/detail/constant.hpp"
+
+namespace tenscope::detail::cpu {
+namespace {
+
+class Winograd {
+ public:
+  Winograd(const Tuned& tuned, const Conv2dOp& op, const Operands& operands, int side)
+      : simd_(tuned.simd),
+        transforms_(side == 2 ? simd_.winograd2 : simd_.winograd4),
+        in_(operands.inputs[ProductOp::kX].shape()),
+        out_(operands.output.shape),
+        padding_(op.options.padding),
+        activation_(op.activation),
+        side_(side),
+        grid_(divide_up(out_[2], side), divide_up(out_[3], side)),
+        blocks_(tiles(), kTileRows, divide_up(tiles(), block_tiles())),
+        columns_(out_[1], std::max(simd_.panel_width, kWinogradChannels),
+                 divide_up(out_[1], tuning::kWinogradColumns)),
+        shared_inputs_(tuned.threads > 1 && blocks_.parts() < 2 * int64_t{tuned.threads}),
+        zeros_(scratch_.add<float>(in_[1])),
+        inputs_(scratch_.add<float>(positions() * position_stride(in_[1]),
+                                    shared_inputs_ ? blocks_.parts() : tuned.threads)),
+        sums_(scratch_.add<float>(positions() * position_stride(columns_.largest()), tuned.threads)) {}
+
+  int64_t scratch_bytes() const { return scratch_.bytes(); }
+
+  /// The products and both transforms, for whole tiles.
+  int64_t flops() const {
+    const int64_t span = side_ + 2;
+    const int64_t input_line = side_ == 2 ? 4 : 18;
+    const int64_t output_line = side_ == 2 ? 4 : 13;
+    return tiles() * (2 * positions() * in_[1] * out_[1] + 2 * span * input_line * in_[1] +
+                      (span + side_) * output_line * out_[1]);
+  }
+
+  void operator()(const Launch& launch) const {
+    std::fill_n(zeros_.in(launch), in_[1], 0.0F);
+    if (shared_inputs_) return run_in_two_phases(launch);
+    parallel_for(launch, blocks_.parts(), [&](int64_t index, int worker) {
+      const Range block = blocks_[index];
+      float* inputs = inputs_.in(launch, worker);
+      transform_inputs(launch, block, inputs);
+      for (int64_t part = 0; part < columns_.parts(); ++part) {
+        multiply(launch, block, inputs, columns_[part], worker);
+      }
+    });
+  }
+
+ private:
+  struct Corner {
+    int64_t image, y, x;
+  };
+
+  int64_t tiles() const { return out_[0] * grid_.height * grid_.width; }
+  int64_t positions() const { return (side_ + 2) * (side_ + 2); }
+
+  // Weights that stream from memory need many tiles to repay reading them.
+  int64_t block_tiles() const {
+    if (in_[1] * out_[1] * positions() > 4 * tuning::kWinogradBlockElements) return tuning::kWinogradLeastTiles;
+    return std::max(kTileRows, tuning::kWinogradBlockElements / (positions() * in_[1]));
+  }
+
+  // The extra cache line keeps a tile's positions out of each other's cache sets.
+  int64_t position_stride(int64_t channels) const { return blocks_.largest() * channels + 16; }
+
+  Corner corner_of(int64_t tile) const {
+    const int64_t line = tile / grid_.width;
+    return {line / grid_.height, line % grid_.height * side_, tile % grid_.width * side_};
+  }
+
+  // With too few blocks to go round, threads share each block and divide the output channels.
+  void run_in_two_phases(const Launch& launch) const {
+    const int64_t pieces = divide_up(blocks_.largest(), 2);
+    parallel_for(launch, blocks_.parts() * pieces, [&](int64_t task, int /*worker*/) {
+      const Range block = blocks_[task / pieces];
+      const int64_t first = task % pieces * 2;
+      transform_inputs(launch, {block.begin + first, std::min(block.end, block.begin + first + 2)},
+                       inputs_.in(launch, task / pieces) + first * in_[1]);
+    });
+    parallel_for(launch, blocks_.parts() * columns_.parts(), [&](int64_t task, int worker) {
+      const int64_t block = task / columns_.parts();
+      multiply(launch, blocks_[block], inputs_.in(launch, block), columns_[task % columns_.parts()],
+               worker);
+    });
+  }
+
+  void transform_inputs(const Launch& launch, Range range, float* inputs) const {
+    const int64_t channels = in_[1];
+    const float* zeros = zeros_.in(launch);
+    std::array<const float*, 36> pixels;
+    for (int64_t tile = range.begin; tile < range.end; ++tile, inputs += channels) {
+      const Corner corner = corner_of(tile);
+      const float* image = launch.input(ProductOp::kX) + corner.image * in_[2] * in_[3] * channels;
+      const int64_t top = corner.y - padding_.height;
+      const int64_t left = corner.x - padding_.width;
+      auto pixel = pixels.begin();
+      for (int64_t y = top; y < top + side_ + 2; ++y) {
+        for (int64_t x = left; x < left + side_ + 2; ++x) {
+          const bool inside = y >= 0 && y < in_[2] && x >= 0 && x < in_[3];
+          *pixel++ = inside ? image + (y * in_[3] + x) * channels : zeros;
+        }
+      }
+      transforms_.transform_input(pixels.data(), {inputs, position_stride(channels), channels});
+    }
+  }
+
+  void multiply(const Launch& launch, Range block, const float* inputs, Range columns,
+                int worker) const {
+    const int64_t depth = in_[1];
+    const int64_t weight_stride = round_up(out_[1], simd_.panel_width) * depth;
+    const float* weights = launch.input(ProductOp::kWeight) + columns.begin * depth;
+    float* sums = sums_.in(launch, worker);
+    const int64_t sum_stride = position_stride(columns.size());
+    GemmBlock gemm{.rows = block.size(),
+                   .columns = columns.size(),
+                   .length = depth,
+                   .a_stride = depth,
+                   .panel_stride = depth * simd_.panel_width,
+                   .out_stride = columns.size()};
+    for (int64_t p = 0; p < positions(); ++p) {
+      gemm.a = inputs + p * position_stride(depth);
+      gemm.panels = weights + p * weight_stride;
+      gemm.next_panel =
+          p + 1 < positions() ? gemm.panels + weight_stride : weights + columns.size() * depth;
+      gemm.out = sums + p * sum_stride;
+      simd_.gemm(gemm);
+    }
+    for (int64_t tile = block.begin; tile < block.end; ++tile, sums += columns.size()) {
+      transforms_.transform_output({sums, sum_stride, columns.size()},
+                                   output_of(launch, corner_of(tile), columns.begin));
+    }
+  }
+
+  WinogradOutput output_of(const Launch& launch, const Corner& corner, int64_t column) const {
+    const int64_t offset = ((corner.image * out_[2] + corner.y) * out_[3] + corner.x) * out_[1] + column;
+    const float* residual = launch.input(ProductOp::kResidual);
+    const float* bias = launch.input(ProductOp::kBias);
+    return {static_cast<float*>(launch.output) + offset,
+            residual != nullptr ? residual + offset : nullptr,
+            bias != nullptr ? bias + column : nullptr,
+            activation_,
+            out_[3] * out_[1],
+            out_[1],
+            {std::min(side_, out_[2] - corner.y), std::min(side_, out_[3] - corner.x)}};
+  }
+
+  const SimdKernels& simd_;
+  const WinogradKernels& transforms_;
+  Shape in_;
+  Shape out_;
+  Size2d padding_;
+  Activation activation_;
+  int64_t side_;
+  Size2d grid_;
+  Split blocks_;
+  Split columns_;
+  bool shared_inputs_;
+  ScratchLayout scratch_;
+  ScratchLayout::Array<float> zeros_;
+  ScratchLayout::Array<float> inputs_;
+  ScratchLayout::Array<float> sums_;
+};
+
+// The side of a tile, or 0 for a direct convolution. Larger tiles save more multiplications but
+// enlarge the weights, which on a small image then take longer to read than to use. The batch size
+// plays no part, so that all plans of a model share one set of weights.
+int tile_side(const Conv2dOp& op, const Operands& operands) {
+  const Tensor& weight = operands.inputs[ProductOp::kWeight];
+  const bool suits = is_constant(weight) && weight.size(2) == 3 && weight.size(3) == 3 &&
+                     op.options.stride == 1 && op.options.dilation == 1 &&
+                     weight.size(0) % kWinogradChannels == 0 &&
+                     weight.size(1) % kWinogradChannels == 0;
+  const int64_t pixels = operands.output.shape[2] * operands.output.shape[3];
+  if (!suits || pixels < 16) return 0;
+  return pixels < 100 ? 2 : 4;
+}
+
+}  // namespace
+
+std::optional<Kernel> make_winograd(const Tuned& tuned, const Conv2dOp& op, Operands& operands) {
+  const int side = tile_side(op, operands);
+  if (side == 0) return std::nullopt;
+  const int64_t epilogue_flops = op.cost(operands.inputs, operands.output.shape).elementwise_flops;
+  require_conv_layouts(operands);
+  operands.transform(ProductOp::kWeight, make_winograd_pack_op(side, tuned.simd.panel_width));
+  const Winograd run(tuned, op, operands, side);
+  return Kernel{.name = side == 2 ? "winograd_f2" : "winograd_f4",
+                .run = run,
+                .order = channels_last(),
+                .scratch_bytes = run.scratch_bytes(),
+                .executed_flops = run.flops() + epilogue_flops,
+                .may_overwrite = ProductOp::kResidual};
+}
+
+}  // namespace tenscope::detail::cpu

@@ -1,0 +1,16 @@
+// The sweep's way into a model.
+#pragma once
+
+#include "tenscope/detail/executor.hpp"
+#include "tenscope/detail/network.hpp"
+#include "tenscope/model.hpp"
+
+namespace tenscope::detail {
+
+struct ModelAccess {
+  static const Network& network(const Model& model) { return *model.network_; }
+  static const ModelOptions& options(const Model& model) { return model.options_; }
+  static Executor& executor(const Model& model) { return *model.executor_; }
+};
+
+}  // namespace tenscope::detail

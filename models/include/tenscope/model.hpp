@@ -1,0 +1,85 @@
+// Loading a model and running it.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tenscope/image.hpp"
+#include "tenscope/tensor.hpp"
+
+namespace tenscope {
+
+namespace detail {
+struct Network;
+class Executor;
+struct ModelAccess;
+}  // namespace detail
+
+struct ModelOptions {
+  /// A safetensors file or a model folder. Empty for seeded random weights.
+  std::filesystem::path weights;
+  uint64_t seed = 0;
+  /// These four are as in `ContextOptions`.
+  std::string device = "cpu";
+  std::string kernels = "tuned";
+  std::string precision = "fp32";
+  int threads = 0;
+  /// Op by op, without fusion or a memory plan.
+  bool eager = false;
+};
+
+/// A handle: copies share the weights. Any number of threads may run it at once.
+///
+/// Weights are read and packed by the first run or `prepare`, and each new input shape is planned
+/// when it is first seen. Either throws `OutOfMemory`, before taking any, if the plan cannot fit.
+class Model {
+ public:
+  /// A model of your own. `forward` is called on tensors that hold no data, once for each input
+  /// shape, or on real ones for every run with `eager`.
+  Model(std::string name, std::function<Tensor(const Tensor&)> forward,
+        const ModelOptions& options = {});
+  Model(detail::Network network, const ModelOptions& options);
+
+  const std::string& name() const;
+  /// Learned values, counted before any folding. 0 for a model of your own.
+  int64_t parameters() const;
+  /// One for each class, or none if the checkpoint names none.
+  const std::vector<std::string>& labels() const;
+  const Preprocessing& preprocessing() const;
+
+  /// Does the work of a first run on inputs of this shape, short of running.
+  void prepare(const Shape& input) const;
+  Shape output_shape(const Shape& input) const;
+
+  /// The result is on the input's device.
+  Tensor run(const Tensor& input) const;
+  /// Writes into `output`, which must be contiguous. For contiguous tensors on the model's device,
+  /// a prepared plan allocates nothing.
+  void run(const Tensor& input, const Tensor& output) const;
+
+ private:
+  friend struct detail::ModelAccess;
+  std::shared_ptr<const detail::Network> network_;
+  ModelOptions options_;
+  std::shared_ptr<detail::Executor> executor_;
+};
+
+/// "resnet18", "resnet50", "vit_b_16" or "vit_l_16". Case, `-` and `_` don't matter.
+Model load_model(std::string_view name, const ModelOptions& options = {});
+
+struct ClassProbability {
+  int64_t index = 0;
+  /// Empty if the model has no labels.
+  std::string label;
+  float probability = 0;
+};
+
+/// The `count` likeliest classes for each row of `logits`, the likeliest first.
+std::vector<std::vector<ClassProbability>> top_classes(const Model& model, const Tensor& logits,
+                                                       int count = 5);
+
+}  // namespace tenscope
