@@ -62,9 +62,10 @@ void Operands::transform(size_t index, OpPtr op) {
 
 LoweredCall lower(const Call& call, const Backend& backend) {
   if (call.output.shape.elements() == 0) {
-    return {{.name = "none", .run = [](const Launch&) {}, .order = row_major(call.output.shape.rank())},
-            {},
-            call.output};
+    return {
+        {.name = "none", .run = [](const Launch&) {}, .order = row_major(call.output.shape.rank())},
+        {},
+        call.output};
   }
   const LayerScope layer(call.origin.layer);
   Operands operands{call.inputs, call.output, call.origin.where};

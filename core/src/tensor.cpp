@@ -139,7 +139,9 @@ Tensor Tensor::to(Device device) const {
   Runtime& destination = Runtime::current(device);
   Tensor result = destination.allocate({dtype_, shape_}, row_major(rank()));
   if (device.is_cpu()) {
-    Runtime::current(source.device()).queue().download(address_of(result), address_of(source), bytes());
+    Runtime::current(source.device())
+        .queue()
+        .download(address_of(result), address_of(source), bytes());
   } else {
     destination.queue().upload(address_of(result), address_of(source), bytes());
   }

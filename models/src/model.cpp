@@ -27,7 +27,8 @@ Model::Model(detail::Network network, const ModelOptions& options)
       options_(options),
       executor_(std::make_shared<detail::Executor>(
           network_->forward,
-          detail::make_backend({options.device, options.kernels, options.precision, options.threads}),
+          detail::make_backend(
+              {options.device, options.kernels, options.precision, options.threads}),
           options.eager)) {}
 
 const std::string& Model::name() const { return network_->name; }

@@ -10,9 +10,9 @@ using namespace tenscope;
 using namespace tenscope::testing;
 
 TEST_CASE("files become the batch that timm's transform gives") {
-  const Tensor batch = load_images({fixture("images/decode/progressive.jpg"),
-                                    fixture("images/decode/orientation_6.png")},
-                                   {.size = {6, 8}});
+  const Tensor batch = load_images(
+      {fixture("images/decode/progressive.jpg"), fixture("images/decode/orientation_6.png")},
+      {.size = {6, 8}});
   const std::string bytes = read_bytes(fixture("images/batch.f32"));
   std::vector<float> expected(bytes.size() / sizeof(float));
   std::memcpy(expected.data(), bytes.data(), bytes.size());
@@ -26,9 +26,6 @@ TEST_CASE("load_images says which file or setting is wrong") {
   CHECK(message_of<InvalidInput>([&] {
           load_images({good, missing});
         }) == missing.string() + ": No such file or directory");
-  CHECK(contains(
-      message_of<InvalidInput>([&] { load_images({good}, {.size = -1}); }),
-      "size is"));
-  CHECK(message_of<InvalidInput>([] { load_images({}); }) ==
-        "load_images needs at least one file");
+  CHECK(contains(message_of<InvalidInput>([&] { load_images({good}, {.size = -1}); }), "size is"));
+  CHECK(message_of<InvalidInput>([] { load_images({}); }) == "load_images needs at least one file");
 }

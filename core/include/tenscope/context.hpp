@@ -6,7 +6,6 @@
 
 namespace tenscope {
 
-
 struct ContextOptions {
   /// "cpu", "cuda" or "cuda:N".
   std::string device = "cpu";

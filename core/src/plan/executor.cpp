@@ -168,8 +168,9 @@ void Executor::run_eagerly(Caller& caller, const Tensor& input, const Tensor& ou
   const Runtime::Task task(caller.runtime, {.next_step = 0});
   const Tensor result = forward_(input).to(output.device());
   if (result.shape() != output.shape()) {
-    throw InvalidInput(fmt::format("the model gave {} for one input, and {} for another of the same shape",
-                                   to_string(output.shape()), to_string(result.shape())));
+    throw InvalidInput(
+        fmt::format("the model gave {} for one input, and {} for another of the same shape",
+                    to_string(output.shape()), to_string(result.shape())));
   }
   transfer(result.to(output.dtype()).contiguous(), output);
 }

@@ -23,8 +23,8 @@ ArenaLayout plan_arena(std::span<const Lifetime> blocks) {
   std::vector<Range> taken;
   for (const size_t index : by_size) {
     const Lifetime& block = blocks[index];
-    const auto life = std::span(taken_at_step).subspan(block.first_step,
-                                                       block.last_step - block.first_step + 1);
+    const auto life =
+        std::span(taken_at_step).subspan(block.first_step, block.last_step - block.first_step + 1);
     taken.clear();
     for (const auto& ranges : life) taken.insert(taken.end(), ranges.begin(), ranges.end());
     std::ranges::sort(taken);

@@ -98,9 +98,10 @@ void Plan::run(Runtime& runtime, Workspace& workspace, Inputs inputs, Inputs out
                                        MemoryBlock::Source::plan, ledger});
       }
     }
-    dispatch(step.kernel,
-             {runtime.queue(), workspace.operands, address.of(step.output), address.of(step.scratch)},
-             recorder, step.site);
+    dispatch(
+        step.kernel,
+        {runtime.queue(), workspace.operands, address.of(step.output), address.of(step.scratch)},
+        recorder, step.site);
     if (recorder != nullptr) {
       for (const int id : step.dying) record_block_dead(*recorder, address.of(id), ledger);
     }

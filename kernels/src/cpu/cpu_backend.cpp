@@ -51,8 +51,10 @@ class CpuBackend final : public Backend {
     require_f32(op, operands);
     if (const auto* it = as<HelperOp>(op)) return it->make_kernel(operands);
     if (const auto* it = as<Conv2dOp>(op)) return set_->conv2d(*it, operands);
-    if (const auto* it = as<LinearOp>(op)) return set_->product(as_product(*it, operands), operands);
-    if (const auto* it = as<MatmulOp>(op)) return set_->product(as_product(*it, operands), operands);
+    if (const auto* it = as<LinearOp>(op))
+      return set_->product(as_product(*it, operands), operands);
+    if (const auto* it = as<MatmulOp>(op))
+      return set_->product(as_product(*it, operands), operands);
     if (as<AttentionOp>(op) != nullptr) return set_->attention(operands);
 
     const RowKernels& rows = set_->rows();

@@ -24,16 +24,18 @@ Kernel make_kernel(const ArithmeticOp& op, Operands& operands, const RowKernels&
   const int leader = operands.inputs[0].shape() == shape ? 0 : 1;
   const Order order = order_of(operands.inputs[leader].expand(shape));
   const auto make_loop = [&] {
-    return StridedLoop<3>(shape, order,
-                          {operands.inputs[0].expand(shape).strides(),
-                           operands.inputs[1].expand(shape).strides(), dense_strides(shape, order)});
+    return StridedLoop<3>(
+        shape, order,
+        {operands.inputs[0].expand(shape).strides(), operands.inputs[1].expand(shape).strides(),
+         dense_strides(shape, order)});
   };
   for (size_t i = 0; i < 2; ++i) {
     if (make_loop().column_strides()[i] <= 1) continue;
     // Rows must be contiguous or one repeated value. Axes that broadcast are not written out.
     Shape aligned = shape;
     const Shape& own = operands.inputs[i].shape();
-    for (int axis = -shape.rank(); axis < 0; ++axis) aligned[axis] = axis < -own.rank() ? 1 : own[axis];
+    for (int axis = -shape.rank(); axis < 0; ++axis)
+      aligned[axis] = axis < -own.rank() ? 1 : own[axis];
     operands.inputs[i] = operands.inputs[i].expand(aligned);
     operands.require(i, order);
   }

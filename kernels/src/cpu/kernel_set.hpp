@@ -27,7 +27,8 @@ std::unique_ptr<KernelSet> make_blas_set(int threads);
 /// `target` is a name from `simd_targets()`, or empty for the best.
 std::unique_ptr<KernelSet> make_tuned_set(std::string_view target, int threads);
 
-/// An op that a kernel set adds for its own use, such as packing weights, and so carries its kernel.
+/// An op that a kernel set adds for its own use, such as packing weights, and so carries its
+/// kernel.
 struct HelperOp : Op {
   virtual Kernel make_kernel(Operands& operands) const = 0;
 };

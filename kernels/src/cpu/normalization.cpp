@@ -34,7 +34,8 @@ Kernel make_kernel(const BatchNormOp& op, Operands& operands, const RowKernels& 
   operands.require(BatchNormOp::kX, order);
   for (size_t i = 1; i < operands.inputs.size(); ++i) operands.require_row_major(i);
 
-  // A row is either all the channels of one position, or the positions that one channel has in a row.
+  // A row is either all the channels of one position, or the positions that one channel has in a
+  // row.
   const Shape& shape = operands.output.shape;
   const int64_t channels = shape[1];
   const int64_t positions = dense_strides(shape, order)[1];
@@ -50,13 +51,14 @@ Kernel make_kernel(const BatchNormOp& op, Operands& operands, const RowKernels& 
     for (int64_t c = 0; c < channels; ++c) {
       scale[c] = launch.input(BatchNormOp::kWeight)[c] /
                  std::sqrt(launch.input(BatchNormOp::kVariance)[c] + epsilon);
-      shift[c] = launch.input(BatchNormOp::kBias)[c] - launch.input(BatchNormOp::kMean)[c] * scale[c];
+      shift[c] =
+          launch.input(BatchNormOp::kBias)[c] - launch.input(BatchNormOp::kMean)[c] * scale[c];
     }
     for_each_item(launch, count, size, [&](int64_t row) {
       const int64_t c = one_channel ? row % channels : 0;
       const auto out = row_at(static_cast<float*>(launch.output) + row * size, size);
-      rows.arithmetic(Arithmetic::multiply, {launch.input(0) + row * size}, {scale + c, one_channel},
-                      out);
+      rows.arithmetic(Arithmetic::multiply, {launch.input(0) + row * size},
+                      {scale + c, one_channel}, out);
       rows.arithmetic(Arithmetic::add, {out.data()}, {shift + c, one_channel}, out);
     });
   };

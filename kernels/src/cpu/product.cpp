@@ -57,7 +57,8 @@ void require_conv_layouts(Operands& operands) {
 AttentionLayout::AttentionLayout(Operands& operands) {
   for (size_t i = 0; i < 3; ++i) {
     const Tensor& input = operands.inputs[i];
-    if (input.strides()[3] != 1 || input.strides()[2] < input.size(3)) operands.require_row_major(i);
+    if (input.strides()[3] != 1 || input.strides()[2] < input.size(3))
+      operands.require_row_major(i);
   }
   const Shape& shape = operands.output.shape;
   heads_in_all = shape[0] * shape[1];

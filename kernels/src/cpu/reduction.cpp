@@ -79,7 +79,8 @@ Kernel make_kernel(const Pool2dOp& op, Operands& operands, const RowKernels& row
         const Range xs{std::max<int64_t>(left, 0), std::min(left + op.window.width, in[3])};
         RowCombiner combiner(rows, op.reduction, row_at(result + column * channels, channels));
         for (int64_t y = ys.begin; y < ys.end; ++y) {
-          for (int64_t x = xs.begin; x < xs.end; ++x) combiner.add(image + (y * in[3] + x) * channels);
+          for (int64_t x = xs.begin; x < xs.end; ++x)
+            combiner.add(image + (y * in[3] + x) * channels);
         }
         combiner.finish(scale_of(op.reduction, window));
       }
@@ -113,7 +114,8 @@ Kernel make_kernel(const ReduceOp& op, Operands& operands, const RowKernels& row
         out[outer] = static_cast<float>(reduce_row(rows, reduction, {x, x + count}) * scale);
         return;
       }
-      RowCombiner combiner(rows, reduction, row_at(out + outer * inner + piece.begin, piece.size()));
+      RowCombiner combiner(rows, reduction,
+                           row_at(out + outer * inner + piece.begin, piece.size()));
       for (int64_t i = 0; i < count; ++i) combiner.add(x + i * inner);
       combiner.finish(scale);
     });

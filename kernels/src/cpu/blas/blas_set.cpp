@@ -68,7 +68,8 @@ class BlasProduct {
     const int64_t corner = first_row * p.columns + columns.begin;
     OpenBlas::get().multiply({rows.size(), columns.size(), p.depth, a, b,
                               static_cast<float*>(launch.output) + corner, p.columns});
-    for (int64_t row = 0; row < rows.size(); ++row) finish(launch, corner + row * p.columns, columns);
+    for (int64_t row = 0; row < rows.size(); ++row)
+      finish(launch, corner + row * p.columns, columns);
   }
 
   void finish(const Launch& launch, int64_t offset, Range columns) const {
@@ -124,14 +125,19 @@ class BlasSet final : public KernelSet {
         const int64_t head = task / queries.parts();
         const Range rows = queries[task % queries.parts()];
         float* scores = tile.in(launch, worker);
-        const MatrixView q{launch.input(0) + at.q.offset(head, rows.begin), leading(at.q, at.depth)};
+        const MatrixView q{launch.input(0) + at.q.offset(head, rows.begin),
+                           leading(at.q, at.depth)};
         const MatrixView k{launch.input(1) + at.k.offset(head), leading(at.k, at.depth), true};
         const MatrixView v{launch.input(2) + at.v.offset(head), leading(at.v, at.value_depth)};
         blas.multiply({rows.size(), at.keys, at.depth, q, k, scores, at.keys});
         for (float* row = scores; row < scores + rows.size() * at.keys; row += at.keys) {
           eigen_rows().softmax(row, at.scale, row_at(row, at.keys));
         }
-        blas.multiply({rows.size(), at.value_depth, at.keys, {scores, at.keys}, v,
+        blas.multiply({rows.size(),
+                       at.value_depth,
+                       at.keys,
+                       {scores, at.keys},
+                       v,
                        static_cast<float*>(launch.output) + at.out.offset(head, rows.begin),
                        at.out.token()});
       });

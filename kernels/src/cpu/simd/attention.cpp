@@ -27,10 +27,12 @@ class Attention {
       const Range queries = queries_[task % queries_.parts()];
       pack_panels({launch.input(1) + at_.k.offset(head), at_.keys, at_.depth, at_.k.token(), 1},
                   simd_.panel_width, keys_.in(launch, worker));
-      pack_panels({launch.input(2) + at_.v.offset(head), at_.value_depth, at_.keys, 1, at_.v.token()},
-                  simd_.panel_width, values_.in(launch, worker));
+      pack_panels(
+          {launch.input(2) + at_.v.offset(head), at_.value_depth, at_.keys, 1, at_.v.token()},
+          simd_.panel_width, values_.in(launch, worker));
       for (int64_t first = queries.begin; first < queries.end; first += tuning::kAttentionRows) {
-        attend(launch, head, {first, std::min(first + tuning::kAttentionRows, queries.end)}, worker);
+        attend(launch, head, {first, std::min(first + tuning::kAttentionRows, queries.end)},
+               worker);
       }
     });
   }

@@ -134,7 +134,8 @@ inline void gemm(const GemmBlock& block) {
   for (int64_t column = 0; column < block.columns; column += kPanelWidth) {
     const bool last = column + kPanelWidth >= block.columns;
     const float* next = last ? block.next_panel : panel + block.panel_stride;
-    TilePosition at{0, column, panel, reinterpret_cast<const char*>(next ? next : panel), ahead_step};
+    TilePosition at{0, column, panel, reinterpret_cast<const char*>(next ? next : panel),
+                    ahead_step};
     for (int64_t tile = 0; tile < tiles; ++tile, at.ahead += share_bytes) {
       const int64_t rows = least_rows + (tile < taller_tiles ? 1 : 0);
       kTiles[rows - 1](block, at);

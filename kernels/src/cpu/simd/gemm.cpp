@@ -39,7 +39,8 @@ class Gemm {
     if (product_.columns * product_.depth <= tuning::kSmallWeightElements) {
       return tuning::kShortBlockRows;
     }
-    return std::max(kTileRows, tuning::kBlockElements / std::min(product_.depth, tuning::kBlockDepth));
+    return std::max(kTileRows,
+                    tuning::kBlockElements / std::min(product_.depth, tuning::kBlockDepth));
   }
 
   int64_t column_parts(int threads) const {

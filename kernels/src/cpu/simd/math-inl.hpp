@@ -65,8 +65,8 @@ HWY_INLINE Vec gelu(Vec x) {
   const Vec limit = splat(5.3F);
   const Vec t = hn::Min(x, limit);
   const Vec square = hn::Mul(t, t);
-  const Vec p =
-      polynomial(square, {6.26491602e-6F, 3.41628701e-4F, 5.69943682e-3F, 5.20709517e-2F, 0.398941826F});
+  const Vec p = polynomial(
+      square, {6.26491602e-6F, 3.41628701e-4F, 5.69943682e-3F, 5.20709517e-2F, 0.398941826F});
   const Vec q = polynomial(
       square, {5.29834535e-7F, 1.22535945e-4F, 2.86351384e-3F, 3.8830077e-2F, 0.297181861F, 1.F});
   const Vec share = hn::MulAdd(t, hn::Div(p, q), splat(0.5F));

@@ -68,7 +68,8 @@ void transform_windows(const float* first, int64_t window_stride, int64_t count,
   }
   for (int lane = 0; lane < kGroup; ++lane) {
     const auto line = [&](int tap) {
-      return transform_taps<kSide>({windows[tap][lane], windows[tap + 1][lane], windows[tap + 2][lane]});
+      return transform_taps<kSide>(
+          {windows[tap][lane], windows[tap + 1][lane], windows[tap + 2][lane]});
     };
     const std::array lines = {line(0), line(3), line(6)};
     for (int x = 0; x < kSpan; ++x) {
@@ -107,7 +108,8 @@ struct WinogradPackOp final : HelperOp {
         float* panel = static_cast<float*>(launch.output) + column / out[3] * depth * out[3];
         for (int64_t k = 0; k < depth; ++k) {
           transform(column < columns ? launch.input(0) + (column * depth + k) * 9 : nullptr,
-                    depth * 9, group, panel + k * out[3] + column % out[3], out[1] * depth * out[3]);
+                    depth * 9, group, panel + k * out[3] + column % out[3],
+                    out[1] * depth * out[3]);
         }
       });
     };

@@ -43,7 +43,8 @@ class TunedSet final : public KernelSet {
 
 std::unique_ptr<KernelSet> make_tuned_set(std::string_view target, int threads) {
   for (const SimdKernels* simd : supported_simd_kernels()) {
-    if (target.empty() || target == simd->name) return std::make_unique<TunedSet>(Tuned{*simd, threads});
+    if (target.empty() || target == simd->name)
+      return std::make_unique<TunedSet>(Tuned{*simd, threads});
   }
   throw Unavailable(fmt::format("this CPU has no SIMD target \"{}\"; it has {}", target,
                                 fmt::join(simd_targets(), ", ")));

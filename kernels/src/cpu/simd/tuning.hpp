@@ -5,7 +5,10 @@
 #include <cstdlib>
 
 namespace tenscope::detail::cpu::tuning {
-inline int64_t knob(const char* n, int64_t d) { const char* v = getenv(n); return v ? atol(v) : d; }
+inline int64_t knob(const char* n, int64_t d) {
+  const char* v = getenv(n);
+  return v ? atol(v) : d;
+}
 
 /// The most depth that a tile sums before it writes its result.
 inline const int64_t kBlockDepth = knob("KC", 1024);

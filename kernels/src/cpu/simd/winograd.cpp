@@ -29,7 +29,8 @@ class Winograd {
         zeros_(scratch_.add<float>(in_[1])),
         inputs_(scratch_.add<float>(positions() * position_stride(in_[1]),
                                     shared_inputs_ ? blocks_.parts() : tuned.threads)),
-        sums_(scratch_.add<float>(positions() * position_stride(columns_.largest()), tuned.threads)) {}
+        sums_(scratch_.add<float>(positions() * position_stride(columns_.largest()),
+                                  tuned.threads)) {}
 
   int64_t scratch_bytes() const { return scratch_.bytes(); }
 
@@ -65,7 +66,8 @@ class Winograd {
 
   // Weights that stream from memory need many tiles to repay reading them.
   int64_t block_tiles() const {
-    if (in_[1] * out_[1] * positions() > 4 * tuning::kWinogradBlockElements) return tuning::kWinogradLeastTiles;
+    if (in_[1] * out_[1] * positions() > 4 * tuning::kWinogradBlockElements)
+      return tuning::kWinogradLeastTiles;
     return std::max(kTileRows, tuning::kWinogradBlockElements / (positions() * in_[1]));
   }
 
@@ -141,7 +143,8 @@ class Winograd {
   }
 
   WinogradOutput output_of(const Launch& launch, const Corner& corner, int64_t column) const {
-    const int64_t offset = ((corner.image * out_[2] + corner.y) * out_[3] + corner.x) * out_[1] + column;
+    const int64_t offset =
+        ((corner.image * out_[2] + corner.y) * out_[3] + corner.x) * out_[1] + column;
     const float* residual = launch.input(ProductOp::kResidual);
     const float* bias = launch.input(ProductOp::kBias);
     return {static_cast<float*>(launch.output) + offset,
