@@ -4,6 +4,14 @@ add_library(tenscope_test_main OBJECT main.cpp)
 tenscope_configure(tenscope_test_main)
 target_link_libraries(tenscope_test_main PUBLIC doctest::doctest)
 
+# The reference ops and the op cases that every back end is checked with.
+add_library(tenscope_op_cases STATIC EXCLUDE_FROM_ALL
+  support/guarded_backend.cpp support/op_cases.cpp support/op_check.cpp support/reference.cpp)
+tenscope_configure(tenscope_op_cases)
+target_compile_options(tenscope_op_cases PRIVATE $<$<CONFIG:Release>:-O1>)
+target_include_directories(tenscope_op_cases PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(tenscope_op_cases PUBLIC tenscope_kernels PRIVATE fmt::fmt)
+
 # One program and one CTest entry for the sources of a folder. `room` is the folder whose private
 # headers the suite may include.
 function(tenscope_add_suite folder room)
@@ -27,6 +35,8 @@ function(tenscope_add_suite folder room)
 endfunction()
 
 tenscope_add_suite(profiler profiler/src tenscope_profiler)
+tenscope_add_suite(core core/src tenscope_op_cases)
+tenscope_add_suite(kernels kernels/src tenscope_op_cases)
 tenscope_add_suite(images models/src tenscope_models)
 tenscope_add_suite(models models/src tenscope_models)
 

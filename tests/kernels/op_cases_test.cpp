@@ -1,0 +1,27 @@
+#include "support/op_cases.hpp"
+
+#include <doctest/doctest.h>
+
+#include "kernel_sets.hpp"
+
+namespace tenscope::testing {
+
+TEST_CASE("every op matches the reference, on each kernel set and SIMD target") {
+  for (const std::string& kernels : kernel_sets()) {
+    for (const int threads : {1, 2, 7}) {
+      CAPTURE(kernels);
+      CAPTURE(threads);
+      const OpCheck check = check_all_ops({.kernels = kernels, .threads = threads});
+      for (const std::string& failure : check.failures) FAIL_CHECK(failure);
+
+      const auto blas = {"sgemm", "im2col_sgemm", "sgemm_attention", "eigen", "copy"};
+      const auto tuned = {"packed_gemm", "indirect_gemm",   "winograd_f2",
+                          "winograd_f4", "tiled_attention", "simd"};
+      for (const std::string name : kernels == "blas" ? blas : tuned) {
+        CHECK_MESSAGE(check.kernels.contains(name), "no case reaches ", name);
+      }
+    }
+  }
+}
+
+}  // namespace tenscope::testing
