@@ -96,13 +96,21 @@ inline void softmax(const float* x, float scale, std::span<float> out) {
   // A NaN that this maximum misses still reaches the sum.
   const Vec top = hn::MaxOfLanes(Tag(), fold(std::ssize(out), splat(kLowest), value,
                                              [](Vec a, Vec b) HWY_ATTR { return hn::Max(a, b); }));
-  Vec sum = splat(0);
-  for_each_vector(std::ssize(out), [=, &sum](int64_t i, auto count) HWY_ATTR {
-    const Vec power = exp_nonpositive(hn::Mul(hn::Sub(value(i, count), top), splat(scale)));
-    store_some(power, &out[i], count);
-    sum = hn::Add(sum, power);
-  });
-  const float inverse = 1 / sum_of(sum);
+  // A long row is summed in pieces, because each float addition to a large total rounds.
+  constexpr int64_t kPiece = 256 * kLanes;
+  double total = 0;
+  for (int64_t first = 0; first < std::ssize(out); first += kPiece) {
+    Vec sum = splat(0);
+    const auto exponentiate = [=, &sum](int64_t i, auto count) HWY_ATTR {
+      const Vec power =
+          exp_nonpositive(hn::Mul(hn::Sub(value(first + i, count), top), splat(scale)));
+      store_some(power, &out[first + i], count);
+      sum = hn::Add(sum, power);
+    };
+    for_each_vector(std::min(kPiece, std::ssize(out) - first), exponentiate);
+    total += sum_of(sum);
+  }
+  const float inverse = 1 / static_cast<float>(total);
   arithmetic(Arithmetic::multiply, {out.data()}, {&inverse, true}, out);
 }
 
