@@ -1,0 +1,89 @@
+#include "tenscope/layers.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "models/files.hpp"
+
+namespace tenscope::testing {
+namespace {
+
+using Floats = std::vector<float>;
+
+TEST_CASE("weights are scoped by path") {
+  const Weights root = Weights::random();
+  CHECK(root.path().empty());
+  CHECK((root / "blocks" / 0 / "attn").path() == "blocks.0.attn");
+}
+
+TEST_CASE("random weights depend on the seed and the full name alone") {
+  const auto values = [](const Weights& weights, std::string_view name) {
+    return weights.parameter(name, {100}, {2, 3}).to_vector();
+  };
+  const Floats first = values(Weights::random(1) / "a", "w");
+  CHECK(first == values(Weights::random(1), "a.w"));
+  CHECK(first != values(Weights::random(2), "a.w"));
+  CHECK(first != values(Weights::random(1), "b.w"));
+  CHECK(std::ranges::min(first) >= 2);
+  CHECK(std::ranges::max(first) <= 3);
+}
+
+TEST_CASE("parameters are counted once, without running statistics") {
+  const Weights weights = Weights::random();
+  const Linear linear(weights / "linear", 5, 3);
+  const Linear tied(weights / "linear", 5, 3);
+  CHECK(weights.parameter_count() == 18);
+  const Conv2d conv(weights / "conv",
+                    {.in_channels = 2, .out_channels = 4, .kernel = {3, 1}, .bias = false});
+  CHECK(weights.parameter_count() == 18 + 24);
+  const BatchNorm2d norm(weights / "norm", 4);
+  CHECK(weights.parameter_count() == 18 + 24 + 8);
+}
+
+TEST_CASE("layers compute what their PyTorch namesakes do") {
+  const Weights weights = Weights::from_tensors({
+      {"linear.weight", Tensor::from({2, 2}, {1, 3, 2, 4}).transpose(0, 1)},
+      {"conv.weight", Tensor::from({1, 1, 1, 2}, {1, 10})},
+      {"conv.bias", Tensor::from({1}, {0.5F})},
+      {"norm.weight", Tensor::from({2}, {2, 6})},
+      {"norm.bias", Tensor::from({2}, {10, 20})},
+      {"norm.running_mean", Tensor::from({2}, {1, 2})},
+      {"norm.running_var", Tensor::from({2}, {1, 6})},
+  });
+  const Tensor x = Tensor::from({1, 2}, {3, 5});
+  const auto error = [](const Tensor& actual, const Floats& expected) {
+    return relative_error(actual.to_vector(), expected);
+  };
+  CHECK(error(Linear(weights / "linear", 2, 2, false)(x), {13, 29}) < 1e-6);
+  CHECK(error(LayerNorm(weights / "norm", 2, 3)(x), {9, 23}) < 1e-6);
+  CHECK(error(BatchNorm2d(weights / "norm", 2, 3)(x.reshape({1, 2, 1, 1})), {12, 26}) < 1e-6);
+  const Conv2d conv(weights / "conv", {1, 1, {1, 2}, /*stride=*/2, /*padding=*/{0, 1}});
+  CHECK(error(conv(x.reshape({1, 1, 1, 2})), {30.5F, 5.5F}) < 1e-6);
+  CHECK_NOTHROW(weights.check_all_used());
+}
+
+TEST_CASE("tensors that do not fit are refused by name") {
+  const Weights weights = Weights::from_tensors({{"fc.weight", Tensor::zeros({3, 2})}});
+  CHECK(message_of<InvalidInput>([&] { weights.check_all_used(); }) ==
+        R"(the network has no place for "fc.weight")");
+  CHECK(message_of<InvalidInput>([&] { const Linear fc(weights / "fc", 3, 2); }) ==
+        R"(the weight "fc.weight" is [3, 2], but the network needs [2, 3])");
+  CHECK(message_of<InvalidInput>([&] { const Linear fc(weights / "fc", 2, 3); }) ==
+        R"(the weight "fc.bias" is missing, but the network needs [3])");
+  CHECK(message_of<InvalidInput>([&] { const Linear fc(Weights::random(), 0, 3); }) ==
+        R"(the weight "weight" would be [3, 0], but every size must be at least 1)");
+}
+
+TEST_CASE("a layer reads its file when it runs, and outlives the handle and the file's name") {
+  const TempDir dir;
+  const auto save = [&](float value) {
+    return dir.write(
+        "w", detail::serialize_safetensors({{"module.fc.weight", Tensor::full({1, 1}, value)}}));
+  };
+  const Linear fc(Weights::from_file(save(2)) / "fc", 1, 1, false);
+  std::filesystem::remove(save(7));
+  CHECK(fc(Tensor::full({1, 1}, 3)).to_vector() == Floats{21});
+}
+
+}  // namespace
+}  // namespace tenscope::testing
