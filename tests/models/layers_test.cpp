@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "models/files.hpp"
+#include "tenscope/profiler.hpp"
 
 namespace tenscope::testing {
 namespace {
@@ -60,6 +61,30 @@ TEST_CASE("layers compute what their PyTorch namesakes do") {
   const Conv2d conv(weights / "conv", {1, 1, {1, 2}, /*stride=*/2, /*padding=*/{0, 1}});
   CHECK(error(conv(x.reshape({1, 1, 1, 2})), {30.5F, 5.5F}) < 1e-6);
   CHECK_NOTHROW(weights.check_all_used());
+}
+
+TEST_CASE("a layer reports under its full path and its caller's line") {
+  const Weights block = Weights::random() / "block";
+  const Conv2d conv(block / "conv", {.in_channels = 2, .out_channels = 2});
+  const BatchNorm2d bn(block / "bn", 2);
+  const LayerNorm norm(block / "norm", 3);
+  const Linear fc(block / "fc", 3, 3);
+  const Profiler profiler;
+  const Profiler::Binding binding(profiler);
+  const int line = __LINE__ + 1;
+  fc(norm(bn(conv(Tensor::random({1, 2, 3, 3})))));
+
+  const Report report = profiler.report();
+  std::map<std::string, std::string> layers;
+  for (const OpStats& op : report.results.at(0).ops) {
+    layers[op.kind] = op.layer;
+    CHECK(op.file.ends_with("layers_test.cpp"));
+    CHECK(op.line == line);
+  }
+  CHECK(layers["conv2d"] == "block.conv");
+  CHECK(layers["batch_norm"] == "block.bn");
+  CHECK(layers["layer_norm"] == "block.norm");
+  CHECK(layers["linear"] == "block.fc");
 }
 
 TEST_CASE("tensors that do not fit are refused by name") {
