@@ -26,6 +26,7 @@ add_subdirectory(profiler)
 add_subdirectory(core)
 add_subdirectory(kernels)
 add_subdirectory(models)
+add_subdirectory(bench)
 
 if(TENSCOPE_BUILD_TESTS)
   enable_testing()

@@ -53,7 +53,10 @@ struct Constant final : Storage {
   std::vector<Tensor> inputs;
   Origin origin;
 
-  std::string key_on(Device device) const { return to_string(device) + key; }
+  std::string key_in(const Runtime& runtime) const {
+    return fmt::format("{} {} {}", to_string(runtime.backend().device()), runtime.weight_group(),
+                       key);
+  }
 };
 
 Tensor tensor_of(std::shared_ptr<Constant> constant) {
@@ -147,7 +150,7 @@ Tensor frozen(const Tensor& tensor) {
 Tensor materialize(const Tensor& tensor, Runtime& runtime, Keeper keeper) {
   const auto* constant = storage_as<Constant>(tensor);
   if (constant == nullptr) return tensor;
-  const std::string key = constant->key_on(runtime.backend().device());
+  const std::string key = constant->key_in(runtime);
   std::shared_ptr<Storage> storage = constant->memo ? constant->memo->find(key) : nullptr;
   if (!storage) {
     storage = compute_on(*constant, runtime, keeper);
@@ -158,9 +161,14 @@ Tensor materialize(const Tensor& tensor, Runtime& runtime, Keeper keeper) {
   return TensorAccess::rebased(tensor, std::move(storage));
 }
 
-ConstantFacts describe_constant(const Tensor& constant, Device device) {
+ConstantFacts describe_constant(const Tensor& constant) {
   const Constant& facts = *storage_as<Constant>(constant);
-  return {facts.key, facts.type.bytes(), facts.memo && facts.memo->find(facts.key_on(device))};
+  return {facts.key, facts.type.bytes()};
+}
+
+bool is_in_memory(const Tensor& tensor, const Runtime& runtime) {
+  const auto* constant = storage_as<Constant>(tensor);
+  return constant == nullptr || (constant->memo && constant->memo->find(constant->key_in(runtime)));
 }
 
 }  // namespace tenscope::detail

@@ -30,9 +30,11 @@ struct ConstantFacts {
   std::string_view key;
   /// Of the whole storage, whatever part the tensor shows.
   int64_t bytes;
-  bool in_memory;
 };
 
-ConstantFacts describe_constant(const Tensor& constant, Device device);
+ConstantFacts describe_constant(const Tensor& constant);
+
+/// Whether `materialize` would have nothing to compute.
+bool is_in_memory(const Tensor& tensor, const Runtime& runtime);
 
 }  // namespace tenscope::detail

@@ -19,10 +19,11 @@ Runtime& default_runtime(Device device) {
 
 }  // namespace
 
-Runtime::Runtime(std::shared_ptr<const Backend> backend)
+Runtime::Runtime(std::shared_ptr<const Backend> backend, uint64_t weight_group)
     : backend_(std::move(backend)),
       allocator_(std::make_shared<Allocator>(backend_->make_memory())),
-      queue_(backend_->make_queue()) {}
+      queue_(backend_->make_queue()),
+      weight_group_(weight_group) {}
 
 Runtime::~Runtime() { allocator_->close(); }
 

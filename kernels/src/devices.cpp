@@ -13,12 +13,6 @@ namespace {
 
 constexpr std::string_view kNoCuda = "this build of tenscope has no CUDA back end";
 
-#if defined(__clang__)
-constexpr std::string_view kCompiler = "Clang " __clang_version__;
-#else
-constexpr std::string_view kCompiler = "GCC " __VERSION__;
-#endif
-
 }  // namespace
 
 std::shared_ptr<const Backend> make_backend(const ContextOptions& options) {
@@ -46,13 +40,10 @@ std::vector<std::string> simd_targets() {
   return names;
 }
 
-Machine describe_machine() {
+void describe_devices(Machine& machine) {
+  machine.simd = simd_targets().front();
   const cpu::OpenBlas* blas = cpu::OpenBlas::if_loaded();
-  return {.cpu = cpu_name(),
-          .cores = usable_cores(),
-          .simd = simd_targets().front(),
-          .blas = blas != nullptr ? blas->description() : "",
-          .compiler = std::string(kCompiler)};
+  machine.blas = blas != nullptr ? blas->description() : "OpenBLAS (not loaded)";
 }
 
 }  // namespace tenscope::detail

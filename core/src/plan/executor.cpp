@@ -9,6 +9,8 @@
 namespace tenscope::detail {
 namespace {
 
+std::atomic<uint64_t> next_weight_group = 1;
+
 // Both are row-major, of one type, and `to` holds memory.
 void transfer(const Tensor& from, const Tensor& to) {
   if (from.device() == to.device() && !to.device().is_cpu()) return transfer(from.to(Device{}), to);
@@ -39,7 +41,7 @@ void require_output(const Tensor& output, const TensorType& type, const Tensor& 
 
 // What one run needs for itself. It is kept for the next run, on whichever thread.
 struct Executor::Caller {
-  explicit Caller(std::shared_ptr<const Backend> backend) : runtime(std::move(backend)) {}
+  explicit Caller(const Executor& executor) : runtime(executor.backend_, executor.weight_group_) {}
   Runtime runtime;
   Workspace workspace;
   std::atomic<bool> busy = true;
@@ -67,14 +69,17 @@ class Executor::Lease {
     for (const auto& caller : executor.callers_) {
       if (!caller->busy.exchange(true)) return *caller;
     }
-    return *executor.callers_.emplace_back(std::make_unique<Caller>(executor.backend_));
+    return *executor.callers_.emplace_back(std::make_unique<Caller>(executor));
   }
 
   Runtime::Binding binding_;
 };
 
 Executor::Executor(Forward forward, std::shared_ptr<const Backend> backend, bool eager)
-    : forward_(std::move(forward)), backend_(std::move(backend)), eager_(eager) {
+    : forward_(std::move(forward)),
+      backend_(std::move(backend)),
+      eager_(eager),
+      weight_group_(next_weight_group++) {
   if (!forward_) throw InvalidInput("the model has no forward function");
 }
 
@@ -89,7 +94,7 @@ void Executor::require_room(const TensorType& input, int callers, int64_t extra_
   const Lease lease(*this);
   const std::lock_guard lock(load_mutex_);
   lease.caller.runtime.allocator().require_room(
-      plan.unloaded_bytes() + callers * plan.arena_bytes() + extra_bytes,
+      plan.unloaded_bytes(lease.caller.runtime) + callers * plan.arena_bytes() + extra_bytes,
       fmt::format("the plan for input {}", to_string(input.shape)));
 }
 
@@ -155,7 +160,7 @@ void Executor::make_ready(Program& program, Caller& caller) {
     const int64_t growth = std::max<int64_t>(plan.arena_bytes() - caller.workspace.arena_bytes, 0);
     if (!program.loaded) {
       caller.runtime.allocator().require_room(
-          plan.unloaded_bytes() + growth,
+          plan.unloaded_bytes(caller.runtime) + growth,
           fmt::format("the plan for input {}", to_string(plan.inputs()[0].shape)));
       plan.load(caller.runtime);
       program.loaded = true;

@@ -51,12 +51,10 @@ const std::vector<TensorType>& Plan::outputs() const { return schedule_->outputs
 
 int64_t Plan::arena_bytes() const { return schedule_->arena_bytes; }
 
-int64_t Plan::unloaded_bytes() const {
+int64_t Plan::unloaded_bytes(const Runtime& runtime) const {
   int64_t bytes = 0;
   for (const Tensor& constant : schedule_->constants) {
-    if (!is_constant(constant)) continue;
-    const ConstantFacts facts = describe_constant(constant, backend_->device());
-    if (!facts.in_memory) bytes += facts.bytes;
+    if (!is_in_memory(constant, runtime)) bytes += describe_constant(constant).bytes;
   }
   return bytes;
 }

@@ -85,7 +85,7 @@ class Scheduler final : public Tracer, public std::enable_shared_from_this<Sched
 
   BufferRef reference_to(const Tensor& tensor) {
     if (!is_constant(tensor)) return {symbol_id(tensor), TensorAccess::offset_bytes(tensor)};
-    const ConstantFacts facts = describe_constant(tensor, backend_.device());
+    const ConstantFacts facts = describe_constant(tensor);
     const auto [entry, added] = constant_buffers_.try_emplace(std::string(facts.key));
     if (added) {
       entry->second = add_buffer({Buffer::Place::constant, std::ssize(schedule.constants),

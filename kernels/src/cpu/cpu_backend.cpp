@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "cpu/ceilings.hpp"
 #include "cpu/kernel_set.hpp"
 #include "cpu/shared_ops.hpp"
 #include "tenscope/detail/system.hpp"
@@ -67,6 +68,8 @@ class CpuBackend final : public Backend {
     if (const auto* it = as<ReduceOp>(op)) return cpu::make_kernel(*it, operands, rows);
     throw Unavailable(fmt::format("the CPU has no kernel for the op \"{}\"", op.kind()));
   }
+
+  Ceilings measure_ceilings() const override { return cpu::measure_ceilings(options_.threads); }
 
   std::vector<std::string> warnings() const override {
     std::vector<std::string> warnings = set_->warnings();

@@ -10,6 +10,7 @@
 #include "tenscope/context.hpp"
 #include "tenscope/detail/allocator.hpp"
 #include "tenscope/detail/op.hpp"
+#include "tenscope/result.hpp"
 
 namespace tenscope::detail {
 
@@ -79,6 +80,8 @@ class Backend {
   virtual Kernel make_kernel(const Op& op, Operands& operands) const = 0;
   virtual std::unique_ptr<Queue> make_queue() const = 0;
   virtual std::unique_ptr<MemorySource> make_memory() const = 0;
+  /// The most that the device can do at this precision and thread count, timed now.
+  virtual Ceilings measure_ceilings() const = 0;
   /// What makes this back end's figures misleading on this machine.
   virtual std::vector<std::string> warnings() const = 0;
 };

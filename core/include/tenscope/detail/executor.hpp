@@ -17,7 +17,7 @@ class Executor {
   Executor(Forward forward, std::shared_ptr<const Backend> backend, bool eager);
   ~Executor();
 
-  const Backend& backend() const { return *backend_; }
+  const std::shared_ptr<const Backend>& backend() const { return backend_; }
   TensorType output_type(const TensorType& input);
 
   /// Throws `OutOfMemory` unless the weights, `callers` sets of activations and `extra_bytes` fit.
@@ -42,6 +42,8 @@ class Executor {
   Forward forward_;
   std::shared_ptr<const Backend> backend_;
   bool eager_;
+  /// Its own, so that its load time and memory never depend on what another executor holds.
+  uint64_t weight_group_;
 
   mutable std::mutex mutex_;
   std::vector<std::unique_ptr<Program>> programs_;

@@ -31,7 +31,7 @@ class Plan {
   const std::vector<TensorType>& outputs() const;
   int64_t arena_bytes() const;
   /// The weights that are not in memory yet.
-  int64_t unloaded_bytes() const;
+  int64_t unloaded_bytes(const Runtime& runtime) const;
 
   /// Reads, folds and packs the weights.
   void load(Runtime& runtime);

@@ -10,7 +10,8 @@ namespace tenscope::detail {
 /// Used by one thread at a time.
 class Runtime {
  public:
-  explicit Runtime(std::shared_ptr<const Backend> backend);
+  /// Runtimes of one `weight_group` on one device share the constants that they compute.
+  explicit Runtime(std::shared_ptr<const Backend> backend, uint64_t weight_group = 0);
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
   ~Runtime();
@@ -55,6 +56,7 @@ class Runtime {
   const Backend& backend() const { return *backend_; }
   Queue& queue() const { return *queue_; }
   Allocator& allocator() const { return *allocator_; }
+  uint64_t weight_group() const { return weight_group_; }
   Purpose& purpose() { return purpose_; }
 
   /// An uninitialised tensor on this runtime's device.
@@ -64,6 +66,7 @@ class Runtime {
   std::shared_ptr<const Backend> backend_;
   std::shared_ptr<Allocator> allocator_;
   std::unique_ptr<Queue> queue_;
+  uint64_t weight_group_;
   Purpose purpose_;
 };
 

@@ -21,7 +21,7 @@ std::vector<DeviceStatus> list_devices();
 /// The SIMD targets that the tuned kernels can use here, best first, such as "avx2".
 std::vector<std::string> simd_targets();
 
-/// `blas` names the library and the kernel it chose if it has been loaded, and is empty if not.
-Machine describe_machine();
+/// Fills in what only the back ends know. It loads no library that is not in use.
+void describe_devices(Machine& machine);
 
 }  // namespace tenscope::detail

@@ -145,5 +145,20 @@ inline void gemm(const GemmBlock& block) {
   }
 }
 
+// As many independent sums as a tile has. A single chain would measure the latency instead.
+inline int64_t spin_multiply_adds(int64_t rounds) {
+  volatile float opaque = 1.0F;
+  TileSums<kTileRows> sums;
+  for_each_sum<kTileRows>(sums, [&](Vec& sum, int, int64_t) HWY_ATTR { sum = splat(opaque); });
+  const Vec factor = splat(opaque / 2);
+  const Vec term = splat(opaque);
+  for (int64_t round = 0; round < rounds; ++round) {
+    for_each_sum<kTileRows>(
+        sums, [&](Vec& sum, int, int64_t) HWY_ATTR { sum = hn::MulAdd(sum, factor, term); });
+  }
+  for_each_sum<kTileRows>(sums, [&](Vec& sum, int, int64_t) HWY_ATTR { opaque = sum_of(sum); });
+  return 2 * rounds * kTileRows * kPanelWidth;
+}
+
 }  // namespace tenscope::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -16,7 +16,6 @@
 #define HWY_TARGET_INCLUDE "cpu/simd/simd_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 #include "cpu/simd/math-inl.hpp"
@@ -47,6 +46,7 @@ constexpr std::string_view kName = "portable";
     gemm,
     {winograd_input<2>, winograd_output<2>},
     {winograd_input<4>, winograd_output<4>},
+    spin_multiply_adds,
 };
 
 }  // namespace tenscope::detail::cpu::HWY_NAMESPACE

@@ -77,6 +77,8 @@ struct SimdKernels {
   /// F(2x2, 3x3) and F(4x4, 3x3).
   WinogradKernels winograd2;
   WinogradKernels winograd4;
+  /// Does multiply-adds on registers alone, as fast as the core can, and returns their FLOPs.
+  int64_t (*spin_multiply_adds)(int64_t rounds);
 };
 
 /// The targets that this CPU runs, best first. There is always one.

@@ -1,0 +1,79 @@
+// Measuring models over batch sizes, threads, kernel sets and devices.
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tenscope/analysis.hpp"
+#include "tenscope/error.hpp"
+#include "tenscope/model.hpp"
+#include "tenscope/report.hpp"
+
+namespace tenscope {
+
+struct SweepProgress {
+  /// The configuration at hand, counted from 0, and how many there are.
+  int index = 0;
+  int count = 0;
+  /// Such as "resnet18, cpu, batch 4, 2 threads, tuned".
+  std::string_view configuration;
+  /// "loading", "warming up", "measuring" or "tracing".
+  std::string_view phase;
+};
+
+/// Every combination of the lists is one configuration. An empty list means what the model was
+/// loaded with. Threads and kernel sets don't multiply the runs on a GPU.
+struct SweepOptions {
+  /// If empty: 1 and 4 on the CPU, or 1, 8, 32 and 128 on a GPU, unless the input sets it.
+  std::vector<int64_t> batch_sizes;
+  /// Also "all", for each device that is there.
+  std::vector<std::string> devices;
+  std::vector<int> threads;
+  /// Callers that run the model at once, each with the configuration's threads. 1 if empty.
+  std::vector<int> concurrency;
+  std::vector<std::string> precisions;
+  std::vector<std::string> kernels;
+
+  /// Exact counts of runs for each caller. Unset, they go by time.
+  std::optional<int64_t> warmup;
+  std::optional<int64_t> iterations;
+  /// Seconds of sampling for a configuration, which takes five samples at least. Unset, it is 2,
+  /// or up to 30 while a contender for a latency budget has too few samples to tell.
+  std::optional<double> max_time_s;
+
+  /// The height and width of the images. Unset, it is the model's own.
+  std::optional<Size2d> input_size;
+  /// The input itself, which sets batch and size. Without it or `images`, it is seeded random.
+  Tensor input;
+  /// Photos to fill the batch with. Each result gets their top five classes.
+  std::vector<std::filesystem::path> images;
+  /// Called before each run, untimed, to write that run's input into a CPU tensor. Each caller
+  /// numbers its own runs from 0, and calls from its own thread.
+  std::function<void(int64_t run, const Tensor& input)> fill_input;
+
+  /// If set, the report recommends a configuration within it.
+  std::optional<Budget> budget;
+  Thresholds thresholds;
+  std::string label;
+
+  /// These are called between runs, on the thread that called `profile`.
+  std::function<void(const SweepProgress&)> on_progress;
+  std::function<void(const Result&, const Tensor& output)> on_result;
+  std::function<void(const Error&)> on_failure;
+  /// Once this is true, the sweep ends after the run at hand, and what is left counts as skipped.
+  const std::atomic<bool>* stop = nullptr;
+};
+
+/// Each configuration loads the model anew, so that its figures don't depend on any other.
+///
+/// Throws before measuring anything if the options are wrong (`InvalidInput`) or no configuration
+/// can run here (`Unavailable`). A configuration that fails later goes into `Report::failures`,
+/// and the sweep goes on.
+Report profile(const std::vector<Model>& models, const SweepOptions& options = {});
+Report profile(const Model& model, const SweepOptions& options = {});
+
+}  // namespace tenscope

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "tenscope/error.hpp"
+
+namespace tenscope::cli {
+
+inline constexpr int kDone = 0;
+inline constexpr int kBadInput = 2;
+inline constexpr int kUnavailable = 3;
+/// A fault of the program itself, which no script should take for one of the statuses above.
+inline constexpr int kInternalError = 70;
+
+inline int status_of(const Error& error) {
+  return dynamic_cast<const InvalidInput*>(&error) != nullptr ? kBadInput : kUnavailable;
+}
+
+}  // namespace tenscope::cli

@@ -1,0 +1,191 @@
+#include "flags.hpp"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+
+#include "values.hpp"
+
+namespace tenscope::cli {
+namespace {
+
+// Flags take their values as text, so that values.cpp words every error.
+class Flags {
+ public:
+  Flags(CLI::App& app, std::string group) : app_(app), group_(std::move(group)) {}
+
+  /// `take` gets each use of the flag in turn, so the last one wins unless `take` adds to a list.
+  void add(const std::string& flag, const char* value_name, const std::string& help,
+           const std::function<void(const std::string& flag, const std::string& text)>& take) {
+    const auto take_all = [flag, take](const CLI::results_t& texts) {
+      for (const std::string& text : texts) {
+        if (text.empty() && flag != "--label") throw InvalidInput(flag + " needs a value");
+        if (text.starts_with("--"))
+          throw InvalidInput(fmt::format("{} needs a value before {}", flag, text));
+        take(flag, text);
+      }
+      return true;
+    };
+    app_.add_option(flag, take_all, help)
+        ->type_name(value_name)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+        ->group(group_);
+  }
+
+  template <class Text>
+  void text(const char* flag, const char* value_name, const char* help, Text& target) {
+    add(flag, value_name, help, [&target](auto&, auto& value) { target = value; });
+  }
+
+  template <class Number>
+  void number(const char* flag, const char* help, std::optional<Number>& target) {
+    add(flag, "N", help,
+        [&target](auto& name, auto& value) { target = parse_number<Number>(name, value); });
+  }
+
+  template <class Item>
+  void list(const char* flag, const char* help, std::vector<Item>& target) {
+    constexpr bool kNumbers = std::is_integral_v<Item>;
+    add(flag, kNumbers ? "N,N" : "A,B", help, [&target](auto& name, auto& value) {
+      for (const std::string& item : parse_list(name, value)) {
+        if constexpr (kNumbers) {
+          target.push_back(parse_number<Item>(name, item));
+        } else {
+          target.push_back(lowercase(item));
+        }
+      }
+    });
+  }
+
+  void toggle(const char* flag, const char* help, const std::function<void()>& set) {
+    app_.add_flag_callback(flag, set, help)->group(group_);
+  }
+
+ private:
+  CLI::App& app_;
+  std::string group_;
+};
+
+void add_sweep_flags(CLI::App& app, Request& request) {
+  SweepOptions& sweep = request.sweep;
+  Flags what(app, "What to run");
+  what.add("--model", "A,B", "Names from --list-models, or all [resnet18,resnet50,vit_b_16]",
+           [&](auto& flag, auto& text) {
+             for (std::string& name : parse_list(flag, text))
+               request.models.push_back(std::move(name));
+           });
+  what.list("--device", "cpu, cuda, cuda:N or all [cpu]", sweep.devices);
+  what.list("--batch-sizes", "[1,4 on the CPU; 1,8,32,128 on CUDA]", sweep.batch_sizes);
+  what.list("--threads", "[the cores that affinity and the cgroup quota allow]", sweep.threads);
+  what.list("--concurrency", "Callers at once, each with --threads threads [1]", sweep.concurrency);
+  what.list("--precision", "fp32, tf32, fp16 or bf16, where the device has it [fp32]",
+            sweep.precisions);
+  what.list("--kernels", "tuned, blas, or tuned:TARGET for one SIMD target [tuned]", sweep.kernels);
+  what.toggle("--eager", "Op by op, without fusion or a memory plan",
+              [&] { request.model.eager = true; });
+
+  Flags time(app, "How long");
+  time.number("--warmup", "Untimed runs before the samples [by time]", sweep.warmup);
+  time.number("--iterations", "Timed runs [by time]", sweep.iterations);
+  time.number("--max-time", "Seconds of sampling per configuration, five samples at least [2]",
+              sweep.max_time_s);
+
+  Flags data(app, "Weights and input");
+  data.text("--weights", "PATH", "A safetensors file or model folder, for one --model [random]",
+            request.model.weights);
+  data.add("--seed", "N", "Of random weights and input [0]",
+           [&](auto& flag, auto& text) { request.model.seed = parse_number<int64_t>(flag, text); });
+  data.add("--input-size", "N|HxW", "The size of the images [224]",
+           [&](auto& flag, auto& text) { sweep.input_size = parse_size(flag, text); });
+  data.add("--image", "FILE", "A JPEG or PNG to classify; repeatable",
+           [&](auto&, auto& text) { sweep.images.emplace_back(text); });
+  data.text("--input", "FILE", "Safetensors with \"input\": normalised NCHW images", request.input);
+  data.text("--save-output", "FILE", "Write the logits as \"output\", in safetensors",
+            request.save_output);
+  data.text("--label", "TEXT", "Kept in the report, such as a commit", sweep.label);
+}
+
+void add_output_flags(CLI::App& app, OutputRequest& outputs) {
+  Flags flags(app, "Reports");
+  flags.add("--by", "GROUP", "The printed breakdown: op, layer, kind, line or none [kind]",
+            [&](auto& flag, auto& text) {
+              const std::map<std::string, Breakdown> names = {{"op", Breakdown::op},
+                                                              {"layer", Breakdown::layer},
+                                                              {"kind", Breakdown::kind},
+                                                              {"line", Breakdown::line},
+                                                              {"none", Breakdown::none}};
+              const auto found = names.find(lowercase(text));
+              if (found == names.end()) {
+                throw InvalidInput(
+                    fmt::format("{} takes op, layer, kind, line or none, not \"{}\"", flag, text));
+              }
+              outputs.text.by = found->second;
+            });
+  flags.number("--rows", "The most rows of the breakdown; 0 for all", outputs.text.rows);
+  for (const Format& format : formats()) {
+    if (format.flag.empty()) continue;
+    flags.add(std::string(format.flag), "FILE", std::string(format.help),
+              [&](auto&, auto& text) { outputs.files[format.flag] = text; });
+  }
+  flags.text("--output-dir", "FOLDER", "Write every report into this folder", outputs.folder);
+}
+
+void add_budget_flags(CLI::App& app, std::optional<Budget>& wanted) {
+  const auto budget = [&wanted]() -> Budget& { return wanted ? *wanted : wanted.emplace(); };
+  Flags flags(app, "The configuration with the most throughput within a budget");
+  flags.add(
+      "--latency-budget-ms", "X", "At --budget-percentile, host copies included",
+      [=](auto& flag, auto& text) { budget().latency_ms = parse_number<double>(flag, text); });
+  flags.add("--memory-budget", "SIZE", "Such as 512MiB",
+            [=](auto& flag, auto& text) { budget().memory_bytes = parse_bytes(flag, text); });
+  flags.add("--budget-percentile", "P", "[99]",
+            [=](auto& flag, auto& text) { budget().percentile = parse_percentile(flag, text); });
+}
+
+void add_queries(CLI::App& app, Request& request) {
+  using enum Request::Action;
+  Flags flags(app, "Options");
+  flags.toggle("--list-models", "Print the models and their sizes",
+               [&] { request.action = list_models; });
+  flags.toggle("--list-devices", "Print the devices", [&] { request.action = list_devices; });
+  flags.toggle("--version", "Print the version", [&] { request.action = version; });
+}
+
+}  // namespace
+
+Request parse_flags(int argc, char** argv) {
+  Request request;
+  CLI::App app("Measures the latency, memory and FLOPS of ResNet and ViT inference.",
+               "profile_models");
+  add_queries(app, request);
+  add_sweep_flags(app, request);
+  add_output_flags(app, request.outputs);
+  add_budget_flags(app, request.sweep.budget);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::CallForHelp&) {
+    return {.action = Request::Action::help, .help = app.help()};
+  } catch (const CLI::ExtrasError&) {
+    throw InvalidInput(
+        fmt::format("unknown argument \"{}\"; see --help", app.remaining(true).front()));
+  } catch (const CLI::ParseError& error) {
+    throw InvalidInput(fmt::format("{}; see --help", error.what()));
+  }
+  if (request.outputs.text.rows.value_or(0) < 0) throw InvalidInput("--rows must be 0 or more");
+  return request;
+}
+
+std::string quoted_command(int argc, char** argv) {
+  constexpr std::string_view kPlain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
+  std::string command = "profile_models";
+  for (const std::string_view word : std::span(argv, argc).subspan(1)) {
+    const bool plain = !word.empty() && word.find_first_not_of(kPlain) == std::string_view::npos;
+    command += plain ? " " : " '";
+    for (const char c : word) command += c == '\'' ? std::string("'\\''") : std::string(1, c);
+    if (!plain) command += '\'';
+  }
+  return command;
+}
+
+}  // namespace tenscope::cli

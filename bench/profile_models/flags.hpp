@@ -1,0 +1,32 @@
+// The command line.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "outputs.hpp"
+#include "tenscope/sweep.hpp"
+
+namespace tenscope::cli {
+
+struct Request {
+  enum class Action : uint8_t { sweep, help, version, list_models, list_devices };
+  Action action = Action::sweep;
+  std::string help;
+
+  std::vector<std::string> models;
+  ModelOptions model;
+  SweepOptions sweep;
+  std::filesystem::path input;
+  std::string save_output;
+  OutputRequest outputs;
+};
+
+/// Throws `InvalidInput`.
+Request parse_flags(int argc, char** argv);
+
+/// The command as a shell would take it again.
+std::string quoted_command(int argc, char** argv);
+
+}  // namespace tenscope::cli

@@ -1,0 +1,60 @@
+// Where a report goes: the summary on the terminal, and the files that flags ask for.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tenscope/report.hpp"
+
+namespace tenscope::cli {
+
+struct Format {
+  /// Such as "--json"; empty for a file that only `--output-dir` writes.
+  std::string_view flag;
+  std::string_view help;
+  /// Within `--output-dir`.
+  std::string_view file_name;
+  std::string (*render)(const Report& report, const TextOptions& text);
+};
+
+std::span<const Format> formats();
+
+struct OutputRequest {
+  TextOptions text;
+  /// By `Format::flag`. "-" is standard output.
+  std::map<std::string_view, std::string> files;
+  std::filesystem::path folder;
+};
+
+class Outputs {
+ public:
+  /// Makes the folder, and throws `InvalidInput` if a path cannot be written, is named twice, or is
+  /// one of `inputs`. `other` is one more path that the program will write, or empty.
+  Outputs(const OutputRequest& request, std::span<const std::filesystem::path> inputs,
+          const std::string& other = {});
+
+  /// Writes each file and then the summary, whatever fails. False if something did.
+  bool write(const Report& report) const;
+
+ private:
+  struct Target {
+    const Format* format;
+    std::string path;
+  };
+
+  TextOptions text_;
+  std::vector<Target> targets_;
+  bool stdout_taken_ = false;
+};
+
+/// Writes to a file, or to standard output for "-". Prints the error and returns false on failure.
+bool write_output(const std::string& path, std::string_view bytes);
+
+/// One line on standard error.
+void print_error(std::string_view message);
+
+}  // namespace tenscope::cli

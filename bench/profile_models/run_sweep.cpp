@@ -1,0 +1,114 @@
+#include "run_sweep.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "exit_status.hpp"
+#include "tenscope/detail/network.hpp"
+#include "tenscope/detail/safetensors.hpp"
+#include "terminal.hpp"
+#include "values.hpp"
+
+namespace tenscope::cli {
+namespace {
+
+std::vector<std::string> model_names(const std::vector<std::string>& given) {
+  if (given.empty()) return {"resnet18", "resnet50", "vit_b_16"};
+  std::vector<std::string> names;
+  const auto add = [&](std::string_view name) {
+    if (std::ranges::find(names, name) == names.end()) names.emplace_back(name);
+  };
+  for (const std::string& name : given) {
+    if (lowercase(name) == "all") {
+      for (const detail::NetworkInfo& network : detail::list_networks()) add(network.name);
+    } else {
+      add(detail::canonical_network_name(name));
+    }
+  }
+  return names;
+}
+
+void require_one_configuration(SweepOptions& sweep, size_t models) {
+  if (sweep.batch_sizes.empty() && !sweep.input.defined() && sweep.images.empty()) {
+    sweep.batch_sizes = {1};
+  }
+  const bool all_devices = std::ranges::count(sweep.devices, "all") > 0;
+  for (const auto& [flag, count] : std::initializer_list<std::pair<const char*, size_t>>{
+           {"--model", models},
+           {"--device", all_devices ? 2 : sweep.devices.size()},
+           {"--batch-sizes", sweep.batch_sizes.size()},
+           {"--threads", sweep.threads.size()},
+           {"--concurrency", sweep.concurrency.size()},
+           {"--precision", sweep.precisions.size()},
+           {"--kernels", sweep.kernels.size()}}) {
+    if (count > 1) {
+      throw InvalidInput(
+          fmt::format("--save-output keeps one result, so {} needs one value", flag));
+    }
+  }
+}
+
+std::vector<std::filesystem::path> input_files(const Request& request) {
+  std::vector<std::filesystem::path> files = request.sweep.images;
+  if (!request.input.empty()) files.push_back(request.input);
+  if (request.model.weights.empty()) return files;
+  files.push_back(request.model.weights);
+  std::error_code not_a_folder;
+  for (const auto& entry :
+       std::filesystem::directory_iterator(request.model.weights, not_a_folder)) {
+    const std::string name = entry.path().filename();
+    if (name.find(".safetensors") != std::string::npos || name.ends_with("config.json")) {
+      files.push_back(entry.path());
+    }
+  }
+  return files;
+}
+
+}  // namespace
+
+int run_sweep(Request request, const std::string& command) {
+  SweepOptions& sweep = request.sweep;
+  const std::vector<std::string> names = model_names(request.models);
+  if (!request.model.weights.empty() && names.size() != 1) {
+    throw InvalidInput("--weights needs exactly one --model, the one that they belong to");
+  }
+  if (!request.input.empty()) {
+    if (!sweep.images.empty()) throw InvalidInput("give --input or --image, not both");
+    sweep.input = detail::load_tensor(request.input, "input");
+  }
+  if (!request.save_output.empty()) require_one_configuration(sweep, names.size());
+  std::vector<Model> models;
+  models.reserve(names.size());
+  for (const std::string& name : names) models.push_back(load_model(name, request.model));
+  const Outputs outputs(request.outputs, input_files(request), request.save_output);
+
+  int status = kDone;
+  std::string saved_output;
+  sweep.stop = &catch_stop_signals();
+  sweep.on_failure = [&](const Error& error) { status = std::max(status, status_of(error)); };
+  if (!request.save_output.empty()) {
+    sweep.on_result = [&](const Result&, const Tensor& output) {
+      saved_output = detail::serialize_safetensors({{"output", output}});
+    };
+  }
+  Report report = [&] {
+    const ProgressLine line;
+    sweep.on_progress = [&](const SweepProgress& progress) { line.show(progress); };
+    return profile(models, sweep);
+  }();
+  report.command = command;
+
+  bool written = saved_output.empty() || write_output(request.save_output, saved_output);
+  written = outputs.write(report) && written;
+  if (!report.failures.empty()) {
+    const Failure& first = report.failures.front();
+    const size_t more = report.failures.size() - 1;
+    print_error(fmt::format("{}: {}{}", first.model, first.error,
+                            more > 0 ? fmt::format(" (and {} more failed)", more) : ""));
+  }
+  if (stop_status() != 0) return stop_status();
+  return status == kDone && !written ? kBadInput : status;
+}
+
+}  // namespace tenscope::cli

@@ -1,0 +1,100 @@
+#include "values.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "tenscope/error.hpp"
+
+namespace tenscope::cli {
+namespace {
+
+[[noreturn]] void reject(std::string_view flag, std::string_view text, std::string_view wanted) {
+  throw InvalidInput(fmt::format("{} takes {}, not \"{}\"", flag, wanted, text));
+}
+
+std::string_view trimmed(std::string_view text) {
+  const size_t first = text.find_first_not_of(" \t\r\n");
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(" \t\r\n") - first + 1);
+}
+
+template <class Number>
+std::optional<Number> to_number(std::string_view text) {
+  text = trimmed(text);
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(value)) return {};
+  return value;
+}
+
+}  // namespace
+
+std::vector<std::string> parse_list(std::string_view flag, std::string_view text) {
+  std::vector<std::string> items;
+  for (size_t begin = 0; begin <= text.size();) {
+    const size_t end = std::min(text.find(',', begin), text.size());
+    const std::string_view item = trimmed(text.substr(begin, end - begin));
+    if (!item.empty()) items.emplace_back(item);
+    begin = end + 1;
+  }
+  if (items.empty()) reject(flag, text, "one value or several with commas between");
+  return items;
+}
+
+template <class Number>
+Number parse_number(std::string_view flag, std::string_view text) {
+  if (const auto value = to_number<Number>(text)) return *value;
+  if constexpr (std::is_integral_v<Number>) {
+    reject(flag, text, fmt::format("a whole number up to {}", std::numeric_limits<Number>::max()));
+  }
+  reject(flag, text, "a number");
+}
+
+template int parse_number(std::string_view, std::string_view);
+template int64_t parse_number(std::string_view, std::string_view);
+template double parse_number(std::string_view, std::string_view);
+
+Size2d parse_size(std::string_view flag, std::string_view text) {
+  const size_t cross = text.find_first_of("xX");
+  const auto height = to_number<int>(text.substr(0, cross));
+  const auto width =
+      cross == std::string_view::npos ? height : to_number<int>(text.substr(cross + 1));
+  if (!height || !width) reject(flag, text, "a size such as 224 or 224x320");
+  return {*height, *width};
+}
+
+int64_t parse_bytes(std::string_view flag, std::string_view text) {
+  const size_t split = std::min(text.find_first_not_of("0123456789. "), text.size());
+  const std::optional<double> count = to_number<double>(text.substr(0, split));
+  const std::string unit = lowercase(std::string(trimmed(text.substr(split))));
+  double factor = unit.empty() || unit == "b" ? 1 : 0;
+  double power = 0;
+  for (const std::string prefix : {"k", "m", "g", "t"}) {
+    ++power;
+    if (unit == prefix || unit == prefix + "i" || unit == prefix + "ib")
+      factor = std::pow(1024, power);
+    if (unit == prefix + "b") factor = std::pow(1000, power);
+  }
+  if (!count || factor == 0 || *count * factor >= 0x1p63) {
+    reject(flag, text, "an amount such as 512MiB or 2GB");
+  }
+  return std::llround(*count * factor);
+}
+
+double parse_percentile(std::string_view flag, std::string_view text) {
+  std::string_view number = trimmed(text);
+  if (number.starts_with('p') || number.starts_with('P')) number.remove_prefix(1);
+  if (number.ends_with('%')) number.remove_suffix(1);
+  if (const auto value = to_number<double>(number)) return *value;
+  reject(flag, text, "a percentile such as 99 or p95");
+}
+
+std::string lowercase(std::string text) {
+  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return text;
+}
+
+}  // namespace tenscope::cli

@@ -1,0 +1,27 @@
+// The values of flags. Each function throws `InvalidInput` that names the flag.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tenscope/ops.hpp"
+
+namespace tenscope::cli {
+
+/// The items of "a, b,c", without the spaces around them.
+std::vector<std::string> parse_list(std::string_view flag, std::string_view text);
+/// Defined for `int` and `int64_t`, in decimal, and for `double`.
+template <class Number>
+Number parse_number(std::string_view flag, std::string_view text);
+/// "224" or "224x320"
+Size2d parse_size(std::string_view flag, std::string_view text);
+/// "512MiB", "1.5 GB" or a count of bytes. K, M, G and T alone are powers of 1024.
+int64_t parse_bytes(std::string_view flag, std::string_view text);
+/// "99", "p99" or "99.9%"
+double parse_percentile(std::string_view flag, std::string_view text);
+
+std::string lowercase(std::string text);
+
+}  // namespace tenscope::cli

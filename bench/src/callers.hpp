@@ -1,0 +1,75 @@
+// The callers of one configuration, and the loop that times their runs.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "configurations.hpp"
+#include "tenscope/detail/runtime.hpp"
+#include "tenscope/profiler.hpp"
+
+namespace tenscope::detail {
+
+class Stopwatch {
+ public:
+  double ms() const {
+    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+/// Thrown when `SweepOptions::stop` ends a configuration.
+struct Stopped {};
+
+/// When a series of runs ends.
+struct Quota {
+  /// For each caller.
+  int64_t least_runs = 1;
+  int64_t most_runs = 1'000'000;
+  double seconds = 0;
+};
+
+struct Samples {
+  std::vector<double> run_ms;
+  /// The longest that a caller spent in its runs.
+  double elapsed_ms = 0;
+};
+
+/// Each caller has an input and an output on the model's device, which count as activations.
+class Callers {
+ public:
+  Callers(const Model& model, const Configuration& configuration, const SweepOptions& options);
+
+  /// All callers run at once. With a profiler, each run is recorded.
+  Samples run(const Quota& quota, const Profiler* profiler = nullptr);
+
+  /// The first caller's last result, on the CPU.
+  Tensor output() const { return callers_.front().output.to(Device{}); }
+  int64_t reserved_bytes() const { return runtime_.allocator().stats().reserved_bytes; }
+
+ private:
+  struct Caller {
+    Tensor input;
+    Tensor output;
+    /// What `fill_input` writes: the input itself, unless that is on a GPU.
+    Tensor host_input;
+    int64_t runs = 0;
+  };
+
+  Samples run_one(Caller& caller, const Quota& quota, const Profiler* profiler) const;
+
+  const Model& model_;
+  const SweepOptions& options_;
+  Runtime runtime_;
+  std::vector<Caller> callers_;
+};
+
+/// Fills `batch` with `images` from the one at `first` on, starting over when they run out.
+void fill_with_images(const Tensor& batch, const Tensor& images, int64_t first);
+
+}  // namespace tenscope::detail

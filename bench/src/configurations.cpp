@@ -1,0 +1,206 @@
+#include "configurations.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "tenscope/detail/devices.hpp"
+#include "tenscope/detail/model_access.hpp"
+
+namespace tenscope::detail {
+namespace {
+
+constexpr int kMostCallers = 1024;
+
+template <class T>
+void require_at_least(std::string_view name, T value, T least) {
+  if (value < least) {
+    throw InvalidInput(fmt::format("{} is {}, but must be at least {}", name, value, least));
+  }
+}
+
+void check_numbers(const SweepOptions& options) {
+  for (const int64_t size : options.batch_sizes)
+    require_at_least<int64_t>("the batch size", size, 1);
+  for (const int threads : options.threads) require_at_least("the thread count", threads, 1);
+  for (const int callers : options.concurrency) {
+    if (callers < 1 || callers > kMostCallers) {
+      throw InvalidInput(
+          fmt::format("the concurrency is {}, but must be from 1 to {}", callers, kMostCallers));
+    }
+  }
+  require_at_least<int64_t>("the number of warm-up runs", options.warmup.value_or(0), 0);
+  require_at_least<int64_t>("the number of iterations", options.iterations.value_or(1), 1);
+  if (const auto size = options.input_size) {
+    require_at_least<int64_t>("the input size", std::min(size->height, size->width), 1);
+  }
+  if (const auto time = options.max_time_s; time && !(std::isfinite(*time) && *time >= 0)) {
+    throw InvalidInput(fmt::format("the sampling time is {} s, but must be 0 or more", *time));
+  }
+  if (options.budget) recommend({}, *options.budget);
+}
+
+void check_given_input(const SweepOptions& options) {
+  const int sources =
+      int{options.input.defined()} + int{!options.images.empty()} + int{bool(options.fill_input)};
+  if (sources > 1) throw InvalidInput("give one of an input tensor, images or an input callback");
+  if (!options.input.defined()) return;
+  const Shape& shape = options.input.shape();
+  if (shape.rank() == 0 || shape.elements() == 0) {
+    throw InvalidInput(fmt::format("the input is {}, which holds no batch", to_string(shape)));
+  }
+  if (std::ranges::any_of(options.batch_sizes, [&](int64_t size) { return size != shape[0]; })) {
+    throw InvalidInput(fmt::format("the input is {}, so the batch size can only be {}",
+                                   to_string(shape), shape[0]));
+  }
+  if (options.input_size &&
+      (shape.rank() != 4 || *options.input_size != Size2d(shape[2], shape[3]))) {
+    throw InvalidInput(fmt::format("the input is {}, so its size cannot be {}x{}", to_string(shape),
+                                   options.input_size->height, options.input_size->width));
+  }
+}
+
+/// `values` without repeats, or `fallback` if there are none.
+template <class T>
+std::vector<T> listed(const std::vector<T>& values, std::vector<T> fallback) {
+  if (values.empty()) return fallback;
+  std::vector<T> distinct;
+  for (const T& value : values) {
+    if (std::ranges::find(distinct, value) == distinct.end()) distinct.push_back(value);
+  }
+  return distinct;
+}
+
+std::vector<std::string> device_names(const SweepOptions& options, const ModelOptions& own) {
+  std::vector<std::string> names;
+  for (const std::string& name : listed(options.devices, {own.device})) {
+    if (name != "all") {
+      names.push_back(to_string(Device::parse(name)));
+      continue;
+    }
+    for (const DeviceStatus& device : list_devices()) {
+      if (device.available) names.push_back(device.name);
+    }
+  }
+  return listed(names, {});
+}
+
+class AgendaMaker {
+ public:
+  AgendaMaker(const Model& model, const SweepOptions& options, Agenda& agenda)
+      : model_(model), own_(ModelAccess::options(model)), options_(options), agenda_(agenda) {
+    Preprocessing preprocessing = model.preprocessing();
+    preprocessing.size = options.input_size.value_or(preprocessing.size);
+    sample_ = {1, 3, preprocessing.size.height, preprocessing.size.width};
+    if (options.input.defined()) sample_ = options.input.shape();
+    check_sample();
+    if (!options.images.empty()) images_ = load_images(options.images, preprocessing);
+  }
+
+  void add_device(const std::string& device) {
+    const bool cpu = Device::parse(device).is_cpu();
+    const std::vector<std::string> own_kernels = {own_.kernels};
+    const std::vector<int> own_threads = {own_.threads};
+    for (const std::string& precision : listed(options_.precisions, {own_.precision})) {
+      for (const std::string& kernels : cpu ? listed(options_.kernels, own_kernels) : own_kernels) {
+        for (const int threads : cpu ? listed(options_.threads, own_threads) : own_threads) {
+          if (const auto resolved = resolve({device, kernels, precision, threads}))
+            add(*resolved, cpu);
+        }
+      }
+    }
+  }
+
+ private:
+  // A model that cannot take the input says so now. One that no memory could hold fails later, by
+  // itself.
+  void check_sample() const {
+    try {
+      model_.output_shape(sample_);
+    } catch (const OutOfMemory&) {
+      return;
+    }
+  }
+
+  std::optional<ContextOptions> resolve(const ContextOptions& wanted) {
+    std::vector<Failure>* list = &agenda_.failures;
+    try {
+      make_backend({wanted.device, wanted.kernels, "fp32", wanted.threads});
+      list = &agenda_.skipped;
+      return make_backend(wanted)->options();
+    } catch (const Unavailable& error) {
+      const auto same = [&](const Failure& known) {
+        return known.model == model_.name() && known.error == error.what();
+      };
+      if (std::ranges::none_of(*list, same)) {
+        list->push_back({model_.name(), wanted.device, std::nullopt, error.what()});
+      }
+      return std::nullopt;
+    }
+  }
+
+  std::vector<int64_t> default_batch_sizes(bool cpu) const {
+    if (options_.input.defined()) return {sample_[0]};
+    if (images_.defined()) return {images_.size(0)};
+    return cpu ? std::vector<int64_t>{1, 4} : std::vector<int64_t>{1, 8, 32, 128};
+  }
+
+  void add(const ContextOptions& resolved, bool cpu) {
+    ModelOptions options = own_;
+    options.device = resolved.device;
+    options.kernels = resolved.kernels;
+    options.precision = resolved.precision;
+    options.threads = resolved.threads;
+    for (const int concurrency : listed(options_.concurrency, {1})) {
+      for (const int64_t batch : listed(options_.batch_sizes, default_batch_sizes(cpu))) {
+        Shape input = sample_;
+        input[0] = batch;
+        agenda_.configurations.push_back({&model_, options, input, concurrency, images_});
+      }
+    }
+  }
+
+  const Model& model_;
+  const ModelOptions& own_;
+  const SweepOptions& options_;
+  Agenda& agenda_;
+  Shape sample_;
+  Tensor images_;
+};
+
+}  // namespace
+
+std::string Configuration::description() const {
+  std::string text = fmt::format("{}, {}, batch {}", model->name(), options.device, input[0]);
+  if (Device::parse(options.device).is_cpu()) {
+    text += fmt::format(", {} thread{}, {}", options.threads, options.threads == 1 ? "" : "s",
+                        options.kernels);
+  } else {
+    text += ", " + options.precision;
+  }
+  return concurrency > 1 ? fmt::format("{}, {} callers", text, concurrency) : text;
+}
+
+Failure Configuration::failure(std::string error) const {
+  return {model->name(), options.device, input[0], std::move(error)};
+}
+
+Agenda make_agenda(const std::vector<Model>& models, const SweepOptions& options) {
+  if (models.empty()) throw InvalidInput("there is no model to profile");
+  check_numbers(options);
+  check_given_input(options);
+  Agenda agenda;
+  for (const Model& model : models) {
+    AgendaMaker maker(model, options, agenda);
+    for (const std::string& device : device_names(options, ModelAccess::options(model))) {
+      maker.add_device(device);
+    }
+  }
+  if (agenda.configurations.empty()) {
+    throw Unavailable((agenda.failures.empty() ? agenda.skipped : agenda.failures).front().error);
+  }
+  return agenda;
+}
+
+}  // namespace tenscope::detail

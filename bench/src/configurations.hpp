@@ -1,0 +1,35 @@
+// From a sweep's options to the list of what it will measure.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tenscope/sweep.hpp"
+
+namespace tenscope::detail {
+
+struct Configuration {
+  const Model* model;
+  /// With the device, threads, kernels and precision resolved.
+  ModelOptions options;
+  Shape input;
+  int concurrency;
+  /// The sweep's photos as this model takes them, if it has any.
+  Tensor images;
+
+  std::string description() const;
+  Failure failure(std::string error) const;
+};
+
+struct Agenda {
+  std::vector<Configuration> configurations;
+  /// Devices and kernel sets that are not there.
+  std::vector<Failure> failures;
+  /// Precisions that a device lacks.
+  std::vector<Failure> skipped;
+};
+
+/// Checks all that can be checked without loading a model. Throws as `profile` does.
+Agenda make_agenda(const std::vector<Model>& models, const SweepOptions& options);
+
+}  // namespace tenscope::detail

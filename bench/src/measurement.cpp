@@ -1,0 +1,225 @@
+#include "measurement.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "callers.hpp"
+#include "tenscope/detail/model_access.hpp"
+#include "tenscope/detail/snapshot.hpp"
+#include "tenscope/detail/statistics.hpp"
+#include "tenscope/detail/system.hpp"
+
+namespace tenscope::detail {
+namespace {
+
+constexpr double kDefaultSeconds = 2;
+constexpr double kContenderSeconds = 30;
+constexpr int64_t kLeastSamples = 5;
+// Shares of the sampling time.
+constexpr double kWarmupShare = 0.15;
+constexpr double kTracedShare = 0.25;
+constexpr int64_t kLeastTracedRuns = 2;
+constexpr int64_t kMostTracedRuns = 50;
+
+Quota exactly(int64_t runs) { return {runs, runs}; }
+
+// The process's use of the CPU from now on.
+class UsageMeter {
+ public:
+  void read_into(Utilization& utilization) const {
+    if (const auto cpu_ns = process_cpu_ns(); cpu_ns && cpu_ns_) {
+      utilization.cpu_percent = static_cast<double>(*cpu_ns - *cpu_ns_) / 1e4 / stopwatch_.ms();
+    }
+    const auto now = cgroup_throttling();
+    if (!now || !throttling_) return;
+    utilization.throttled_percent =
+        100.0 * static_cast<double>(now->throttled_periods - throttling_->throttled_periods) /
+        static_cast<double>(std::max<int64_t>(now->periods - throttling_->periods, 1));
+  }
+
+ private:
+  std::optional<Throttling> throttling_ = cgroup_throttling();
+  std::optional<int64_t> cpu_ns_ = process_cpu_ns();
+  Stopwatch stopwatch_;
+};
+
+class Measurement {
+ public:
+  Measurement(const Configuration& configuration, const MeasureOptions& options)
+      : configuration_(configuration),
+        options_(options),
+        sweep_(options.sweep),
+        seconds_(sweep_.max_time_s.value_or(kDefaultSeconds)),
+        model_(ModelAccess::network(*configuration.model), configuration.options),
+        executor_(ModelAccess::executor(model_)),
+        device_(executor_.backend()->device()),
+        result_(described()) {}
+
+  Measured run() {
+    options_.on_phase("loading");
+    load();
+    options_.on_phase("warming up");
+    note_first_run(callers_->run(sweep_.warmup ? exactly(*sweep_.warmup)
+                                               : Quota{.seconds = seconds_ * kWarmupShare}));
+    options_.on_phase("measuring");
+    sample();
+    options_.on_phase("tracing");
+    trace();
+    Tensor output = callers_->output();
+    check_output(output);
+    if (configuration_.images.defined()) classify();
+    return {std::move(result_), std::move(output)};
+  }
+
+ private:
+  Result described() const {
+    const ModelOptions& options = configuration_.options;
+    const Network& network = ModelAccess::network(model_);
+    const Shape& input = configuration_.input;
+    return {.model = network.name,
+            .device = options.device,
+            .batch_size = input[0],
+            .threads = options.threads,
+            .concurrency = configuration_.concurrency,
+            .precision = options.precision,
+            .kernels = options.kernels,
+            .mode = options.eager ? "eager" : "planned",
+            .weights_source = network.weights_source,
+            .inputs = {{"input", to_string(DType::f32), {input.begin(), input.end()}}},
+            .parameters = network.parameters > 0 ? std::optional(network.parameters) : std::nullopt,
+            .warnings = executor_.backend()->warnings()};
+  }
+
+  // Recorded, so that the session knows the weights, inputs and outputs when the tracing starts.
+  void load() {
+    const Profiler::Binding binding(profiler_);
+    const Stopwatch stopwatch;
+    const TensorType input{DType::f32, configuration_.input};
+    const int callers = configuration_.concurrency;
+    executor_.require_room(input, callers,
+                           callers * (input.bytes() + executor_.output_type(input).bytes()));
+    executor_.prepare(input);
+    result_.load_ms = stopwatch.ms();
+    callers_.emplace(model_, configuration_, sweep_);
+  }
+
+  void note_first_run(const Samples& samples) {
+    if (!result_.first_run_ms && !samples.run_ms.empty()) result_.first_run_ms = samples.run_ms[0];
+  }
+
+  void sample() {
+    const int64_t allocations_before = executor_.allocator_stats().allocations;
+    const UsageMeter meter;
+    samples_ =
+        callers_->run(sweep_.iterations ? exactly(*sweep_.iterations)
+                                        : Quota{.least_runs = kLeastSamples, .seconds = seconds_});
+    note_first_run(samples_);
+    while (needs_more_samples()) {
+      const Samples more = callers_->run({.seconds = 0.5});
+      samples_.run_ms.insert(samples_.run_ms.end(), more.run_ms.begin(), more.run_ms.end());
+      samples_.elapsed_ms += more.elapsed_ms;
+    }
+    meter.read_into(untraced_usage_);
+    allocations_per_run_ =
+        static_cast<double>(executor_.allocator_stats().allocations - allocations_before) /
+        static_cast<double>(samples_.run_ms.size());
+  }
+
+  // Whether this configuration could be the best within a latency budget, but is not yet known to
+  // be inside it or outside.
+  bool needs_more_samples() const {
+    if (!sweep_.budget || !sweep_.budget->latency_ms || sweep_.iterations ||
+        samples_.elapsed_ms >= 1000 * sweep_.max_time_s.value_or(kContenderSeconds)) {
+      return false;
+    }
+    const Budget& budget = *sweep_.budget;
+    const double throughput =
+        1000 * static_cast<double>(result_.batch_size * std::ssize(samples_.run_ms)) /
+        samples_.elapsed_ms;
+    if (throughput <= options_.throughput_to_beat ||
+        reserved_bytes() > budget.memory_bytes.value_or(reserved_bytes())) {
+      return false;
+    }
+    std::vector<double> sorted = samples_.run_ms;
+    std::ranges::sort(sorted);
+    const PercentileBounds bounds = percentile_bounds(sorted, budget.percentile);
+    return !(bounds.low && *bounds.low > *budget.latency_ms) &&
+           !(bounds.high && *bounds.high <= *budget.latency_ms);
+  }
+
+  int64_t reserved_bytes() const {
+    return executor_.allocator_stats().peak_reserved_bytes + callers_->reserved_bytes();
+  }
+
+  void trace() {
+    const int64_t most_runs =
+        std::min(sweep_.iterations.value_or(kMostTracedRuns), kMostTracedRuns);
+    profiler_.reset();
+    profiler_.start_sampler();
+    callers_->run({kLeastTracedRuns, most_runs, seconds_ * kTracedShare}, &profiler_);
+    profiler_.stop_sampler();
+    profiler_.disable();
+
+    const Snapshot recorded = snapshot(profiler_);
+    for (const OpStats& op : recorded.ops) result_.flops += op.flops * op.calls;
+    result_.flops /= recorded.runs;
+    result_.macs = result_.flops / 2;
+    fill_latency(result_, std::move(samples_.run_ms), samples_.elapsed_ms);
+    fill_profile(result_, recorded, ledger_of(device_));
+
+    // The session saw nothing of the untraced runs, and those are the ones that these describe.
+    result_.allocations_per_run = allocations_per_run_;
+    result_.utilization.cpu_percent = untraced_usage_.cpu_percent;
+    result_.utilization.throttled_percent = untraced_usage_.throttled_percent;
+    if (result_.memory_bytes) result_.memory_bytes->reserved = reserved_bytes();
+  }
+
+  void check_output(const Tensor& output) {
+    const std::vector<float> values = output.to_vector();
+    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
+      result_.warnings.emplace_back("the output holds NaN or infinity");
+    }
+  }
+
+  // A batch at a time, so that every photo gets its classes whatever the batch size.
+  void classify() {
+    const Tensor& images = configuration_.images;
+    const Tensor batch = Tensor::empty(configuration_.input);
+    for (int64_t first = 0; first < images.size(0); first += batch.size(0)) {
+      fill_with_images(batch, images, first);
+      const int64_t count = std::min(batch.size(0), images.size(0) - first);
+      for (const auto& classes : top_classes(model_, model_.run(batch).slice(0, 0, count))) {
+        auto& predictions = result_.predictions.emplace_back();
+        for (const auto& [index, label, probability] : classes) {
+          predictions.push_back(
+              {index, label.empty() ? std::nullopt : std::optional(label), probability});
+        }
+      }
+    }
+    for (const auto& path : sweep_.images) result_.images.push_back(path.string());
+    const auto& notes = ModelAccess::network(model_).image_warnings;
+    result_.warnings.insert(result_.warnings.end(), notes.begin(), notes.end());
+  }
+
+  const Configuration& configuration_;
+  const MeasureOptions& options_;
+  const SweepOptions& sweep_;
+  double seconds_;
+  Profiler profiler_;
+  Model model_;
+  Executor& executor_;
+  Device device_;
+  Result result_;
+  std::optional<Callers> callers_;
+  Samples samples_;
+  Utilization untraced_usage_;
+  double allocations_per_run_ = 0;
+};
+
+}  // namespace
+
+Measured measure(const Configuration& configuration, const MeasureOptions& options) {
+  return Measurement(configuration, options).run();
+}
+
+}  // namespace tenscope::detail

@@ -1,0 +1,111 @@
+#include "tenscope/sweep.hpp"
+
+#include <map>
+#include <new>
+
+#include "callers.hpp"
+#include "commit.hpp"
+#include "configurations.hpp"
+#include "measurement.hpp"
+#include "tenscope/detail/devices.hpp"
+#include "tenscope/detail/snapshot.hpp"
+
+namespace tenscope {
+namespace detail {
+namespace {
+
+class Sweep {
+ public:
+  Sweep(Agenda agenda, const SweepOptions& options)
+      : configurations_(std::move(agenda.configurations)),
+        options_(options),
+        report_(new_report()) {
+    report_.label = options.label;
+    report_.build.commit = build_commit();
+    report_.skipped = std::move(agenda.skipped);
+    for (Failure& failure : agenda.failures) {
+      const Unavailable error(failure.error);
+      fail(std::move(failure), error);
+    }
+  }
+
+  Report run() {
+    for (const Configuration& configuration : configurations_) attempt(configuration);
+    describe_devices(report_.machine);
+    analyze(report_, options_.thresholds);
+    if (options_.budget) report_.recommendation = recommend(report_, *options_.budget);
+    return std::move(report_);
+  }
+
+ private:
+  void attempt(const Configuration& configuration) {
+    try {
+      if (options_.stop != nullptr && *options_.stop) throw Stopped{};
+      add_result(configuration);
+    } catch (const Stopped&) {
+      report_.skipped.push_back(configuration.failure("the sweep was interrupted"));
+    } catch (const Error& error) {
+      fail(configuration.failure(error.what()), error);
+    } catch (const std::bad_alloc&) {
+      const OutOfMemory error("the host ran out of memory");
+      fail(configuration.failure(error.what()), error);
+    }
+  }
+
+  void add_result(const Configuration& configuration) {
+    const std::string description = configuration.description();
+    const auto on_phase = [&](std::string_view phase) {
+      if (!options_.on_progress) return;
+      options_.on_progress({static_cast<int>(&configuration - configurations_.data()),
+                            static_cast<int>(configurations_.size()), description, phase});
+    };
+    Measured measured =
+        measure(configuration, {options_, throughput_to_beat(configuration), on_phase});
+    measured.result.ceilings = ceilings_for(configuration.options);
+    report_.results.push_back(std::move(measured.result));
+    if (options_.on_result) options_.on_result(report_.results.back(), measured.output);
+  }
+
+  double throughput_to_beat(const Configuration& configuration) const {
+    if (!options_.budget) return 0;
+    for (const Choice& choice : recommend(report_, *options_.budget).choices) {
+      if (choice.model != configuration.model->name() || !choice.result || !choice.proven) continue;
+      return report_.results[*choice.result].samples_per_second.value_or(0);
+    }
+    return 0;
+  }
+
+  // Measured while no model is loaded, and once for all results that share them.
+  const Ceilings& ceilings_for(const ModelOptions& options) {
+    const std::tuple key{options.device, options.precision, options.threads};
+    if (!ceilings_.contains(key)) {
+      const auto backend =
+          make_backend({options.device, options.kernels, options.precision, options.threads});
+      ceilings_.emplace(key, backend->measure_ceilings());
+    }
+    return ceilings_.at(key);
+  }
+
+  void fail(Failure failure, const Error& error) {
+    report_.failures.push_back(std::move(failure));
+    if (options_.on_failure) options_.on_failure(error);
+  }
+
+  std::vector<Configuration> configurations_;
+  const SweepOptions& options_;
+  Report report_;
+  std::map<std::tuple<std::string, std::string, int>, Ceilings> ceilings_;
+};
+
+}  // namespace
+}  // namespace detail
+
+Report profile(const std::vector<Model>& models, const SweepOptions& options) {
+  return detail::Sweep(detail::make_agenda(models, options), options).run();
+}
+
+Report profile(const Model& model, const SweepOptions& options) {
+  return profile(std::vector{model}, options);
+}
+
+}  // namespace tenscope

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "tenscope/result.hpp"
+
+namespace tenscope::detail::cpu {
+
+/// The peak arithmetic rate and the bandwidth of each cache and of main memory, on the best SIMD
+/// target. Each is the best of many short trials, since noise can only make a trial slower.
+Ceilings measure_ceilings(int threads);
+
+}  // namespace tenscope::detail::cpu
