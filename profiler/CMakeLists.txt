@@ -7,3 +7,13 @@ set_source_files_properties(src/version.cpp PROPERTIES
   COMPILE_DEFINITIONS TENSCOPE_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(src/report/new_report.cpp PROPERTIES
   COMPILE_DEFINITIONS TENSCOPE_BUILD_TYPE="$<CONFIG>")
+
+# GCC's vectoriser pairs the fields of an event through the stack, which stalls each record.
+file(GLOB recording_sources ${CMAKE_CURRENT_SOURCE_DIR}/src/record/*.cpp)
+set_source_files_properties(${recording_sources} PROPERTIES
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
+
+option(TENSCOPE_NO_PROFILING "Compile TENSCOPE_SCOPE and TENSCOPE_EVENT out of what links us" OFF)
+if(TENSCOPE_NO_PROFILING)
+  target_compile_definitions(tenscope_profiler INTERFACE TENSCOPE_NO_PROFILING)
+endif()

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "tenscope/detail/recording.hpp"
@@ -20,6 +21,7 @@ using namespace detail;
 /// Calls `event` in a session whose buffer never fills, since dropping an event is cheaper.
 template <class Event>
 void record_repeatedly(benchmark::State& state, Event event) {
+  std::thread([] {}).join();  // a process that never had a thread skips atomic instructions
   Profiler profiler;
   const Profiler::Binding binding(profiler);
   while (state.KeepRunningBatch(profiler.config().max_events)) {

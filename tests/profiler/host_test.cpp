@@ -110,6 +110,19 @@ TEST_CASE("this host's own figures are in range") {
   CHECK(process_cpu_ns() > 0);
 }
 
+TEST_CASE("the default clock keeps the steady clock's time") {
+  const Clock clock;
+  const int64_t outer_start = Clock::steady_ns();
+  const int64_t start = clock.now_ns();
+  const int64_t inner_start = Clock::steady_ns();
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  const auto inner = static_cast<double>(Clock::steady_ns() - inner_start);
+  const auto elapsed = static_cast<double>(clock.now_ns() - start);
+  const auto outer = static_cast<double>(Clock::steady_ns() - outer_start);
+  CHECK(elapsed >= 0.99 * inner);
+  CHECK(elapsed <= 1.01 * outer);
+}
+
 TEST_CASE("samples show throttling, and a missing source warns once while the rest go on") {
   const TempDir root;
   plant_version2(root);

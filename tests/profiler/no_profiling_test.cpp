@@ -1,3 +1,4 @@
+#define TENSCOPE_TEST_NO_PROFILING
 #undef TENSCOPE_NO_PROFILING
 #define TENSCOPE_NO_PROFILING
 #include "profiler/planted.hpp"

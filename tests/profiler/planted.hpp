@@ -1,6 +1,11 @@
 // A session on a clock that moves only when a test moves it, and results made to order.
 #pragma once
 
+// The suite tests the macros, whatever the build says.
+#ifndef TENSCOPE_TEST_NO_PROFILING
+#undef TENSCOPE_NO_PROFILING
+#endif
+
 #include <doctest/doctest.h>
 
 #include <algorithm>

@@ -31,7 +31,7 @@ struct ProfilerConfig {
   /// The most raw events kept. Later ones count as dropped, and still reach every table.
   int64_t max_events = 1 << 18;
   /// Nanoseconds that never go back, callable from any thread. Empty for the system's clock.
-  std::function<int64_t()> clock;
+  std::function<int64_t()> clock = nullptr;
 };
 
 /// The finished calls of the scopes, or of the ops of a kind or layer, that have one name.

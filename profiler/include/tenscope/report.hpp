@@ -43,9 +43,9 @@ struct Failure {
 
 /// Limits that a recommended configuration keeps to.
 struct Budget {
-  std::optional<double> latency_ms;  ///< at `percentile`, host copies included
+  std::optional<double> latency_ms = {};  ///< at `percentile`, host copies included
   double percentile = 99;
-  std::optional<int64_t> memory_bytes;  ///< against the larger of peak and reserved
+  std::optional<int64_t> memory_bytes = {};  ///< against the larger of peak and reserved
 };
 
 /// A model's configuration with the most throughput within the budget.
@@ -90,7 +90,7 @@ enum class Breakdown : uint8_t { none, op, layer, kind, line };
 struct TextOptions {
   Breakdown by = Breakdown::kind;
   /// The most rows of a breakdown; 0 for all. Unset: ten ops, or forty rows of another kind.
-  std::optional<int> rows;
+  std::optional<int> rows = {};
 };
 
 /// The summary, then each result's breakdown and analysis, in 100 columns.

@@ -36,8 +36,8 @@ struct Frame {
   int64_t start_ns, outer_child_ns, flops, bytes;
 };
 
-void open_scope(Frame& frame, std::string_view name, const ScopeOptions& options,
-                std::source_location where);
+/// Sets all of the frame but `flops` and `bytes`.
+void open_scope(Frame& frame, std::string_view name, Tag tag, std::source_location where);
 void close_scope(const Frame& frame) noexcept;
 
 }  // namespace detail
@@ -45,10 +45,12 @@ void close_scope(const Frame& frame) noexcept;
 /// Times its own life, which must end on the thread and under the binding where it began.
 class Scope {
  public:
-  explicit Scope(std::string_view name, const ScopeOptions& options = {},
+  explicit Scope(std::string_view name, ScopeOptions options = {},
                  std::source_location where = std::source_location::current()) {
     if (detail::session_enabled->load(std::memory_order_acquire)) {
-      detail::open_scope(frame_, name, options, where);
+      frame_.flops = options.flops;
+      frame_.bytes = options.bytes;
+      detail::open_scope(frame_, name, options.tag, where);
     }
   }
   Scope(const Scope&) = delete;

@@ -26,21 +26,21 @@ class BlockTable {
   size_t capacity() const { return slots_.size() / 2; }
   bool full() const { return size_ >= capacity(); }
 
-  void grow() {
+  [[gnu::noinline]] void grow() {
     const auto old = std::exchange(slots_, std::vector<LiveBlock>(2 * slots_.size()));
     mask_ = slots_.size() - 1;
     size_ = 0;
     for (const LiveBlock& block : old) {
-      if (block.birth != 0) insert(block);
+      if (block.birth != 0) vacancy(block.address) = block;
     }
   }
 
-  /// The table must not be full.
-  void insert(const LiveBlock& block) {
-    size_t i = home(block.address);
+  /// The slot for a new block, which the caller fills. The table must not be full.
+  LiveBlock& vacancy(const void* address) {
+    size_t i = home(address);
     while (slots_[i].birth != 0) i = (i + 1) & mask_;
-    slots_[i] = block;
     ++size_;
+    return slots_[i];
   }
 
   /// The oldest at the address. An application's blocks are apart from the runtime's, since it may

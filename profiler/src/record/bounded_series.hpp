@@ -18,15 +18,13 @@ class BoundedSeries {
   /// After this, `add` does not allocate.
   void reserve() { points_.reserve(capacity_); }
 
-  void add(const Point& point) {
+  void add(Point point) {
     if (in_last_ < stride_) {
       ++in_last_;
       absorb(points_.back(), point, 1.0 / static_cast<double>(in_last_));
       return;
     }
-    if (points_.size() >= capacity_) halve();
-    points_.push_back(point);
-    in_last_ = 1;
+    append() = point;
   }
 
   void clear() {
@@ -37,6 +35,12 @@ class BoundedSeries {
   const std::vector<Point>& points() const { return points_; }
 
  private:
+  [[gnu::noinline]] Point& append() {
+    if (points_.size() >= capacity_) halve();
+    in_last_ = 1;
+    return points_.emplace_back();
+  }
+
   void halve() {
     size_t kept = 1;
     for (size_t i = 1; i < points_.size(); i += 2, ++kept) {

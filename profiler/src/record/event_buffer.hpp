@@ -16,7 +16,7 @@ struct Node;
 
 /// Has no initialisers, so that the pages of an array stay untouched until they are used.
 struct Event {
-  const Node* node;
+  Node* node;
   int64_t start_ns, end_ns;
   int64_t flops;  ///< declared for a scope; for a counter, the bits of its value
   int64_t bytes;

@@ -49,13 +49,15 @@ Ledger::Ledger(int32_t device, size_t most_points, int64_t start_ns)
   reset(start_ns);
 }
 
-void Ledger::add(const MemoryBlock& block, const Site* origin, bool in_run, int64_t now_ns) {
+[[gnu::flatten]] void Ledger::add(const MemoryBlock& block, const Site* origin, bool in_run,
+                                  int64_t now_ns) {
   if (blocks_.full()) [[unlikely]] {
     dead_since_peak_.reserve(2 * blocks_.capacity());  // so that `remove` never allocates
     blocks_.grow();
   }
   advance(now_ns);
-  blocks_.insert({block.address, block.bytes, origin, ++births_, block.use, block.source});
+  blocks_.vacancy(block.address) = {block.address, block.bytes, origin,
+                                    ++births_,     block.use,   block.source};
   live_bytes_ += block.bytes;
   live_by_use_[index_of(block.use)] += block.bytes;
   run_peak_bytes_ = std::max(run_peak_bytes_, live_bytes_);
@@ -71,7 +73,8 @@ void Ledger::add(const MemoryBlock& block, const Site* origin, bool in_run, int6
   note_levels();
 }
 
-bool Ledger::remove(const void* address, bool application, int64_t now_ns) noexcept {
+[[gnu::flatten]] bool Ledger::remove(const void* address, bool application,
+                                     int64_t now_ns) noexcept {
   const LiveBlock* block = blocks_.find(address, application);
   if (block == nullptr) return false;
   advance(now_ns);

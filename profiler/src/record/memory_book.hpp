@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "record/ledger.hpp"
+#include "record/spin_lock.hpp"
 
 namespace tenscope::detail {
 
@@ -16,7 +17,7 @@ class MemoryBook {
 
   /// Returns the bytes now alive on the block's device.
   int64_t add(const MemoryBlock& block, const Site* origin, int64_t now_ns) {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(guard_);
     Ledger& ledger = ledger_of(block.device);
     ledger.add(block, origin, open_runs_ > 0, now_ns);
     return ledger.live_bytes();
@@ -24,38 +25,38 @@ class MemoryBook {
 
   /// False if no such block is alive.
   bool remove(const void* address, int32_t device, bool application, int64_t now_ns) noexcept {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(guard_);
     Ledger* ledger = find(device);
     return ledger != nullptr && ledger->remove(address, application, now_ns);
   }
 
   void change_reserved(int64_t change_bytes, int32_t device, int64_t now_ns) {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(guard_);
     ledger_of(device).change_reserved(change_bytes, now_ns);
   }
 
   void begin_run() {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(guard_);
     if (open_runs_++ > 0) return;
     for (Ledger& ledger : ledgers_) ledger.restart_run_peak();
   }
 
   void end_run(bool counts) {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(guard_);
     --open_runs_;
     if (!counts) return;
     for (Ledger& ledger : ledgers_) ledger.end_run();
   }
 
   void reset(int64_t now_ns) {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(guard_);
     start_ns_ = now_ns;
     for (Ledger& ledger : ledgers_) ledger.reset(now_ns);
   }
 
   /// A copy, so that summing up holds no recording thread back.
   std::vector<Ledger> ledgers() const {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(guard_);
     return ledgers_;
   }
 
@@ -72,7 +73,7 @@ class MemoryBook {
     return ledger != nullptr ? *ledger : ledgers_.emplace_back(device, most_points_, start_ns_);
   }
 
-  mutable std::mutex mutex_;
+  mutable SpinLock guard_;
   std::vector<Ledger> ledgers_;
   size_t most_points_;
   int64_t start_ns_;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <deque>
 #include <mutex>
 #include <vector>
@@ -12,16 +13,17 @@
 namespace tenscope::detail {
 namespace {
 
+/// Leaves out the kind and the shapes, which the costs and the line almost always tell apart.
 uint64_t hash_of(const OpDescription& op) {
   // A sum of terms, which the processor computes side by side.
-  uint64_t shape = op.where.line();
-  for (const int64_t extent : op.output_shape) shape = shape * 1021 + static_cast<uint64_t>(extent);
-  return mix_text(1, op.layer) + mix_text(2, op.kind) + mix(shape, op.step) +
-         mix(op.executed_flops * 31, op.bytes);
+  return mix_text(1, op.layer) +
+         mix(uint64_t{op.where.line()} << 32, static_cast<uint32_t>(op.step)) +
+         mix(0, op.executed_flops) + mix(2, op.bytes);
 }
 
 bool same_shape(const std::vector<int64_t>& a, std::span<const int64_t> b) {
   if (a.size() != b.size()) return false;
+  if (a.size() == 4) return std::memcmp(a.data(), b.data(), 4 * sizeof(int64_t)) == 0;  // inlined
   for (size_t i = 0; i < a.size(); ++i) {
     if (a[i] != b[i]) return false;
   }
@@ -75,7 +77,7 @@ OpSite site_for(const OpDescription& op, uint64_t hash) {
 
 class SiteTable {
  public:
-  SiteTable() { current_ = &generations_.emplace_back(1024); }
+  [[gnu::noinline]] SiteTable() { current_ = &generations_.emplace_back(1024); }
 
   const OpSite* find(const OpDescription& op, uint64_t hash) const {
     const Slots& slots = *current_.load(std::memory_order_acquire);
@@ -115,7 +117,7 @@ class SiteTable {
 
 }  // namespace
 
-const OpSite& intern_op(const OpDescription& description) {
+[[gnu::flatten]] const OpSite& intern_op(const OpDescription& description) {
   static auto* const table = new SiteTable;  // outlives static destructors, which may run ops
   const uint64_t hash = hash_of(description);
   const OpSite* site = table->find(description, hash);

@@ -23,10 +23,12 @@ ProfilerConfig checked(ProfilerConfig config) {
 }
 
 NodeReading reading_of(const Node& node) {
+  const int64_t recursive_ns = node.recursive_ns.get();
+  const Moments durations = node.durations_ns.read();
   return {&node,
-          node.tally.read(),
+          node.site->type == SiteType::counter ? node.values.read() : durations,
           node.first_start_ns.get(),
-          node.total_ns.get(),
+          static_cast<int64_t>(durations.sum) - recursive_ns,
           node.self_ns.get(),
           node.flops.get(),
           node.bytes.get(),
@@ -105,7 +107,7 @@ void Recorder::end_run(int64_t start_ns, int64_t end_ns) noexcept {
     if (counts) {
       ++totals_.runs;
       totals_.runs_ns += end_ns - start_ns;
-      thread_log.record(node, static_cast<double>(end_ns - start_ns), {&node, start_ns, end_ns});
+      thread_log.record({&node, start_ns, end_ns});
       keep_run_time(to_ms(end_ns - start_ns));
     }
   } catch (const std::bad_alloc&) {
@@ -184,17 +186,16 @@ SessionReading Recorder::read() const {
 Timing Recorder::timing(std::string_view name) const {
   const std::lock_guard lock(mutex_);
   Moments calls;
-  double total_ns = 0;
+  int64_t total_ns = 0;
   for_each_log([&](const ThreadLog& log) {
     for (const Node& node : log.nodes()) {
       if (!goes_by(*node.site, name)) continue;
-      const Moments moments = node.tally.read();
-      calls.merge(moments);
-      total_ns +=
-          node.site->type == SiteType::op ? moments.sum : static_cast<double>(node.total_ns.get());
+      const NodeReading reading = reading_of(node);
+      calls.merge(reading.moments);
+      total_ns += reading.total_ns;
     }
   });
-  return {calls.count, total_ns / ns_per_ms, calls.mean() / ns_per_ms};
+  return {calls.count, to_ms(total_ns), calls.mean() / ns_per_ms};
 }
 
 }  // namespace tenscope::detail

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -10,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "record/clock.hpp"
 #include "record/memory_book.hpp"
 #include "record/sampler.hpp"
 #include "record/thread_log.hpp"
@@ -52,7 +52,7 @@ class Recorder : public std::enable_shared_from_this<Recorder> {
     if (config_.clock) [[unlikely]] {
       return config_.clock();
     }
-    return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+    return clock_.now_ns();
   }
 
   /// The calling thread's.
@@ -94,6 +94,7 @@ class Recorder : public std::enable_shared_from_this<Recorder> {
   void for_each_log(Visitor visit) const;
 
   const ProfilerConfig config_;
+  const Clock clock_;
   std::atomic<bool> own_switch_ = true;
   std::atomic<bool>& enabled_;
   /// Unique in the process. A reset changes it, and each thread then clears its own log.

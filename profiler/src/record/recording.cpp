@@ -17,7 +17,7 @@ void record_op(Recorder& recorder, const OpSite& site, OpInterval interval) {
   if (log.current_scope != nullptr && interval.stream < 0) {
     log.current_scope->child_ns += duration_ns;
   }
-  log.record(node, static_cast<double>(duration_ns), {&node, interval.start_ns, interval.end_ns});
+  log.record({&node, interval.start_ns, interval.end_ns});
 }
 
 void record_block_alive(Recorder& recorder, const MemoryBlock& block) {
@@ -28,7 +28,7 @@ void record_block_alive(Recorder& recorder, const MemoryBlock& block) {
       recorder.memory().add(block, node != nullptr ? node->site : nullptr, recorder.now_ns());
   if (node == nullptr) return;
   node->allocated_bytes.add(block.bytes);
-  node->live_bytes.set(std::max(node->live_bytes.get(), live_bytes));
+  if (live_bytes > node->live_bytes.get()) node->live_bytes.set(live_bytes);
 }
 
 void record_block_dead(Recorder& recorder, const void* address, int32_t device) noexcept {

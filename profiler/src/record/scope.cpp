@@ -12,13 +12,16 @@
 namespace tenscope {
 namespace detail {
 
-void open_scope(Frame& frame, std::string_view name, const ScopeOptions& options,
-                std::source_location where) {
+[[gnu::flatten]] void open_scope(Frame& frame, std::string_view name, Tag tag,
+                                 std::source_location where) {
   Recorder& recorder = *current_recorder();
   if (!recorder.config().track_layers) return;
   ThreadLog& log = recorder.log();
-  Node& node = log.named_node({SiteType::scope, options.tag, name, where}, log.current_scope);
-  frame = {&node, log.current_scope, log.id, 0, node.child_ns, options.flops, options.bytes};
+  Node& node = log.named_node({SiteType::scope, tag, name, where}, log.current_scope);
+  frame.node = &node;
+  frame.enclosing = log.current_scope;
+  frame.log_id = log.id;
+  frame.outer_child_ns = node.child_ns;
   log.current_scope = &node;
   ++node.open_calls;
   node.child_ns = 0;
@@ -40,12 +43,11 @@ void finish(ThreadLog& log, const Frame& frame, int64_t end_ns) {
   if (log.current_scope == &node) log.current_scope = enclosing;
 
   if (frame.start_ns < log.epoch_start_ns) return;  // it began before a reset
-  if (node.open_calls == 0) node.total_ns.add(duration_ns);
+  log.record({&node, frame.start_ns, end_ns, frame.flops, frame.bytes});
   node.self_ns.add(self_ns);
-  node.flops.add(frame.flops);
-  node.bytes.add(frame.bytes);
-  log.record(node, static_cast<double>(duration_ns),
-             {&node, frame.start_ns, end_ns, frame.flops, frame.bytes});
+  if (node.open_calls != 0) node.recursive_ns.add(duration_ns);
+  if (frame.flops != 0) node.flops.add(frame.flops);
+  if (frame.bytes != 0) node.bytes.add(frame.bytes);
 }
 
 void record_point(SiteType type, std::string_view name, double value, std::source_location where) {
@@ -59,7 +61,8 @@ void record_point(SiteType type, std::string_view name, double value, std::sourc
   ThreadLog& log = recorder->log();
   Node& node = log.named_node({type, Tag::none, name, where}, nullptr);
   const int64_t now = recorder->now_ns();
-  log.record(node, value, {&node, now, now, std::bit_cast<int64_t>(value)});
+  node.values.add(value);
+  log.record({&node, now, now, std::bit_cast<int64_t>(value)});
 }
 
 void record_application_block(Recorder& recorder, const void* address, int64_t bytes,
@@ -117,9 +120,10 @@ void start_scope(std::string_view name, const ScopeOptions& options, std::source
         fmt::format("start_scope(\"{}\") found {} scopes not stopped.", name, most_started));
     return;
   }
-  auto& scope = started.emplace_back(detail::ThreadLog::StartedScope{std::string(name), {}});
+  auto& scope = started.emplace_back(detail::ThreadLog::StartedScope{
+      std::string(name), {.flops = options.flops, .bytes = options.bytes}});
   try {
-    detail::open_scope(scope.frame, name, options, where);
+    detail::open_scope(scope.frame, name, options.tag, where);
   } catch (...) {
     started.pop_back();
     throw;

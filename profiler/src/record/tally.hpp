@@ -21,12 +21,13 @@ class Published {
 };
 
 /// Running moments. Squares are summed around the first value, which keeps the deviation accurate
-/// without a division for each value. Sums of nanoseconds are exact up to 104 days.
+/// without a division for each value.
+template <class Value>
 class Tally {
  public:
   bool empty() const { return finished_.get() == 0; }
 
-  void add(double value) {
+  void add(Value value) {
     const int64_t count = finished_.get();
     begun_.set(count + 1);
     if (count == 0) [[unlikely]] {
@@ -34,11 +35,11 @@ class Tally {
       min_.set(value);
       max_.set(value);
     }
-    const double offset = value - first_.get();
     sum_.add(value);
+    const auto offset = static_cast<double>(value - first_.get());
     squares_.add(offset * offset);
-    min_.set(std::min(min_.get(), value));
-    max_.set(std::max(max_.get(), value));
+    if (value < min_.get()) min_.set(value);
+    if (value > max_.get()) max_.set(value);
     finished_.set(count + 1);
   }
 
@@ -55,8 +56,8 @@ class Tally {
   Moments read() const {
     constexpr int most_tries = 1000;
     for (int tries = 1;; ++tries) {
-      Moments moments{finished_.get(), sum_.get(), squares_.get(), min_.get(), max_.get()};
-      const double first = first_.get();
+      Moments moments{finished_.get(), number(sum_), squares_.get(), number(min_), number(max_)};
+      const double first = number(first_);
       if (begun_.get() != moments.count && tries < most_tries) continue;
       if (moments.count == 0) return {};
       const double offset = moments.mean() - first;
@@ -67,8 +68,11 @@ class Tally {
   }
 
  private:
+  static double number(const Published<Value>& value) { return static_cast<double>(value.get()); }
+
   Published<int64_t> begun_, finished_;
-  Published<double> first_, sum_, squares_, min_, max_;
+  Published<Value> first_, sum_, min_, max_;
+  Published<double> squares_;
 };
 
 }  // namespace tenscope::detail

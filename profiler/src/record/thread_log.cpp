@@ -21,8 +21,9 @@ void ThreadLog::restart(uint64_t new_epoch, int64_t start_ns, std::shared_ptr<Ev
   dropped_events_.set(0);
   overflowed_ = false;
   for (Node& node : nodes_) {
-    node.tally.clear();
-    for (auto* figure : {&node.total_ns, &node.self_ns, &node.flops, &node.bytes,
+    node.durations_ns.clear();
+    node.values.clear();
+    for (auto* figure : {&node.recursive_ns, &node.self_ns, &node.flops, &node.bytes,
                          &node.allocated_bytes, &node.live_bytes}) {
       figure->set(0);
     }
@@ -39,8 +40,17 @@ void ThreadLog::hand_over(uint64_t thread_serial) {
 
 Node& ThreadLog::add_op_node(const OpSite& site, int32_t stream, uint64_t hash) {
   Node& node = add_node(site, nullptr, stream < 0 ? Track{false, track_} : Track{true, stream});
-  insert({.hash = hash, .node = &node, .stream = stream});
+  insert({.hash = hash, .node = &node, .site = &site, .stream = stream});
   return node;
+}
+
+Node& ThreadLog::find_named_node(NamedPlace place, Node* parent) {
+  const uint64_t hash = mix_text(mix(place.where.line(), parent), place.name);
+  const Slot& slot =
+      probe(hash, [&](const Slot& candidate) { return holds(candidate, place, parent); });
+  if (slot.node == nullptr) return add_named_node(place, parent, hash);
+  recent_[place.where.line() % recent_.size()] = slot;
+  return *slot.node;
 }
 
 Node& ThreadLog::add_named_node(const NamedPlace& place, Node* parent, uint64_t hash) {
@@ -54,7 +64,10 @@ Node& ThreadLog::add_named_node(const NamedPlace& place, Node* parent, uint64_t 
   }
   // A recursive call goes to the node that is already open, which keeps the tree finite.
   Node* node = parent;
-  while (node != nullptr && !is_at(*node, nullptr, place)) node = node->parent;
+  while (node != nullptr &&
+         !(is_at(*node->site, place) && node->site->file == place.where.file_name())) {
+    node = node->parent;
+  }
   if (node == nullptr) {
     const Site& site =
         named_sites_.emplace_back(Site{.type = place.type,
@@ -65,7 +78,11 @@ Node& ThreadLog::add_named_node(const NamedPlace& place, Node* parent, uint64_t 
                                        .line = static_cast<int>(place.where.line())});
     node = &add_node(site, parent, {false, track_});
   }
-  insert({.hash = hash, .node = node, .parent = parent, .file_address = place.where.file_name()});
+  insert({.hash = hash,
+          .node = node,
+          .site = node->site,
+          .parent = parent,
+          .file_address = place.where.file_name()});
   ++names_;
   return *node;
 }

@@ -2,6 +2,7 @@
 // session's lock only to add a node. Other threads read it under that lock.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -24,12 +25,14 @@ struct Node {
   Node* parent = nullptr;  ///< the enclosing scope, for a scope
   Track track;
 
-  Tally tally;  ///< of nanoseconds, or of a counter's values
+  Tally<int64_t> durations_ns;
   Published<int64_t> first_start_ns;
-  Published<int64_t> total_ns, self_ns;  ///< of a scope; a recursive call adds to the total once
-  Published<int64_t> flops, bytes;       ///< declared for a scope
+  Published<int64_t> self_ns;       ///< of a scope
+  Published<int64_t> recursive_ns;  ///< of a scope's calls within its own calls
+  Published<int64_t> flops, bytes;  ///< declared for a scope
   Published<int64_t> allocated_bytes;
   Published<int64_t> live_bytes;  ///< 0 if no block came from here
+  Tally<double> values;           ///< of a counter
 
   // Read by the owning thread alone.
   int64_t open_calls = 0;
@@ -60,35 +63,32 @@ class ThreadLog {
   Node& op_node(const OpSite& site, int32_t stream) {
     const uint64_t hash = site.hash + static_cast<uint64_t>(stream);
     const Slot& slot = probe(hash, [&](const Slot& candidate) {
-      return candidate.node->site == &site && candidate.stream == stream;
+      return candidate.site == &site && candidate.stream == stream;
     });
     return slot.node != nullptr ? *slot.node : add_op_node(site, stream, hash);
   }
 
   Node& named_node(const NamedPlace& place, Node* parent) {
-    const uint64_t hash = mix_text(
-        reinterpret_cast<uintptr_t>(parent) + (uint64_t{place.where.line()} << 44), place.name);
-    const Slot& slot = probe(hash, [&](const Slot& candidate) {
-      return candidate.parent == parent && is_at(*candidate.node, candidate.file_address, place);
-    });
-    return slot.node != nullptr ? *slot.node : add_named_node(place, parent, hash);
+    const Slot& recent = recent_[place.where.line() % recent_.size()];
+    if (recent.node != nullptr && holds(recent, place, parent)) [[likely]] {
+      return *recent.node;
+    }
+    return find_named_node(place, parent);
   }
 
-  /// Adds a value to the node's tally, and keeps the event if there is room.
-  void record(Node& node, double value, const Event& event) {
-    if (node.tally.empty()) [[unlikely]] {
+  /// Adds a call to the node's tally, and keeps its event if there is room.
+  [[gnu::always_inline]] void record(const Event& event) {
+    Node& node = *event.node;
+    if (node.durations_ns.empty()) [[unlikely]] {
       node.first_start_ns.set(event.start_ns);
     }
-    node.tally.add(value);
-    if (cursor_.next == cursor_.end) {
+    node.durations_ns.add(event.end_ns - event.start_ns);
+    if (cursor_.next == cursor_.end) [[unlikely]] {
       cursor_ = events_->claim();
-      if (cursor_.next == nullptr) {
-        dropped_events_.add(1);
-        return;
-      }
+      if (cursor_.next == nullptr) return dropped_events_.add(1);
     }
-    *cursor_.next++ = event;
-    cursor_.written_end->set(cursor_.next);
+    *cursor_.next = {&node, event.start_ns, event.end_ns, event.flops, event.bytes};
+    cursor_.written_end->set(++cursor_.next);
   }
 
   // The rest needs the session's lock.
@@ -113,16 +113,21 @@ class ThreadLog {
   struct Slot {
     uint64_t hash = 0;
     Node* node = nullptr;
+    const Site* site = nullptr;
     const Node* parent = nullptr;  // not the node's own, for a recursive call
     const char* file_address = nullptr;
     int32_t stream = -1;
   };
 
-  static bool is_at(const Node& node, const char* file_address, const NamedPlace& place) {
-    const Site& site = *node.site;
-    return site.type == place.type && site.tag == place.tag &&
-           site.line == static_cast<int>(place.where.line()) && same_text(site.name, place.name) &&
-           (file_address == place.where.file_name() || site.file == place.where.file_name());
+  static bool is_at(const Site& site, const NamedPlace& place) {
+    return site.line == static_cast<int>(place.where.line()) && site.type == place.type &&
+           site.tag == place.tag && same_text(site.name, place.name);
+  }
+
+  /// A file whose name is at two addresses gets two nodes, which the tables merge.
+  static bool holds(const Slot& slot, const NamedPlace& place, const Node* parent) {
+    return slot.parent == parent && slot.file_address == place.where.file_name() &&
+           is_at(*slot.site, place);
   }
 
   /// The slot that matches, or an empty one.
@@ -135,10 +140,12 @@ class ThreadLog {
   }
 
   Node& add_op_node(const OpSite& site, int32_t stream, uint64_t hash);
+  Node& find_named_node(NamedPlace place, Node* parent);
   Node& add_named_node(const NamedPlace& place, Node* parent, uint64_t hash);
   Node& add_node(const Site& site, Node* parent, Track track);
   void insert(const Slot& slot);
 
+  std::array<Slot, 64> recent_;  // by source line, which spares hashing the name
   std::vector<Slot> slots_;
   size_t slot_mask_;
   EventBuffer::Cursor cursor_;
