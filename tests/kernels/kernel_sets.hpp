@@ -1,8 +1,11 @@
 #pragma once
 
+#include <doctest/doctest.h>
+
 #include <string>
 #include <vector>
 
+#include "tenscope/context.hpp"
 #include "tenscope/detail/devices.hpp"
 
 namespace tenscope::testing {
@@ -12,6 +15,15 @@ inline std::vector<std::string> kernel_sets() {
   std::vector<std::string> names = {"blas"};
   for (const std::string& target : detail::simd_targets()) names.push_back("tuned:" + target);
   return names;
+}
+
+template <class Test>
+void on_each_kernel_set(Test test, int threads = 1) {
+  for (const std::string& kernels : kernel_sets()) {
+    CAPTURE(kernels);
+    const Context context({.kernels = kernels, .threads = threads});
+    test();
+  }
 }
 
 }  // namespace tenscope::testing

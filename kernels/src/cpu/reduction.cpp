@@ -43,6 +43,32 @@ double reduce_row(const RowKernels& rows, Reduction reduction, std::span<const f
   return sum;
 }
 
+constexpr int64_t kMostColumns = 512;
+
+struct Columns {
+  const float* first;
+  int64_t rows;
+  int64_t row_stride;
+};
+
+// Reduces each of at most `kMostColumns` columns. Long ones are summed piece by piece, like rows.
+void reduce_columns(const RowKernels& kernels, Reduction reduction, const Columns& x, float scale,
+                    std::span<float> out) {
+  const auto combine = [&](Range rows, float factor) {
+    RowCombiner combiner(kernels, reduction, out);
+    for (int64_t i = rows.begin; i < rows.end; ++i) combiner.add(x.first + i * x.row_stride);
+    combiner.finish(factor);
+  };
+  constexpr int64_t kPiece = 256;
+  if (reduction == Reduction::max || x.rows <= kPiece) return combine({0, x.rows}, scale);
+  std::array<double, kMostColumns> sums{};
+  for (int64_t row = 0; row < x.rows; row += kPiece) {
+    combine({row, std::min(row + kPiece, x.rows)}, 1.0F);
+    for (size_t i = 0; i < out.size(); ++i) sums[i] += out[i];
+  }
+  for (size_t i = 0; i < out.size(); ++i) out[i] = static_cast<float>(sums[i] * scale);
+}
+
 // The input's own order if the reduced axes are neighbours in it, or else one that puts them last.
 Order order_for(const ReduceOp& op, const Tensor& x) {
   const Order own = order_of(x);
@@ -100,7 +126,7 @@ Kernel make_kernel(const ReduceOp& op, Operands& operands, const RowKernels& row
   for (int i = order.rank() - 1; i >= 0 && !op.reduces(order[i]); --i) {
     inner *= operands.output.shape[static_cast<int>(order[i])];
   }
-  const Split pieces(inner, 16, divide_up(inner, 512));
+  const Split pieces(inner, 16, divide_up(inner, kMostColumns));
 
   const auto run = [=, &rows, reduction = op.reduction](const Launch& launch) {
     const float scale = scale_of(reduction, count);
@@ -114,10 +140,8 @@ Kernel make_kernel(const ReduceOp& op, Operands& operands, const RowKernels& row
         out[outer] = static_cast<float>(reduce_row(rows, reduction, {x, x + count}) * scale);
         return;
       }
-      RowCombiner combiner(rows, reduction,
-                           row_at(out + outer * inner + piece.begin, piece.size()));
-      for (int64_t i = 0; i < count; ++i) combiner.add(x + i * inner);
-      combiner.finish(scale);
+      reduce_columns(rows, reduction, {x, count, inner}, scale,
+                     row_at(out + outer * inner + piece.begin, piece.size()));
     });
   };
   return {rows.name, run, order};

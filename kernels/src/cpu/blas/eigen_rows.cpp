@@ -61,7 +61,13 @@ void softmax(const float* first, float scale, std::span<float> result) {
   Row out = map(result);
   const ConstRow x(first, out.size());
   out = ((x - x.maxCoeff()) * scale).exp();
-  out *= 1 / out.sum();
+  // A long row is summed in pieces, because each float addition to a large total rounds.
+  constexpr Eigen::Index kPiece = 1024;
+  double total = 0;
+  for (Eigen::Index i = 0; i < out.size(); i += kPiece) {
+    total += out.segment(i, std::min(kPiece, out.size() - i)).sum();
+  }
+  out *= 1 / static_cast<float>(total);
 }
 
 float reduce(Reduction reduction, std::span<const float> values) {
