@@ -35,6 +35,7 @@ Shape with_inferred_size(const Shape& shape, const Tensor& source) {
 }  // namespace
 
 Tensor Tensor::reshape(const Shape& shape, Where where) const {
+  require_defined("reshape", "the source", *this);
   const Shape resolved = with_inferred_size(shape, *this);
   const std::optional<Shape> strides = reshaped_strides(*this, resolved);
   if (!strides) return contiguous(where).reshape(resolved, where);

@@ -115,6 +115,10 @@ Allocator::Pieces::iterator Allocator::add_segment(int64_t bytes, Pool pool) {
   bytes = pool == kSmall ? kSmallSegmentBytes : round_up(bytes, kPageBytes);
   if (pool != kSmall) release_idle_segments();
   auto* address = static_cast<std::byte*>(source_->acquire(bytes));
+  if (address == nullptr && pool == kSmall) {
+    release_idle_segments();
+    address = static_cast<std::byte*>(source_->acquire(bytes));
+  }
   if (address == nullptr) fail(bytes, "a tensor");
 
   Segment& segment = segments_[address] = {bytes, nullptr};

@@ -26,6 +26,13 @@ int64_t saturating_product(int64_t a, int64_t b) {
   return __builtin_mul_overflow(a, b, &product) ? kMost : std::min(product, kMost);
 }
 
+void require_inner_sizes(const Shape& a, const Shape& b) {
+  if (a[-1] != b[b.rank() == 1 ? 0 : -2] || a[-1] == 0) {
+    reject("matmul", "cannot multiply {} by {}: the inner sizes must be equal and not zero",
+           to_string(a), to_string(b));
+  }
+}
+
 Tensor with_leading_axes(const Tensor& matrix, Shape leading) {
   leading.push_back(matrix.shape()[-2]);
   leading.push_back(matrix.shape()[-1]);
@@ -62,10 +69,7 @@ std::string Conv2dOp::attributes() const {
 TensorType MatmulOp::infer(Inputs inputs) const {
   Shape shape = inputs[0].shape();
   const Shape& b = inputs[1].shape();
-  if (shape[-1] != b[-2] || b[-2] == 0) {
-    reject(kind(), "cannot multiply {} by {}: the inner sizes must be equal and not zero",
-           to_string(shape), to_string(b));
-  }
+  require_inner_sizes(shape, b);
   shape[-1] = b[-1];
   return {inputs[0].dtype(), shape};
 }
@@ -109,6 +113,7 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
 
 Tensor matmul(const Tensor& a, const Tensor& b, Where where) {
   if (a.rank() == 0 || b.rank() == 0) reject("matmul", "each operand needs at least one axis");
+  require_inner_sizes(a.shape(), b.shape());  // while the shapes are still the caller's
   if (b.rank() == 1) return matmul(a, b.reshape({b.size(0), 1}, where), where).select(-1, 0);
   if (a.rank() == 1) return matmul(a.reshape({1, a.size(0)}, where), b, where).select(-2, 0);
   if (b.rank() == 2) return apply(std::make_shared<MatmulOp>(), {a, b}, where);

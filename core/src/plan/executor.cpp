@@ -13,6 +13,7 @@ std::atomic<uint64_t> next_weight_group = 1;
 
 // Both are row-major, of one type, and `to` holds memory.
 void transfer(const Tensor& from, const Tensor& to) {
+  if (to.elements() == 0) return;
   if (from.device() == to.device() && !to.device().is_cpu()) return transfer(from.to(Device{}), to);
   if (from.device().is_cpu()) {
     Runtime::current(to.device()).queue().upload(address_of(to), address_of(from), to.bytes());
