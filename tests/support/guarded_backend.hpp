@@ -25,6 +25,7 @@ class ForwardingBackend : public detail::Backend {
     return inner_->make_memory();
   }
   std::vector<std::string> warnings() const override { return inner_->warnings(); }
+  Ceilings measure_ceilings() const override { return inner_->measure_ceilings(); }
 
  private:
   std::shared_ptr<const detail::Backend> inner_;
