@@ -39,5 +39,12 @@ tenscope_add_suite(core core/src tenscope_op_cases)
 tenscope_add_suite(kernels kernels/src tenscope_op_cases)
 tenscope_add_suite(images models/src tenscope_models)
 tenscope_add_suite(models models/src tenscope_models)
+tenscope_add_suite(sweep bench/src tenscope)
+
+if(TARGET profile_models)
+  tenscope_add_suite(program bench/profile_models tenscope)
+  target_compile_definitions(program_tests PRIVATE TENSCOPE_PROGRAM="$<TARGET_FILE:profile_models>")
+  add_dependencies(program_tests profile_models)
+endif()
 
 add_test(NAME launchers COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/launchers/run)

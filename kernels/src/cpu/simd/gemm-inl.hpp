@@ -21,6 +21,14 @@ struct TilePosition {
 template <int kRows>
 using TileSums = Vec[kRows][kTileVectors];
 
+// Fixes the order of the multiply-adds and keeps each sum in its register. Left alone, GCC moves
+// loads forward until it has to spill a sum.
+HWY_INLINE void pin([[maybe_unused]] Vec& sum) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  asm volatile("" : "+v"(sum.raw));
+#endif
+}
+
 template <int kRows>
 HWY_INLINE void multiply_step(const float* const (&a)[kRows], int64_t k, const float* b_row,
                               TileSums<kRows>& sums) {
@@ -30,6 +38,7 @@ HWY_INLINE void multiply_step(const float* const (&a)[kRows], int64_t k, const f
     const Vec value = splat(a[r][k]);
     _Pragma("GCC unroll 4") for (int v = 0; v < kTileVectors; ++v) {
       sums[r][v] = hn::MulAdd(value, b[v], sums[r][v]);
+      pin(sums[r][v]);
     }
   }
 }

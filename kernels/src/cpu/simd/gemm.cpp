@@ -39,8 +39,7 @@ class Gemm {
     if (product_.columns * product_.depth <= tuning::kSmallWeightElements) {
       return tuning::kShortBlockRows;
     }
-    return std::max(kTileRows,
-                    tuning::kBlockElements / std::min(product_.depth, tuning::kBlockDepth));
+    return std::max(tuning::kLeastBlockRows, tuning::kBlockElements / product_.depth);
   }
 
   int64_t column_parts(int threads) const {

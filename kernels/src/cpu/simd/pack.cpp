@@ -8,6 +8,36 @@
 namespace tenscope::detail::cpu {
 namespace {
 
+// Four floats, which every target has a register for.
+using Quad = float __attribute__((vector_size(16), aligned(4), may_alias));
+constexpr int64_t kQuad = 4;
+
+const Quad& quad_at(const float* first) { return *reinterpret_cast<const Quad*>(first); }
+Quad& quad_at(float* first) { return *reinterpret_cast<Quad*>(first); }
+
+// Up to four columns of one panel. Whole ones that lie along either axis move in vectors.
+void pack_columns(const PackSource& source, int64_t column, int64_t count, float* out,
+                  int64_t width) {
+  const auto [data, columns, depth, column_stride, depth_stride] = source;
+  const float* in = data + column * column_stride;
+  int64_t k = 0;
+  if (count == kQuad && column_stride == 1) {
+    for (; k < depth; ++k) quad_at(out + k * width) = quad_at(in + k * depth_stride);
+  } else if (count == kQuad && depth_stride == 1) {
+    for (; k + kQuad <= depth; k += kQuad) {
+      const Quad a = quad_at(in + k);
+      const Quad b = quad_at(in + k + column_stride);
+      const Quad c = quad_at(in + k + 2 * column_stride);
+      const Quad d = quad_at(in + k + 3 * column_stride);
+      for (int i = 0; i < kQuad; ++i) quad_at(out + (k + i) * width) = Quad{a[i], b[i], c[i], d[i]};
+    }
+  }
+  for (; k < depth; ++k) {
+    for (int64_t c = 0; c < count; ++c)
+      out[k * width + c] = in[c * column_stride + k * depth_stride];
+  }
+}
+
 struct PackOp final : HelperOp {
   explicit PackOp(int64_t value) : width(value) {}
   int64_t width;
@@ -120,12 +150,11 @@ struct WinogradPackOp final : HelperOp {
 }  // namespace
 
 void pack_panels(const PackSource& source, int64_t width, float* panels) {
-  for (int64_t first = 0; first < source.columns; first += width) {
+  for (int64_t first = 0; first < source.columns; first += width, panels += source.depth * width) {
     const int64_t count = std::min(width, source.columns - first);
-    for (int64_t k = 0; k < source.depth; ++k, panels += width) {
-      const float* from = source.data + first * source.column_stride + k * source.depth_stride;
-      for (int64_t c = 0; c < count; ++c) panels[c] = from[c * source.column_stride];
-      if (count < width) std::fill(panels + count, panels + width, 0.0F);
+    if (count < width) std::fill_n(panels, source.depth * width, 0.0F);
+    for (int64_t c = 0; c < count; c += kQuad) {
+      pack_columns(source, first + c, std::min(kQuad, count - c), panels + c, width);
     }
   }
 }

@@ -2,30 +2,31 @@
 #pragma once
 
 #include <cstdint>
-#include <cstdlib>
 
 namespace tenscope::detail::cpu::tuning {
-inline int64_t knob(const char* n, int64_t d) {
-  const char* v = getenv(n);
-  return v ? atol(v) : d;
-}
 
-/// The most depth that a tile sums before it writes its result.
-inline const int64_t kBlockDepth = knob("KC", 1024);
-/// The elements of A that stay in L2 while the panels pass.
-inline const int64_t kBlockElements = knob("AE", 200000);
+/// The most depth that a tile sums before it writes its result. A panel streams from L2 faster than
+/// the tile can use it, so blocks that fit L1 only add passes over the result.
+inline constexpr int64_t kBlockDepth = 4096;
+/// The elements of A that the panels pass over, and the rows that repay reading a panel from
+/// memory.
+inline constexpr int64_t kBlockElements = 200'000;
+inline constexpr int64_t kLeastBlockRows = 204;
 /// Weights of up to this many elements stay in L2 themselves, so A passes in short blocks.
-inline const int64_t kSmallWeightElements = knob("SW", 65536);
-inline const int64_t kShortBlockRows = knob("SR", 24);
+inline constexpr int64_t kSmallWeightElements = 65536;
+inline constexpr int64_t kShortBlockRows = 48;
 /// Enough that a thread that is held up costs little.
-inline const int64_t kTasksPerThread = knob("TT", 4);
+inline constexpr int64_t kTasksPerThread = 8;
 
-/// Winograd: the transformed input of one block, and the bounds on its count of tiles.
-inline const int64_t kWinogradBlockElements = knob("WE", 65536);
-inline const int64_t kWinogradLeastTiles = knob("WT", 54);
-inline const int64_t kWinogradColumns = knob("WC", 64);
+/// Winograd: the transformed input of a block, while the weights are few enough to stay in cache.
+inline constexpr int64_t kWinogradBlockElements = 65536;
+inline constexpr int64_t kWinogradSmallWeightElements = 262'144;
+/// The tiles of a block whose weights come from memory.
+inline constexpr int64_t kWinogradStreamingTiles = 54;
+/// The output channels whose sums are in cache at once.
+inline constexpr int64_t kWinogradColumns = 64;
 
 /// Attention: the queries whose scores are in cache at once.
-inline const int64_t kAttentionRows = knob("AR", 24);
+inline constexpr int64_t kAttentionRows = 24;
 
 }  // namespace tenscope::detail::cpu::tuning

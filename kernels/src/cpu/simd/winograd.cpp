@@ -66,8 +66,9 @@ class Winograd {
 
   // Weights that stream from memory need many tiles to repay reading them.
   int64_t block_tiles() const {
-    if (in_[1] * out_[1] * positions() > 4 * tuning::kWinogradBlockElements)
-      return tuning::kWinogradLeastTiles;
+    if (in_[1] * out_[1] * positions() > tuning::kWinogradSmallWeightElements) {
+      return tuning::kWinogradStreamingTiles;
+    }
     return std::max(kTileRows, tuning::kWinogradBlockElements / (positions() * in_[1]));
   }
 

@@ -1,0 +1,84 @@
+#include "support/program.hpp"
+#include "tenscope/detail/safetensors.hpp"
+
+namespace tenscope::testing {
+namespace {
+
+TEST_CASE("a bad flag gets one line and status 2") {
+  for (const auto& [arguments, cause] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"--model resnet5", "resnet50"},
+           {"--batch-sizes 0", "batch size is 0"},
+           {"--batch-sizes 1,-4", "batch size is -4"},
+           {"--batch-sizes 1.5", "--batch-sizes takes a whole number"},
+           {"--batch-sizes ,", "--batch-sizes takes one value"},
+           {"--iterations 0", "iterations is 0"},
+           {"--warmup -1", "warm-up runs is -1"},
+           {"--threads 0", "thread count is 0"},
+           {"--concurrency 0", "concurrency is 0"},
+           {"--max-time nan", "--max-time takes a number"},
+           {"--input-size 12y", "--input-size takes a size"},
+           {"--input-size 0", "input size is 0"},
+           {"--model vit_b_16 --input-size 100", "96"},
+           {"--kernels fast", "unknown kernel set \"fast\""},
+           {"--precision int8", "unknown precision \"int8\""},
+           {"--device tpu", "unknown device \"tpu\""},
+           {"--by colour", "--by takes op, layer"},
+           {"--memory-budget lots", "--memory-budget takes an amount"},
+           {"--frobnicate", "unknown argument \"--frobnicate\""},
+           {"--json", "--json"},
+           {"--json --eager", "--json needs a value"},
+           {"--weights w.safetensors", "exactly one --model"},
+           {"--save-output o.safetensors", "--model needs one value"},
+           {"--model resnet18 --json - --save-output -", "only one output"},
+           {"--json missing/report.json", "missing/report.json"}}) {
+    INFO(std::string(arguments));
+    check_refused(run_program(arguments), 2, cause);
+  }
+}
+
+TEST_CASE("a file that is not what the flag takes gets one line and status 2") {
+  const TempDir folder;
+  const std::string checkpoint = read_bytes(fixture("models/resnet_basic/model.safetensors"));
+  folder.write("small.safetensors", checkpoint);
+  folder.write("cut.safetensors", checkpoint.substr(0, checkpoint.size() - 100));
+  folder.write("model.pth", std::string("PK\x03\x04", 4) + std::string(100, 'x'));
+  folder.write("page.safetensors", "<!DOCTYPE html>\n<html><body>Sign in</body></html>");
+  folder.write("pointer.safetensors",
+               "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 46807446\n");
+  folder.write("notes.jpg", "these are not pixels");
+  folder.write("grey.safetensors",
+               detail::serialize_safetensors({{"input", Tensor::zeros({1, 1, 32, 32})}}));
+  for (const auto& [arguments, cause] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"--weights small.safetensors", "\"conv1.weight\" is [4, 3, 7, 7]"},
+           {"--weights small.safetensors", "[64, 3, 7, 7]"},
+           {"--weights cut.safetensors", "truncated"},
+           {"--weights model.pth", "PyTorch"},
+           {"--weights page.safetensors", "web page"},
+           {"--weights pointer.safetensors", "Git LFS pointer"},
+           {"--weights absent.safetensors", "absent.safetensors"},
+           {"--image notes.jpg", "notes.jpg"},
+           {"--input small.safetensors", "\"input\""},
+           {"--input grey.safetensors", "[1, 1, 32, 32]"},
+           {"--input grey.safetensors --batch-sizes 2", "batch size can only be 1"},
+           {"--input grey.safetensors --save-output ./grey.safetensors", "would be overwritten"}}) {
+    INFO(std::string(arguments));
+    check_refused(run_program(std::string("--model resnet18 ") + arguments, folder), 2, cause);
+  }
+}
+
+TEST_CASE("what is not there gets one line and status 3, and an old report is kept") {
+  const TempDir folder;
+  const auto report = folder.write("report.json", "the last good report");
+  for (const auto& [arguments, cause] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"--device cuda:99", "CUDA"},
+           {"--device metal", "not supported"},
+           {"--precision fp16", "the CPU has no fp16"},
+           {"--kernels tuned:mmx", "no SIMD target \"mmx\""}}) {
+    INFO(std::string(arguments));
+    check_refused(run_program(std::string("--json report.json ") + arguments, folder), 3, cause);
+  }
+  CHECK(read_bytes(report) == "the last good report");
+}
+
+}  // namespace
+}  // namespace tenscope::testing
