@@ -49,10 +49,10 @@ TEST_CASE("a file that is not what the flag takes gets one line and status 2") {
   folder.write("grey.safetensors",
                detail::serialize_safetensors({{"input", Tensor::zeros({1, 1, 32, 32})}}));
   for (const auto& [arguments, cause] : std::initializer_list<std::pair<const char*, const char*>>{
-           {"--weights small.safetensors", "\"conv1.weight\" is [4, 3, 7, 7]"},
-           {"--weights small.safetensors", "[64, 3, 7, 7]"},
+           {"--weights small.safetensors", "\"fc.weight\" is [7, 32]"},
+           {"--weights small.safetensors", "resnet18 needs [classes, 512]"},
            {"--weights cut.safetensors", "truncated"},
-           {"--weights model.pth", "PyTorch"},
+           {"--weights model.pth", "torch.load"},
            {"--weights page.safetensors", "web page"},
            {"--weights pointer.safetensors", "Git LFS pointer"},
            {"--weights absent.safetensors", "absent.safetensors"},

@@ -25,7 +25,8 @@ TEST_CASE("--list-models counts what PyTorch counts") {
 }
 
 TEST_CASE("--json - leaves standard output to the report, and the summary fits 100 columns") {
-  const Outcome outcome = run_program("--model ResNet-18 --json - --label 'a \"b\"' --by op" + kQuick);
+  const Outcome outcome =
+      run_program("--model ResNet-18 --json - --label 'a \"b\"' --by op" + kQuick);
   REQUIRE(outcome.status == 0);
   const Report report = report_from_json(outcome.out);
   REQUIRE(report.results.size() == 2);
@@ -91,7 +92,8 @@ TEST_CASE("peak and reserved agree with the resident size that the kernel saw") 
        {"--model resnet50 --batch-sizes 1", "--model resnet18 --batch-sizes 12 --eager",
         "--model vit_b_16 --batch-sizes 1 --kernels blas"}) {
     INFO(arguments);
-    const Outcome outcome = run_program(arguments + " --threads 2 --warmup 0 --iterations 1 --json -");
+    const Outcome outcome =
+        run_program(arguments + " --threads 2 --warmup 0 --iterations 1 --json -");
     const MemoryBytes memory = report_from_json(outcome.out).results.at(0).memory_bytes.value();
     const int64_t allowed = outcome.peak_rss_bytes / 10 + 30 * kMiB;
     CHECK(std::abs(memory.peak - outcome.peak_rss_bytes) <= allowed);

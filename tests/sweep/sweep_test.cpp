@@ -95,7 +95,9 @@ TEST_CASE("stopping keeps the results so far") {
   SweepOptions options = quick();
   options.batch_sizes = {1, 2, 3};
   options.stop = &stop;
-  options.on_progress = [&](const SweepProgress& at) { stop = stop || (at.index == 1 && at.phase == "measuring"); };
+  options.on_progress = [&](const SweepProgress& at) {
+    stop = stop || (at.index == 1 && at.phase == "measuring");
+  };
   const Report report = profile(one_layer(), options);
   CHECK(report.results.size() == 1);
   REQUIRE(report.skipped.size() == 2);
@@ -124,7 +126,8 @@ TEST_CASE("every photo gets its classes, whatever the batch size") {
   options.input_size = 32;
   options.batch_sizes = {2, 4};
   for (const auto& entry : std::filesystem::directory_iterator(fixture("images/decode"))) {
-    if (entry.path().extension() == ".png" && options.images.size() < 3) options.images.push_back(entry.path());
+    if (entry.path().extension() == ".png" && options.images.size() < 3)
+      options.images.push_back(entry.path());
   }
   Preprocessing preprocessing = model.preprocessing();
   preprocessing.size = 32;
