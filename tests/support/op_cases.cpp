@@ -204,7 +204,7 @@ class CaseList {
   }
 
   void add_row_ops(const Shape& x) {
-    const int axis = dice_.below(2 * x.rank()) - x.rank();
+    const int axis = dice_.below(int64_t{2} * x.rank()) - x.rank();
     add("relu", {any(x)}, [](const auto& in) { return relu(in[0]); });
     add("gelu", {{x, layout(), false, -2, 7}}, [](const auto& in) { return gelu(in[0]); });
     add(fmt::format("softmax {}", axis), {{x, layout(), false, 95, 105}},
