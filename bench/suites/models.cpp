@@ -56,14 +56,40 @@ void kernel_sets(benchmark::State& state, const char* name) {
              {"blas", runner(name, {.kernels = "blas", .threads = threads}, state.range(0))});
 }
 
+std::function<void()> traced(const Profiler& profiler, const std::function<void()>& run) {
+  return [=] {
+    const Profiler::Binding binding(profiler);
+    const Profiler::Run marker(profiler);
+    run();
+  };
+}
+
 void tracing(benchmark::State& state, const char* name) {
   const auto run = runner(name, {.threads = static_cast<int>(state.range(1))}, state.range(0));
   const Profiler profiler;
-  take_turns(state, {"untraced", run}, {"traced", [&] {
-                                          const Profiler::Binding binding(profiler);
-                                          const Profiler::Run marker(profiler);
-                                          run();
-                                        }});
+  take_turns(state, {"untraced", run}, {"traced", traced(profiler, run)});
+}
+
+// Ops so small that what recording adds to each stands out, from dispatch to the profiler.
+void recorded_op(benchmark::State& state, bool eager) {
+  constexpr int kOps = 1000;
+  const auto storm = [](Tensor x) {
+    for (int i = 0; i < kOps; ++i) x = max_pool2d(x, {.window = 1});
+    return x;
+  };
+  const Model model("storm", storm, {.threads = 1, .eager = eager});
+  const Tensor input = Tensor::zeros({1, 8, 1, 1});
+  const Tensor output = model.run(input);
+  const auto run = [&] { model.run(input, output); };
+  const Profiler profiler({.max_events = int64_t{kOps} * (state.max_iterations + 2)});
+  take_turns(state, {"untraced", run}, {"traced", traced(profiler, run)});
+  state.counters["added_ns_per_op"] =
+      (state.counters["traced_ms"] - state.counters["untraced_ms"]) * 1e6 / kOps;
+}
+
+void sampler_reading(benchmark::State& state) {
+  Profiler profiler;
+  while (state.KeepRunning()) profiler.sample();
 }
 
 void on_one_and_two_threads(benchmark::internal::Benchmark* benchmark) {
@@ -75,6 +101,9 @@ BENCHMARK_CAPTURE(kernel_sets, resnet18, "resnet18")->Apply(on_one_and_two_threa
 BENCHMARK_CAPTURE(kernel_sets, resnet50, "resnet50")->Apply(on_one_and_two_threads)->Iterations(20);
 BENCHMARK_CAPTURE(kernel_sets, vit_b_16, "vit_b_16")->Apply(on_one_and_two_threads)->Iterations(10);
 BENCHMARK_CAPTURE(tracing, resnet18, "resnet18")->Apply(on_one_and_two_threads)->Iterations(200);
+BENCHMARK_CAPTURE(recorded_op, planned, false)->UseManualTime()->Iterations(300);
+BENCHMARK_CAPTURE(recorded_op, eager, true)->UseManualTime()->Iterations(300);
+BENCHMARK(sampler_reading)->UseRealTime();
 
 }  // namespace
 }  // namespace tenscope

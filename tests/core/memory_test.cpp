@@ -86,6 +86,16 @@ TEST_CASE_FIXTURE(Pool, "growing requests do not pile up, and trim spares what i
   CHECK(books.held_bytes == 8 * kMiB);
 }
 
+TEST_CASE("on the host, a hole beside a live block goes back before more is taken") {
+  const auto allocator = std::make_shared<Allocator>(make_host_memory());
+  allocator->allocate(40 * kMiB, MemoryUse::activations);
+  const auto small = allocator->allocate(4 * kMiB, MemoryUse::activations);
+  std::fill_n(small->data(), 4 * kMiB, std::byte{7});
+  const auto large = allocator->allocate(38 * kMiB, MemoryUse::activations);
+  CHECK(allocator->stats().peak_reserved_bytes == 42 * kMiB);
+  CHECK(std::count(small->data(), small->data() + 4 * kMiB, std::byte{7}) == 4 * kMiB);
+}
+
 TEST_CASE("a tensor outlives its runtime, whose memory then goes with it") {
   MemoryBooks books;
   Tensor tensor;

@@ -89,7 +89,7 @@ TEST_CASE("a report that cannot be written still leaves the summary") {
 #ifndef __SANITIZE_ADDRESS__
 TEST_CASE("peak and reserved agree with the resident size that the kernel saw") {
   for (const std::string arguments :
-       {"--model resnet50 --batch-sizes 1", "--model resnet18 --batch-sizes 12 --eager",
+       {"--model resnet50 --batch-sizes 1", "--model resnet50 --batch-sizes 8 --eager",
         "--model vit_b_16 --batch-sizes 1 --kernels blas"}) {
     INFO(arguments);
     const Outcome outcome =

@@ -8,6 +8,10 @@ namespace tenscope::detail {
 namespace {
 
 constexpr int64_t kPageBytes = 4096;
+constexpr int64_t kPartBytes = int64_t{64} << 10;
+// How far what is reserved may pass the most that was ever alive before holes are given back.
+constexpr int64_t kToleratedShare = 20;
+constexpr int64_t kToleratedBytes = int64_t{8} << 20;
 constexpr int64_t kSmallBlockBytes = int64_t{128} << 10;
 constexpr int64_t kSmallSegmentBytes = int64_t{512} << 10;
 
@@ -81,6 +85,7 @@ std::pair<std::byte*, bool> Allocator::take(int64_t bytes, MemoryUse use) {
   bytes = round_up(std::max<int64_t>(bytes, 1), kAlignmentBytes);
   Pool pool = use == MemoryUse::weights ? kWeights : kTransient;
   if (bytes <= kSmallBlockBytes) pool = kSmall;
+  if (pool == kTransient && source_->releases_parts()) bytes = round_up(bytes, kPartBytes);
 
   const std::lock_guard lock(mutex_);
   auto& free = free_by_size_[pool];
@@ -97,6 +102,7 @@ std::pair<std::byte*, bool> Allocator::take(int64_t bytes, MemoryUse use) {
   piece->second = {bytes, pool, false};
   ++stats_.allocations;
   stats_.live_bytes += bytes;
+  peak_live_bytes_ = std::max(peak_live_bytes_, stats_.live_bytes);
   return {address, cached};
 }
 
@@ -114,6 +120,12 @@ void Allocator::give_back(std::byte* address) noexcept {
 Allocator::Pieces::iterator Allocator::add_segment(int64_t bytes, Pool pool) {
   bytes = pool == kSmall ? kSmallSegmentBytes : round_up(bytes, kPageBytes);
   if (pool != kSmall) release_idle_segments();
+  const int64_t needed = std::max(peak_live_bytes_, stats_.live_bytes + bytes);
+  if (source_->releases_parts() &&
+      stats_.reserved_bytes + bytes > needed + needed / kToleratedShare + kToleratedBytes) {
+    detach_free_pieces();
+    release_idle_segments();
+  }
   auto* address = static_cast<std::byte*>(source_->acquire(bytes));
   if (address == nullptr && pool == kSmall) {
     release_idle_segments();
@@ -129,6 +141,22 @@ Allocator::Pieces::iterator Allocator::add_segment(int64_t bytes, Pool pool) {
     record_reserved(*recorder, bytes, ledger_of(source_->device()));
   }
   return pieces_.emplace(address, Piece{bytes, pool, true}).first;
+}
+
+// Makes each hole between live blocks a segment of its own, and so an idle one.
+void Allocator::detach_free_pieces() {
+  for (const auto& [bytes, address] : free_by_size_[kTransient]) {
+    cut_segment_at(address);
+    cut_segment_at(address + bytes);
+  }
+}
+
+void Allocator::cut_segment_at(std::byte* address) {
+  auto& [start, segment] = *std::prev(segments_.upper_bound(address));
+  const int64_t head_bytes = address - start;
+  if (head_bytes == 0 || head_bytes >= segment.bytes) return;
+  segments_.emplace(address, Segment{segment.bytes - head_bytes, segment.recorder});
+  segment.bytes = head_bytes;
 }
 
 void Allocator::merge_with_next(Pieces::iterator piece) noexcept {

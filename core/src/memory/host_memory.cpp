@@ -37,6 +37,8 @@ class HostMemory final : public MemorySource {
 
   void release(void* address, int64_t bytes) noexcept override { ::munmap(address, bytes); }
 
+  bool releases_parts() const override { return true; }
+
   std::optional<int64_t> available_bytes() const override { return available_memory_bytes(); }
 };
 

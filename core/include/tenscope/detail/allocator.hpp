@@ -25,6 +25,8 @@ class MemorySource {
   /// Aligned memory, or null if there is not that much.
   virtual void* acquire(int64_t bytes) = 0;
   virtual void release(void* address, int64_t bytes) noexcept = 0;
+  /// Whether `release` also takes a part of what was acquired, cut at multiples of 64 KiB.
+  virtual bool releases_parts() const { return false; }
   /// How much more could be acquired, if that is known.
   virtual std::optional<int64_t> available_bytes() const = 0;
 };
@@ -80,6 +82,8 @@ class Allocator : public std::enable_shared_from_this<Allocator> {
   std::pair<std::byte*, bool> take(int64_t bytes, MemoryUse use);
   void give_back(std::byte* address) noexcept;
   Pieces::iterator add_segment(int64_t bytes, Pool pool);
+  void detach_free_pieces();
+  void cut_segment_at(std::byte* address);
   void merge_with_next(Pieces::iterator piece) noexcept;
   void release_idle_segments() noexcept;
   [[noreturn]] void fail(int64_t bytes, std::string_view what) const;
@@ -90,6 +94,7 @@ class Allocator : public std::enable_shared_from_this<Allocator> {
   Pieces pieces_;
   std::array<std::set<std::pair<int64_t, std::byte*>>, kPoolCount> free_by_size_;
   AllocatorStats stats_;
+  int64_t peak_live_bytes_ = 0;
   bool closed_ = false;
 };
 
