@@ -72,7 +72,7 @@ void tracing(benchmark::State& state, const char* name) {
 
 // Ops so small that what recording adds to each stands out, from dispatch to the profiler.
 void recorded_op(benchmark::State& state, bool eager) {
-  constexpr int kOps = 1000;
+  constexpr int kOps = 100;  // about as many steps as the models have
   const auto storm = [](Tensor x) {
     for (int i = 0; i < kOps; ++i) x = max_pool2d(x, {.window = 1});
     return x;
@@ -101,8 +101,8 @@ BENCHMARK_CAPTURE(kernel_sets, resnet18, "resnet18")->Apply(on_one_and_two_threa
 BENCHMARK_CAPTURE(kernel_sets, resnet50, "resnet50")->Apply(on_one_and_two_threads)->Iterations(20);
 BENCHMARK_CAPTURE(kernel_sets, vit_b_16, "vit_b_16")->Apply(on_one_and_two_threads)->Iterations(10);
 BENCHMARK_CAPTURE(tracing, resnet18, "resnet18")->Apply(on_one_and_two_threads)->Iterations(200);
-BENCHMARK_CAPTURE(recorded_op, planned, false)->UseManualTime()->Iterations(300);
-BENCHMARK_CAPTURE(recorded_op, eager, true)->UseManualTime()->Iterations(300);
+BENCHMARK_CAPTURE(recorded_op, planned, false)->UseManualTime()->Iterations(5000);
+BENCHMARK_CAPTURE(recorded_op, eager, true)->UseManualTime()->Iterations(5000);
 BENCHMARK(sampler_reading)->UseRealTime();
 
 }  // namespace
