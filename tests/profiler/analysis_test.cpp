@@ -7,17 +7,17 @@ using namespace detail;
 namespace {
 
 constexpr int64_t mega = 1'000'000;
-const std::vector<int64_t> shape = {1, 64};
+const std::vector<int64_t> row_shape = {1, 64};
 
 /// At 80 GFLOP/s, under the ceiling of 100.
 PlantedOp gemm(int32_t step, int64_t time_ms = 1) {
   const int64_t flops = 80 * mega * time_ms;
-  return {{"linear", "", "", {}, {}, shape, flops, flops, mega, {}, step}, time_ms * ms};
+  return {{"linear", "", "", {}, {}, row_shape, flops, flops, mega, {}, step}, time_ms * ms};
 }
 
 /// At 8 GB/s, under the ceiling of 10.
 PlantedOp streaming(std::string_view kind, int64_t time_ms) {
-  return {{kind, "", "", {}, {}, shape, 0, mega, 8 * mega * time_ms}, time_ms * ms};
+  return {{kind, "", "", {}, {}, row_shape, 0, mega, 8 * mega * time_ms}, time_ms * ms};
 }
 
 Result analyzed(std::vector<Result> results, int cores = 1, const Thresholds& thresholds = {}) {
@@ -160,6 +160,18 @@ TEST_CASE("a large allocation and a leak are found with their origins, but weigh
   CHECK(only_suggestion(result, "memory").gain_bytes == 1000);
 }
 
+TEST_CASE("the weights of many layers count as one part of the peak") {
+  Planted session;
+  for (uintptr_t i = 1; i <= 20; ++i) {
+    const std::string layer = "layer" + std::to_string(i);
+    session.alive({address(i), 30, MemoryUse::weights, &intern_op({.layer = layer})});
+  }
+  session.alive({address(50), 400});
+  session.dead(50);
+  CHECK(session.result().findings.empty());
+  CHECK(contains(to_text(session.profiler.report()), "weights          20  600 B"));
+}
+
 TEST_CASE("a change that the sweep tried is suggested with its measured gain") {
   const Result base = timed_result({10});
   const auto tried = [](double latency_ms, auto change) {
@@ -199,9 +211,13 @@ TEST_CASE("a change that was not tried gets a gain from the run's own figures") 
   eager.mode = "eager";
   CHECK(*only_suggestion(analyzed({eager}), "planning").gain_ms == exactly(1));
 
-  Result blas = base;
+  Result blas = traced_result({{gemm(0, 17).description, 20 * ms}});
   blas.kernels = "blas";
-  CHECK(*only_suggestion(analyzed({blas}), "kernels").gain_ms == exactly(1.6));
+  CHECK(*only_suggestion(analyzed({blas}), "kernels").gain_ms == exactly(4));
+  blas.ops[0].kind = "conv2d";
+  blas.ops[0].input_shapes = {{1, 8, 14, 14}, {8, 8, 3, 3}};
+  blas.ops[0].output_shape = {1, 8, 14, 14};
+  CHECK(*only_suggestion(analyzed({blas}), "kernels").gain_ms == exactly(12));
 
   Result gpu = base;
   gpu.device = "cuda:0";
@@ -218,7 +234,11 @@ TEST_CASE("a result checks itself") {
   result.flops += 2;
   result.ceilings->gflops = 40;
   fill_latency(result, std::vector(40, 1.0));
+  result.utilization.cpu_percent = 33;
+  result.traced->overhead_percent = 53;
   add_self_checks(result, {.type = "Debug"});
+  CHECK(warns(result, "only 33% of a core"));
+  CHECK(warns(result, "53% slower than untraced"));
   CHECK(warns(result, "not optimised"));
   CHECK(warns(result, "add up to 80,000,000 FLOPs, but the model has 80,000,002"));
   CHECK(warns(result, "80.0 GFLOP/s, which passes the measured ceiling of 40.0"));

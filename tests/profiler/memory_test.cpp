@@ -127,7 +127,8 @@ TEST_CASE("the ledger agrees with a plain map over random births and deaths") {
     const auto size = static_cast<int64_t>(1 + random() % 1000);
     session.alive({address(number), size});
     live.emplace(number, size);
-    if ((bytes += size) > peak) {
+    bytes += size;
+    if (bytes > peak) {
       peak = bytes;
       blocks_at_peak = live.size();
     }

@@ -20,7 +20,7 @@ auto entries_in(const TempDir& folder) {
   return std::distance(fs::directory_iterator(folder.path()), {});
 }
 
-std::string refusal(const fs::path& path) {
+std::string write_refusal(const fs::path& path) {
   std::string message = message_of<InvalidInput>([&] { check_writable(path); });
   CHECK(message_of<InvalidInput>([&] { write_file(path, "x"); }) == message);
   return message;
@@ -85,17 +85,17 @@ TEST_CASE("pipes and open descriptors are just written") {
 
 TEST_CASE("a path that cannot be written is refused by name") {
   const TempDir folder;
-  CHECK(contains(refusal(folder.path() / "missing/report.json"),
+  CHECK(contains(write_refusal(folder.path() / "missing/report.json"),
                  "missing/report.json\": its folder does not exist"));
-  CHECK(contains(refusal(folder.path()), "Is a directory"));
-  CHECK(contains(refusal(folder.write("file", "") / "below"), "Not a directory"));
-  CHECK(contains(refusal(""), "cannot write"));
+  CHECK(contains(write_refusal(folder.path()), "Is a directory"));
+  CHECK(contains(write_refusal(folder.write("file", "") / "below"), "Not a directory"));
+  CHECK(contains(write_refusal(""), "cannot write"));
   fs::create_symlink("loop", folder.path() / "loop");
-  CHECK(contains(refusal(folder.path() / "loop"), "symbolic links"));
+  CHECK(contains(write_refusal(folder.path() / "loop"), "symbolic links"));
   if (geteuid() != 0) {
     const auto locked = folder.write("locked", "kept");
     fs::permissions(locked, fs::perms::owner_read);
-    CHECK(contains(refusal(locked), "Permission denied"));
+    CHECK(contains(write_refusal(locked), "Permission denied"));
     CHECK(read_bytes(locked) == "kept");
   }
 }

@@ -39,13 +39,24 @@ double good_matrix_gflops(const Result& result) {
   }
   std::ranges::sort(work_by_rate, std::greater{});
   for (const auto& [gflops, work] : work_by_rate) {
-    if ((remaining -= work) <= 0) return gflops;
+    remaining -= work;
+    if (remaining <= 0) return gflops;
   }
   return 0;
 }
 
 double time_at(double gflops, const OpStats& op) {
   return static_cast<double>(op.executed_flops) / (gflops * 1e6);
+}
+
+/// A 3x3 convolution of stride 1, which Winograd's method shortens.
+bool suits_winograd(const OpStats& op) {
+  if (op.kind != "conv2d" || op.input_shapes.size() < 2) return false;
+  const auto& image = op.input_shapes[0];
+  const auto& filter = op.input_shapes[1];
+  return image.size() == 4 && filter.size() == 4 && op.output_shape.size() == 4 &&
+         filter[1] == image[1] && filter[2] == 3 && filter[3] == 3 &&
+         op.output_shape[3] + 2 >= image[3];
 }
 
 int element_bytes(std::string_view precision) {
@@ -139,10 +150,15 @@ std::optional<Estimate> estimate_planning(const Result& result, const Machine&) 
 }
 
 std::optional<Estimate> estimate_tuned_kernels(const Result& result, const Machine&) {
+  // What the tuned kernels reach in ResNet and ViT layers, on a Zen 3 core.
+  constexpr double tuned_share_of_ceiling = 0.85;
+  constexpr double winograd_speedup = 2;
   if (result.kernels != "blas" || !result.ceilings || !(result.ceilings->gflops > 0)) return {};
   const double gflops = result.ceilings->gflops;
   const double saved = saved_ms(result, [&](const OpStats& op) {
-    return op.flops > 0 && op.bound == "compute" ? time_at(gflops, op) : op.time_ms.mean;
+    if (op.flops <= 0 || op.bound != "compute") return op.time_ms.mean;
+    return time_at(gflops * tuned_share_of_ceiling * (suits_winograd(op) ? winograd_speedup : 1),
+                   op);
   });
   return Estimate{"tuned",
                   saved,

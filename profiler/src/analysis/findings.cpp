@@ -62,7 +62,7 @@ void find_slow_matrix_ops(Findings& findings, const Result& result, double thres
 }
 
 void find_large_allocations(Findings& findings, const Result& result, double threshold) {
-  const auto& groups = result.memory->at_peak;
+  const auto groups = peak_with_weights_merged(*result.memory);
   for (const BlockGroup& group : groups) {
     const double percent = percent_of(group.bytes, result.memory_bytes->peak);
     if (group.use == "weights" || !stands_out(percent, threshold, groups.size())) continue;

@@ -112,4 +112,20 @@ std::vector<GroupStats> layer_table(const Result& result, Repeats repeats) {
   return layers;
 }
 
+std::vector<BlockGroup> peak_with_weights_merged(const MemoryProfile& memory) {
+  std::vector<BlockGroup> groups;
+  BlockGroup weights{.origin = "(weights)", .use = "weights"};
+  for (const BlockGroup& group : memory.at_peak) {
+    if (group.use != weights.use) {
+      groups.push_back(group);
+      continue;
+    }
+    weights.blocks += group.blocks;
+    weights.bytes += group.bytes;
+  }
+  if (weights.blocks > 0) groups.push_back(weights);
+  std::ranges::stable_sort(groups, std::greater{}, &BlockGroup::bytes);
+  return groups;
+}
+
 }  // namespace tenscope::detail

@@ -33,4 +33,7 @@ enum class Repeats : uint8_t { apart, merged };
 /// In the order of a walk through the tree, siblings in the order that they first ran.
 std::vector<GroupStats> layer_table(const Result& result, Repeats repeats = Repeats::apart);
 
+/// The blocks alive at the peak, largest first, with the weights taken together.
+std::vector<BlockGroup> peak_with_weights_merged(const MemoryProfile& memory);
+
 }  // namespace tenscope::detail

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "analysis/groups.hpp"
+#include "analysis/roofline.hpp"
 #include "analysis/settings.hpp"
 #include "tenscope/detail/snapshot.hpp"
 #include "tenscope/detail/statistics.hpp"
@@ -71,6 +72,21 @@ Warning check_throttling(const Result& result) {
                      format_number(*result.utilization.throttled_percent));
 }
 
+/// A run on the CPU keeps at least one thread busy all the time.
+Warning check_cpu_share(const Result& result) {
+  const double percent = result.utilization.cpu_percent.value_or(100);
+  if (!is_model_run(result) || on_gpu(result) || !(percent < 85)) return {};
+  return fmt::format("The process got only {:.0f}% of a core, so other work has slowed it.",
+                     percent);
+}
+
+Warning check_traced_speed(const Result& result) {
+  const double percent = result.traced ? result.traced->overhead_percent.value_or(0) : 0;
+  if (!(std::abs(percent) > 25)) return {};
+  return fmt::format("Traced runs were {:.0f}% {} than untraced ones, and so are the ops' times.",
+                     std::abs(percent), percent > 0 ? "slower" : "faster");
+}
+
 Warning check_dropped_events(const Result& result) {
   if (!result.traced || result.traced->dropped_events == 0) return {};
   return fmt::format(
@@ -89,7 +105,8 @@ void add_self_checks(Result& result, const BuildInfo& build) {
   for (const Warning& warning :
        {check_build(build), check_op_times(result), check_op_flops(result),
         check_compute_ceiling(result), check_roofs(result), check_throttling(result),
-        check_sample_count(result), check_dropped_events(result)}) {
+        check_cpu_share(result), check_traced_speed(result), check_sample_count(result),
+        check_dropped_events(result)}) {
     if (warning && std::ranges::count(result.warnings, *warning) == 0) {
       result.warnings.push_back(*warning);
     }

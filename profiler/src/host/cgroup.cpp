@@ -122,17 +122,26 @@ std::optional<double> cgroup_quota_cores(const fs::path& root) {
   return quota ? std::optional(quota->cores) : std::nullopt;
 }
 
-std::optional<Throttling> cgroup_throttling(const fs::path& root) {
+ThrottlingSource::ThrottlingSource(const fs::path& root) {
   const Hierarchy hierarchy = hierarchy_of(root, "cpu");
-  if (hierarchy.groups.empty()) return {};
-  const auto quota = tightest_quota(hierarchy);
-  if (!quota) return Throttling{};
-  const std::string stat = read_text(quota->group / "cpu.stat").value_or("");
+  mounted_ = !hierarchy.groups.empty();
+  version1_ = hierarchy.version1;
+  if (const auto quota = tightest_quota(hierarchy)) stat_file_ = quota->group / "cpu.stat";
+}
+
+std::optional<Throttling> ThrottlingSource::read() const {
+  if (!mounted_) return {};
+  if (stat_file_.empty()) return Throttling{};
+  const std::string stat = read_text(stat_file_).value_or("");
   const auto periods = integer_of(stat, "nr_periods");
   const auto throttled = integer_of(stat, "nr_throttled");
-  const auto time = integer_of(stat, hierarchy.version1 ? "throttled_time" : "throttled_usec");
+  const auto time = integer_of(stat, version1_ ? "throttled_time" : "throttled_usec");
   if (!periods || !throttled || !time) return {};
-  return Throttling{*periods, *throttled, *time * (hierarchy.version1 ? 1 : 1000)};
+  return Throttling{*periods, *throttled, *time * (version1_ ? 1 : 1000)};
+}
+
+std::optional<Throttling> cgroup_throttling(const fs::path& root) {
+  return ThrottlingSource(root).read();
 }
 
 std::optional<int64_t> cgroup_memory_headroom(const fs::path& root) {

@@ -68,8 +68,9 @@ void Sampler::sample() {
   Sample sample{.time_ns = recorder_.now_ns()};
   if (recorder_.config().track_compute) {
     sample.cpu_ns = read(has_cpu_time_, "The process's CPU time", process_cpu_ns);
+    if (!throttling_) throttling_.emplace(root_);
     const auto throttling =
-        read(has_throttling_, "Cgroup throttling", [&] { return cgroup_throttling(root_); });
+        read(has_throttling_, "Cgroup throttling", [&] { return throttling_->read(); });
     if (throttling) {
       sample.periods = throttling->periods;
       sample.throttled_periods = throttling->throttled_periods;
@@ -104,9 +105,9 @@ void Sampler::set_gpu(std::shared_ptr<GpuSampler> gpu) {
   gpu_ = std::move(gpu);
 }
 
-void Sampler::set_root(std::filesystem::path root) {
+void Sampler::set_root(const std::filesystem::path& root) {
   const std::lock_guard lock(mutex_);
-  root_ = std::move(root);
+  root_ = root;
 }
 
 std::vector<Sample> Sampler::samples() const {

@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include "host/cgroup.hpp"
 #include "record/bounded_series.hpp"
 #include "tenscope/detail/gpu_sampler.hpp"
 #include "tenscope/detail/trace.hpp"
@@ -29,8 +30,8 @@ class Sampler {
   void clear();
 
   void set_gpu(std::shared_ptr<GpuSampler> gpu);
-  /// Where the system's files are read from.
-  void set_root(std::filesystem::path root);
+  /// Where the system's files are read from. Set it before the first sample.
+  void set_root(const std::filesystem::path& root);
 
   /// Times are on the session's clock.
   std::vector<Sample> samples() const;
@@ -46,6 +47,7 @@ class Sampler {
   mutable std::mutex mutex_;
   BoundedSeries<Sample, absorb_sample> series_;
   std::string root_ = "/";
+  std::optional<ThrottlingSource> throttling_;
   std::shared_ptr<GpuSampler> gpu_;
   bool has_cpu_time_ = true, has_resident_ = true, has_throttling_ = true;
   std::vector<std::string> warnings_;

@@ -95,7 +95,9 @@ template <class T>
   const Json& json = place.json;
   if (json.is_null()) {
     if constexpr (std::is_floating_point_v<T>) value = NAN;
-  } else if constexpr (is_a<T, std::optional>) {
+    return;
+  }
+  if constexpr (is_a<T, std::optional>) {
     read(place, value.emplace());
   } else if constexpr (is_a<T, std::vector>) {
     place.expect(json.is_array(), "an array");
@@ -103,15 +105,15 @@ template <class T>
     for (size_t i = 0; i < value.size(); ++i) read({json[i], &place, "", i}, value[i]);
   } else if constexpr (std::is_same_v<T, std::string>) {
     place.expect(json.is_string(), "text");
-    json.get_to(value);
+    value = json.get<std::string>();
   } else if constexpr (std::is_same_v<T, bool>) {
     place.expect(json.is_boolean(), "true or false");
-    json.get_to(value);
+    value = json.get<bool>();
   } else if constexpr (std::is_integral_v<T>) {
     value = read_integer<T>(place);
   } else if constexpr (std::is_floating_point_v<T>) {
     place.expect(json.is_number(), "a number");
-    json.get_to(value);
+    value = json.get<double>();
   } else {
     place.expect(json.is_object(), "an object");
     detail::for_each_field(value, [&](std::string_view name, auto& member) {

@@ -199,7 +199,7 @@ void print_breakdown(Page& page, const Result& result, const TextOptions& option
   tables(40).events();
   if (!result.memory) return;
   if (options.by == Breakdown::op || is_session(result)) {
-    tables(5).blocks("alive at the peak", result.memory->at_peak);
+    tables(5).blocks("alive at the peak", peak_with_weights_merged(*result.memory));
   }
   tables(5).blocks("not freed", result.memory->leaks);
 }
