@@ -17,3 +17,6 @@ option(TENSCOPE_NO_PROFILING "Compile TENSCOPE_SCOPE and TENSCOPE_EVENT out of w
 if(TENSCOPE_NO_PROFILING)
   target_compile_definitions(tenscope_profiler INTERFACE TENSCOPE_NO_PROFILING)
 endif()
+
+include(html/embed.cmake)
+tenscope_embed_page(tenscope_profiler)

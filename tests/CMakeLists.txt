@@ -35,6 +35,7 @@ function(tenscope_add_suite folder room)
 endfunction()
 
 tenscope_add_suite(profiler profiler/src tenscope_profiler)
+tenscope_add_suite(reports profiler/src tenscope_profiler)
 tenscope_add_suite(core core/src tenscope_op_cases)
 tenscope_add_suite(kernels kernels/src tenscope_op_cases)
 tenscope_add_suite(images models/src tenscope_models)

@@ -61,6 +61,14 @@ struct Recommendation {
   std::vector<Choice> choices;  ///< one per model
 };
 
+/// One of the reports that `rank` put together.
+struct Source {
+  std::string name;  ///< what its results have as their `source`
+  std::string label, timestamp;
+  BuildInfo build;
+  Machine machine;
+};
+
 struct Report {
   int schema_version = 1;
   std::string tenscope_version;
@@ -71,9 +79,10 @@ struct Report {
   std::vector<Result> results;
   std::vector<Failure> failures, skipped;
   std::optional<Recommendation> recommendation;
+  std::vector<Source> sources;  ///< of a ranking; otherwise empty
 
-  /// Writes the format that the extension names: .json or .txt. Throws `InvalidInput` for another
-  /// extension, or a path that cannot be written.
+  /// Writes the format that the name's ending says: .json, .txt, .html, .md, .csv, .ops.csv or
+  /// .trace.json. Throws `InvalidInput` for another ending, or a path that cannot be written.
   void save(const std::filesystem::path& path) const;
 
   /// Reads a report saved as JSON. Throws `InvalidInput`.
@@ -91,10 +100,26 @@ struct TextOptions {
   Breakdown by = Breakdown::kind;
   /// The most rows of a breakdown; 0 for all. Unset: ten ops, or forty rows of another kind.
   std::optional<int> rows = {};
+  bool color = false;  ///< with a terminal's escape codes
 };
 
 /// The summary, then each result's breakdown and analysis, in 100 columns.
 std::string to_text(const Report& report, const TextOptions& options = {});
 std::ostream& operator<<(std::ostream& stream, const Report& report);
+
+/// Fits a pull request comment: breakdowns are folded, and left out past 60,000 bytes.
+std::string to_markdown(const Report& report, const TextOptions& options = {});
+
+/// One page of tables and charts that needs no network.
+std::string to_html(const Report& report);
+
+/// A row for each result.
+std::string to_csv(const Report& report);
+/// A row for each op of each result.
+std::string to_ops_csv(const Report& report);
+
+/// Chrome trace-event JSON, for Perfetto. Throws `InvalidInput` for a report that was read from
+/// JSON, which holds no events.
+std::string to_trace(const Report& report);
 
 }  // namespace tenscope

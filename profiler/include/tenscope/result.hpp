@@ -257,6 +257,7 @@ struct Result {
   std::vector<std::string> warnings;
   std::vector<std::vector<Prediction>> predictions;  ///< per image
   std::vector<std::string> images;                   ///< their names, in the same order
+  std::string source;  ///< in a ranking, the report that this came from
 
   /// The raw events, for a trace file. They are the one thing that JSON does not hold.
   std::shared_ptr<const detail::Trace> trace;

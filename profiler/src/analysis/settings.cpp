@@ -52,6 +52,7 @@ constexpr std::array all_settings = {
     Setting{"precision", false, text_of<&Result::precision>, text_of<&Result::precision>},
     Setting{"kernels", false, text_of<&Result::kernels>, text_of<&Result::kernels>},
     Setting{"mode", false, text_of<&Result::mode>, text_of<&Result::mode>},
+    Setting{"source", false, text_of<&Result::source>, text_of<&Result::source>},
 };
 
 }  // namespace

@@ -17,7 +17,7 @@ struct Setting {
   std::string (*phrase)(const Result&);
 };
 
-/// Model, device, input size, batch, threads, callers, precision, kernels and mode.
+/// Model, device, input size, batch, threads, callers, precision, kernels, mode and source.
 std::span<const Setting> settings();
 
 /// "resnet18, cpu, batch 1, 2 threads, fp32, tuned, planned"

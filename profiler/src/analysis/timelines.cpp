@@ -67,12 +67,12 @@ std::optional<Timeline> rate_timeline(const Trace& trace, int64_t TraceEvent::*w
   return timeline;
 }
 
+}  // namespace
+
 std::optional<double> cpu_percent_between(const Sample& from, const Sample& to) {
   if (!from.cpu_ns || !to.cpu_ns || to.time_ns <= from.time_ns) return {};
   return percent_of(*to.cpu_ns - *from.cpu_ns, to.time_ns - from.time_ns);
 }
-
-}  // namespace
 
 Timelines timelines_of(const Snapshot& snapshot, int32_t device) {
   const Trace& trace = *snapshot.trace;

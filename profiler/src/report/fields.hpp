@@ -67,7 +67,7 @@ TENSCOPE_FIELDS(Result, model, device, batch_size, threads, concurrency, precisi
                 executed_flops, achieved_gflops, ceilings, memory_bytes, memory,
                 allocations_per_run, traced, ops, kinds, layers, lines, scopes, events, timelines,
                 utilization, bottlenecks, findings, suggestions, warnings, predictions, images,
-                trace)
+                source, trace)
 TENSCOPE_FIELDS(BuildInfo, commit, type, optimized)
 TENSCOPE_FIELDS(GpuInfo, name, memory_bytes, compute_capability, driver, clock_mhz,
                 memory_clock_mhz)
@@ -76,8 +76,9 @@ TENSCOPE_FIELDS(Failure, model, device, batch_size, error)
 TENSCOPE_FIELDS(Budget, latency_ms, percentile, memory_bytes)
 TENSCOPE_FIELDS(Choice, model, result, proven, reason)
 TENSCOPE_FIELDS(Recommendation, budget, choices)
+TENSCOPE_FIELDS(Source, name, label, timestamp, build, machine)
 TENSCOPE_FIELDS(Report, schema_version, tenscope_version, timestamp, command, label, build, machine,
-                results, failures, skipped, recommendation)
+                results, failures, skipped, recommendation, sources)
 
 #undef TENSCOPE_FIELDS
 

@@ -21,14 +21,19 @@ struct Format {
 
 /// The first ending that fits is taken.
 constexpr std::array formats = {
+    Format{".trace.json", to_trace},
     Format{".json", to_json},
+    Format{".html", to_html},
+    Format{".ops.csv", to_ops_csv},
+    Format{".csv", to_csv},
+    Format{".md", [](const Report& report) { return to_markdown(report); }},
     Format{".txt", [](const Report& report) { return to_text(report); }},
 };
 
 }  // namespace
 
 void Report::save(const std::filesystem::path& path) const {
-  std::string name = path.filename();
+  std::string name = "." + path.filename().string();  // so that "trace.json" is a trace
   for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
   std::string endings;
   for (const Format& format : formats) {

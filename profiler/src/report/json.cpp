@@ -1,3 +1,5 @@
+#include "report/json.hpp"
+
 #include <fmt/core.h>
 
 #include <cmath>
@@ -143,13 +145,20 @@ Json parse(const std::string& text) {
   }
 }
 
+template <class T>
+std::string dump(const T& value, int indent) {
+  Json json;
+  write(value, json);
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
 }  // namespace
 
-std::string to_json(const Report& report) {
-  Json json;
-  write(report, json);
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
-}
+std::string to_json(const Report& report) { return dump(report, 2) + "\n"; }
+
+std::string detail::compact_json(const Report& report) { return dump(report, -1); }
+std::string detail::compact_json(const std::string& text) { return dump(text, -1); }
+std::string detail::compact_json(const std::vector<std::string>& texts) { return dump(texts, -1); }
 
 Report report_from_json(std::string_view text) {
   const Json json = parse(detail::to_utf8(text));

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "report/unicode.hpp"
 
@@ -11,13 +12,6 @@ namespace {
 
 using Holds = Column::Holds;
 constexpr int column_gap = 2;
-
-std::u32string printable(std::string_view text) {
-  std::u32string codes = decode_utf8(text);
-  std::ranges::replace_if(
-      codes, [](char32_t code) { return code < 0x20 || (code >= 0x7F && code < 0xA0); }, U' ');
-  return codes;
-}
 
 int width_of(std::u32string_view text) {
   int width = 0;
@@ -49,8 +43,7 @@ struct LaidColumn {
 
 std::vector<LaidColumn> filled_columns(const Table& table) {
   std::vector<LaidColumn> columns;
-  for (size_t i = 0; i < table.columns.size(); ++i) {
-    if (std::ranges::all_of(table.rows, [i](const auto& row) { return row[i].empty(); })) continue;
+  for (const size_t i : used_columns(table)) {
     LaidColumn laid{&table.columns[i], {printable(table.columns[i].heading)}};
     const char* absent = table.columns[i].holds == Holds::numbers ? "-" : "";
     for (const auto& row : table.rows) {
@@ -100,7 +93,39 @@ void append_line(std::string& text, std::u32string_view line) {
 
 }  // namespace
 
-void Page::paragraph(std::string_view lead, std::string_view text) {
+std::u32string printable(std::string_view text) {
+  std::u32string codes = decode_utf8(text);
+  std::ranges::replace_if(
+      codes, [](char32_t code) { return code < 0x20 || (code >= 0x7F && code < 0xA0); }, U' ');
+  return codes;
+}
+
+std::vector<size_t> used_columns(const Table& table) {
+  std::vector<size_t> used;
+  for (size_t i = 0; i < table.columns.size(); ++i) {
+    if (std::ranges::any_of(table.rows, [i](const auto& row) { return !row[i].empty(); })) {
+      used.push_back(i);
+    }
+  }
+  return used;
+}
+
+void TextPage::paint(size_t start, Tone tone, bool bold) {
+  if (!color_ || start == text_.size() || (tone == Tone::plain && !bold)) return;
+  constexpr std::array colors = {"", "32", "33", "31"};
+  text_.insert(text_.size() - 1, "\x1b[0m");
+  text_.insert(start, fmt::format("\x1b[{}m",
+                                  join({bold ? "1" : "", colors[static_cast<size_t>(tone)]}, ";")));
+}
+
+void TextPage::heading(std::string_view text, Tone tone) {
+  gap();
+  const size_t start = text_.size();
+  paragraph("", text);
+  paint(start, tone, true);
+}
+
+void TextPage::paragraph(std::string_view lead, std::string_view text) {
   std::u32string line = printable(lead);
   const int indent = width_of(line);
   const std::u32string codes = printable(text);
@@ -115,11 +140,11 @@ void Page::paragraph(std::string_view lead, std::string_view text) {
   }
 }
 
-void Page::labelled(std::string_view label, std::string_view text) {
+void TextPage::labelled(std::string_view label, std::string_view text) {
   paragraph(fmt::format("  {:<12}", label), text);
 }
 
-void Page::table(const Table& table, int indent) {
+void TextPage::add_table(const Table& table, int indent) {
   auto columns = filled_columns(table);
   if (columns.empty()) return;
   fit(columns, width - indent);
@@ -131,7 +156,10 @@ void Page::table(const Table& table, int indent) {
       line += laid.column->holds == Holds::numbers ? padding + cell : cell + padding;
       line.append(column_gap, U' ');
     }
+    const size_t start = text_.size();
     append_line(text_, line);
+    paint(start, row > 0 && row <= table.tones.size() ? table.tones[row - 1] : Tone::plain,
+          row == 0);
   }
 }
 

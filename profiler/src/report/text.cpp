@@ -5,6 +5,7 @@
 #include <ostream>
 
 #include "analysis/settings.hpp"
+#include "report/ranking.hpp"
 #include "report/text_parts.hpp"
 #include "units.hpp"
 
@@ -18,8 +19,11 @@ std::string cell(std::optional<double> value) { return value ? format_number(*va
 
 void print_heading(Page& page, const Report& report) {
   const Machine& machine = report.machine;
-  page.paragraph("", join({"tenscope " + report.tenscope_version, report.label, machine.cpu,
-                           machine.cores > 0 ? counted(machine.cores, "core") : "", machine.simd}));
+  page.heading(join({"tenscope " + report.tenscope_version, report.label, host_text(machine)}),
+               Tone::plain);
+  for (const Source& source : report.sources) {
+    page.item(source.name + ": " + origin_text(source));
+  }
   for (const GpuInfo& gpu : machine.gpus) {
     page.paragraph("GPU: ", join({gpu.name, gpu.memory_bytes ? format_bytes(*gpu.memory_bytes) : "",
                                   gpu.driver.empty() ? "" : "driver " + gpu.driver}));
@@ -40,7 +44,8 @@ std::vector<std::string> summary_figures(const Result& result) {
 }
 
 /// A setting that all results share is said once, above the table.
-void print_summary(Page& page, const std::vector<Result>& results) {
+void print_summary(Page& page, const Report& report) {
+  const std::vector<Result>& results = report.results;
   if (std::ranges::all_of(results, is_session)) return;
   Table table{.rows = std::vector<std::vector<std::string>>(results.size())};
   std::vector<std::string> shared;
@@ -67,6 +72,7 @@ void print_summary(Page& page, const std::vector<Result>& results) {
   for (size_t i = 0; i < results.size(); ++i) {
     for (std::string& figure : summary_figures(results[i])) table.rows[i].push_back(figure);
   }
+  if (!report.sources.empty()) add_ranks(table, results);
   page.paragraph("", join(shared));
   page.gap();
   page.table(table, 0);
@@ -79,13 +85,12 @@ void print_recommendation(Page& page, const Report& report) {
       {budget.latency_ms ? fmt::format("{} ms at p{}", *budget.latency_ms, budget.percentile) : "",
        budget.memory_bytes ? format_bytes(*budget.memory_bytes) : ""},
       " and ");
-  page.gap();
-  page.paragraph("", limits.empty() ? "Most throughput" : "Most throughput within " + limits);
+  page.heading(limits.empty() ? "Most throughput" : "Most throughput within " + limits,
+               Tone::plain);
   for (const Choice& choice : report.recommendation->choices) {
     const bool found = choice.result >= 0 && choice.result < std::ssize(report.results);
     const std::string name = found ? describe(report.results[*choice.result]) : choice.model;
-    page.paragraph(
-        "  - ",
+    page.item(
         fmt::format("{}{}: {}", name, found && !choice.proven ? " (unproven)" : "", choice.reason));
   }
 }
@@ -101,48 +106,63 @@ void print_warnings(Page& page, const std::vector<Result>& results) {
     }
   }
   if (warnings.empty()) return;
-  page.gap();
-  page.paragraph("", "Warnings");
+  page.heading("Warnings", Tone::doubtful);
   for (const auto& [text, subjects] : warnings) {
     const bool all = subjects.size() >= results.size();
-    page.paragraph("  - ", all ? text : fmt::format("{} ({})", text, join(subjects, "; ")));
+    page.item(all ? text : fmt::format("{} ({})", text, join(subjects, "; ")));
   }
 }
 
-void print_failures(Page& page, std::string_view heading, const std::vector<Failure>& failures) {
+void print_failures(Page& page, std::string_view heading, Tone tone,
+                    const std::vector<Failure>& failures) {
   if (failures.empty()) return;
-  page.gap();
-  page.paragraph("", heading);
+  page.heading(heading, tone);
   for (const Failure& failure : failures) {
     const std::string batch =
         failure.batch_size ? fmt::format("batch {}", *failure.batch_size) : "";
-    page.paragraph("  - ",
-                   join({join({failure.model, failure.device, batch}), failure.error}, ": "));
+    page.item(join({join({failure.model, failure.device, batch}), failure.error}, ": "));
   }
+}
+
+void print_results(Page& page, const Report& report, const TextOptions& options) {
+  for (const Result& result : report.results) {
+    if (options.by == Breakdown::none && result.predictions.empty()) continue;
+    page.fold(describe(result));
+    if (options.by != Breakdown::none) {
+      print_figures(page, result);
+      print_breakdown(page, result, options);
+      print_analysis(page, result);
+    }
+    print_predictions(page, result);
+  }
+}
+
+void print_conclusions(Page& page, const Report& report) {
+  print_recommendation(page, report);
+  print_warnings(page, report.results);
+  print_failures(page, "Skipped", Tone::doubtful, report.skipped);
+  print_failures(page, "Failed", Tone::bad, report.failures);
 }
 
 }  // namespace
 }  // namespace detail
 
 std::string to_text(const Report& report, const TextOptions& options) {
-  detail::Page page;
+  detail::TextPage page(options.color);
   detail::print_heading(page, report);
-  detail::print_summary(page, report.results);
-  for (const Result& result : report.results) {
-    if (options.by == Breakdown::none && result.predictions.empty()) continue;
-    page.gap();
-    page.paragraph("", detail::describe(result));
-    if (options.by != Breakdown::none) {
-      detail::print_figures(page, result);
-      detail::print_breakdown(page, result, options);
-      detail::print_analysis(page, result);
-    }
-    detail::print_predictions(page, result);
-  }
-  detail::print_recommendation(page, report);
-  detail::print_warnings(page, report.results);
-  detail::print_failures(page, "Skipped", report.skipped);
-  detail::print_failures(page, "Failed", report.failures);
+  detail::print_summary(page, report);
+  detail::print_results(page, report, options);
+  detail::print_conclusions(page, report);
+  return page.text();
+}
+
+// A terminal is read from the end, and a comment from the top.
+std::string to_markdown(const Report& report, const TextOptions& options) {
+  detail::MarkdownPage page;
+  detail::print_heading(page, report);
+  detail::print_summary(page, report);
+  detail::print_conclusions(page, report);
+  detail::print_results(page, report, options);
   return page.text();
 }
 

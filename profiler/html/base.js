@@ -1,0 +1,108 @@
+// The data, and what every part draws with. The scripts are joined in the order of embed.cmake.
+// Text from the report only ever becomes text nodes.
+const { report, words } = JSON.parse(document.getElementById("data").textContent);
+
+const present = (items) => items.flat(Infinity).filter((item) => item != null && item !== false);
+const join = (parts, separator = " · ") => parts.filter(Boolean).join(separator);
+const sum = (items, value) => items.reduce((total, item) => total + (value(item) ?? 0), 0);
+const most = (values) => values.reduce((a, b) => (b > a ? b : a), -Infinity);
+const least = (values) => values.reduce((a, b) => (b < a ? b : a), Infinity);
+const distinct = (values) => [...new Set(values)];
+
+function groupBy(items, key) {
+  const groups = new Map();
+  for (const item of items) {
+    if (!groups.has(key(item))) groups.set(key(item), []);
+    groups.get(key(item)).push(item);
+  }
+  return groups;
+}
+
+/** `tip` gives a tooltip's title and [label, value] rows; attributes named on* are listeners. */
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name === "tip" || name.startsWith("on")) node[name] = value;
+    else if (value != null) node.setAttribute(name, value);
+  }
+  for (const child of present(children)) node.append(child);
+  return node;
+}
+const html = (tag, attributes = {}, ...children) =>
+  fill(document.createElement(tag), attributes, children);
+const svg = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+const note = (text) => (text ? html("p", { class: "note" }, text) : null);
+const card = (id, title, remark, ...content) =>
+  html("section", { class: "card", "data-part": id }, html("h2", {}, title), note(remark), content);
+const pair = (...cards) => html("div", { class: "pair" }, cards);
+
+// Each format gives "" for a figure that is absent.
+const orEmpty = (format) => (value) => (Number.isFinite(value) ? format(value) : "");
+const count = orEmpty((value) => value.toLocaleString("en-US", { maximumFractionDigits: 1 }));
+const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+const number = orEmpty((value) =>
+  Math.abs(value) >= 99.95 || value === 0 ? count(Math.round(value)) : value.toPrecision(3));
+const percent = orEmpty((value) => `${value.toFixed(1)}%`);
+const unitFor = (units, value) => units.findLast(([, size]) => Math.abs(value) >= size) ?? units[0];
+const inUnits = (units) => orEmpty((value) => {
+  const [name, size] = unitFor(units, value);
+  return `${number(value / size)} ${name}`;
+});
+const BYTES = ["B", "KiB", "MiB", "GiB", "TiB"].map((name, power) => [name, 1024 ** power]);
+const TIMES = [["ns", 1e-6], ["µs", 1e-3], ["ms", 1], ["s", 1e3]];
+const bytes = inUnits(BYTES);
+const time = inUnits(TIMES);
+const shape = (extents) => extents.join("×");
+const place = (item) => (item.file ? `${item.file.split("/").pop()}:${item.line}` : "");
+/** GFLOP/s or GB/s. */
+const gigaRate = (amount, ms) => (amount > 0 && ms > 0 ? amount / ms / 1e6 : null);
+
+const color = (index) => `color: var(--c${index % 8})`;
+
+const results = report.results.map((result, index) => ({ ...result, index }));
+const setting = (heading) => words.settings.find((item) => item.heading === heading);
+const varies = (item, among = results) =>
+  distinct(among.map((result) => item.values[result.index])).length > 1;
+const describe = (result, settings) =>
+  join(settings.map((item) => item.phrases[result.index]), ", ");
+const telling = words.settings.filter((item) => item.heading === "model" || varies(item));
+const nameOf = (result) => describe(result, telling);
+const sampleUnit = results.every(({ inputs }) => inputs.length === 1 && inputs[0].shape.length === 4)
+  ? "images/s" : "samples/s";
+
+const runsOf = (result) => Math.max(1, result.traced?.runs ?? 1);
+const msPerRun = (op, result) => (op.time_ms.mean * op.calls) / runsOf(result);
+
+/** The seven slowest kinds have colours of their own. */
+function kindColor(result, kind) {
+  const index = result.kinds.findIndex(({ name }) => name === kind);
+  return color(index < 0 ? 7 : Math.min(index, 7));
+}
+
+function opTip(op, result) {
+  return [op.name,
+    ["time per run", `${time(msPerRun(op, result))} (${percent(op.percent)})`],
+    ["kernel", op.kernel], ["fused with", op.absorbed.join(", ")],
+    ["inputs", op.input_shapes.map(shape).join(", ")], ["output", shape(op.output_shape)],
+    ["executed GFLOP/s", number(gigaRate(op.executed_flops, op.time_ms.mean))],
+    ["FLOPs per byte", number(op.intensity)], ["of its roof", percent(op.roof_percent)],
+    ["bound by", op.bound], ["line", place(op)]];
+}
+
+function showTip(event) {
+  const tooltip = document.getElementById("tooltip");
+  const tip = event.target.tip ?? event.target.parentNode?.tip;
+  tooltip.hidden = !tip;
+  if (!tip) return;
+  const [title, ...rows] = tip();
+  tooltip.replaceChildren(html("b", {}, title), ...rows.filter(([, value]) => value).map(
+    ([label, value]) => html("div", {}, html("span", { class: "soft" }, label), value)));
+  const { width, height } = tooltip.getBoundingClientRect();
+  const beside = (at, size, room) => Math.max(4, at + size + 20 < room ? at + 14 : at - size - 10);
+  tooltip.style.left = `${beside(event.clientX, width, document.documentElement.clientWidth)}px`;
+  tooltip.style.top = `${beside(event.clientY, height, innerHeight)}px`;
+}
+addEventListener("pointermove", showTip);
+addEventListener("pointerdown", showTip);
+addEventListener("scroll", () => (document.getElementById("tooltip").hidden = true), true);

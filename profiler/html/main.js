@@ -1,0 +1,57 @@
+// The page as a whole. The address ends in #result-N for the result that is shown.
+
+function switchTheme() {
+  const { dataset } = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  dataset.theme = (dataset.theme ?? system) === "dark" ? "light" : "dark";
+}
+
+function heading() {
+  const models = distinct([...results, ...report.failures].map(({ model }) => model));
+  const title = report.label || (models.length > 4 ? counted(models.length, "model") : models.join(", "));
+  document.title = join([title, "tenscope"]);
+  return html("header", {},
+    html("div", {}, html("p", { class: "brand" }, `tenscope ${report.tenscope_version}`),
+      html("h1", {}, title || "No results"),
+      html("p", { class: "soft" }, join([words.machine, report.timestamp.replace("T", " ").replace("Z", " UTC")])),
+      report.sources.map(({ name }, i) => html("p", { class: "soft" }, html("b", {}, name), " ", words.origins[i]))),
+    html("button", { id: "theme", onclick: switchTheme, "aria-label": "Switch between light and dark" }, "Theme"));
+}
+
+function footer() {
+  const { build, machine } = report;
+  return html("footer", { class: "note" }, html("p", {}, html("code", {}, report.command)),
+    html("p", {}, join([build.commit && `commit ${build.commit}`, build.type, machine.compiler, machine.blas])));
+}
+
+const details = html("div", { class: "stack" });
+const picker = html("select", { "aria-label": "Configuration", onchange: () => choose(picker.selectedIndex) },
+  results.map((result) => html("option", {}, nameOf(result))));
+
+function show(index) {
+  picker.selectedIndex = index;
+  for (const row of document.querySelectorAll("[data-result]")) {
+    row.ariaCurrent = Number(row.dataset.result) === index ? "true" : null;
+  }
+  details.replaceChildren(...resultParts(results[index]));
+  drawCharts();
+}
+
+function choose(index) {
+  show(index);
+  // A sandboxed frame, as in a CI service's viewer, may not change its address.
+  if (window === window.top) history.replaceState(null, "", `#result-${index + 1}`);
+}
+
+function showAddressed() {
+  const index = Number(location.hash.match(/^#result-(\d+)$/)?.[1]) - 1;
+  if (results.length > 0) show(results[index] ? index : 0);
+}
+
+fill(document.querySelector("main"), {}, [
+  heading(), results.length === 1 && tiles(results[0]), results.length > 0 && summaryCard(choose),
+  budgetCard(), pair(warningsCard(), topFindingsCard()), scalingCards(choose),
+  results.length > 1 && html("div", { class: "picker" }, html("h2", {}, "Details"), picker),
+  details, footer()]);
+showAddressed();
+addEventListener("hashchange", showAddressed);

@@ -1,0 +1,79 @@
+// Saved runs against each other. docs/comparing.md explains the statistics.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tenscope/report.hpp"
+
+namespace tenscope {
+
+struct CompareOptions {
+  /// Gates on a slowdown of more than this that is also beyond the noise.
+  std::optional<double> fail_above_percent = {};
+  /// Gates on a growth of peak memory of more than this.
+  std::optional<double> fail_memory_above_percent = {};
+};
+
+/// The time per run of some ops, on each side.
+struct OpChange {
+  std::string name;
+  double old_ms = 0, new_ms = 0;
+  std::string old_kernels, new_kernels;  ///< empty on a side that lacks the ops
+};
+
+/// One configuration that both sides measured.
+struct Change {
+  enum class Verdict : uint8_t { slower, faster, unchanged, inconclusive };
+
+  std::string name;
+  Verdict verdict = Verdict::inconclusive;
+  int old_runs = 0, new_runs = 0;  ///< reports that timed it
+  /// Median latency, as the typical value over those reports. Empty if a side has none.
+  std::optional<double> old_ms, new_ms, percent;
+  std::optional<double> low_percent, high_percent;  ///< the 95% confidence interval
+  std::optional<int64_t> old_peak_bytes, new_peak_bytes;
+  int64_t old_flops = 0, new_flops = 0;
+  /// What explains a verdict of slower or faster, the largest first. Steps that either side fused
+  /// count together.
+  std::vector<OpChange> ops, kinds;
+};
+
+struct Comparison {
+  enum class Gate : uint8_t { none, passed, failed, too_noisy };
+
+  Gate gate = Gate::none;
+  std::vector<std::string> reasons;  ///< why the gate did not pass
+  std::string old_origin, new_origin;
+  std::vector<Change> changes;
+  std::vector<std::string> only_old, only_new;
+  std::vector<std::string> failed_in_new;  ///< each with its error
+  std::vector<std::string> warnings;
+};
+
+/// Each side is one report, or several of repeated runs. Throws `InvalidInput` if the sides have no
+/// configuration in common, or a threshold is negative.
+Comparison compare(std::span<const Report> old_runs, std::span<const Report> new_runs,
+                   const CompareOptions& options = {});
+
+std::string to_text(const Comparison& comparison, bool color = false);
+std::string to_markdown(const Comparison& comparison);
+
+/// The report in a file, or those in the .json files under a folder, traces aside. Throws
+/// `InvalidInput` if there is none.
+std::vector<Report> load_reports(const std::filesystem::path& path);
+
+struct NamedReport {
+  std::string name;
+  Report report;
+};
+
+/// One report with the results of all, each model's by falling throughput. Every format shows the
+/// ranks and where each result came from. A name that repeats gets a number.
+Report rank(std::vector<NamedReport> reports);
+
+}  // namespace tenscope

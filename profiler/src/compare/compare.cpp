@@ -1,0 +1,232 @@
+// Matching the configurations of two sides, their verdicts, and the gate.
+#include "tenscope/compare.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "analysis/settings.hpp"
+#include "compare/interval.hpp"
+#include "compare/op_changes.hpp"
+#include "compare/side.hpp"
+#include "compare/wording.hpp"
+#include "report/page.hpp"
+#include "tenscope/error.hpp"
+#include "units.hpp"
+
+namespace tenscope {
+namespace detail {
+namespace {
+
+using Verdict = Change::Verdict;
+using Gate = Comparison::Gate;
+
+/// An interval within this is "unchanged", where no threshold is given.
+constexpr double usual_threshold_percent = 5;
+/// A smaller change is not called slower or faster, however sure it is.
+constexpr double least_change_percent = 1;
+
+bool is_time(double ms) { return std::isfinite(ms) && ms > 0; }
+
+/// A session that marked no runs has only its whole time.
+Timings timings_of(Runs runs) {
+  Timings timings;
+  for (const Result* run : runs) {
+    const double ms = run->latency_ms ? run->latency_ms->p50
+                      : run->traced   ? run->traced->wall_ms
+                                      : 0;
+    if (!is_time(ms)) continue;
+    if (timings.medians_ms.empty() && std::ranges::all_of(run->samples_ms, is_time)) {
+      timings.samples_ms = run->samples_ms;
+    }
+    timings.medians_ms.push_back(ms);
+  }
+  return timings;
+}
+
+std::optional<int64_t> peak_of(Runs runs) {
+  std::vector<int64_t> peaks;
+  for (const Result* run : runs) {
+    if (run->memory_bytes) peaks.push_back(run->memory_bytes->peak);
+  }
+  if (peaks.empty()) return {};
+  std::ranges::sort(peaks);
+  return peaks[peaks.size() / 2];
+}
+
+Verdict verdict_of(const Change& change, double threshold) {
+  if (!change.low_percent) return Verdict::inconclusive;
+  const double least = std::min(least_change_percent, threshold);
+  if (change.low_percent > 0 && change.percent > least) return Verdict::slower;
+  if (change.high_percent < 0 && change.percent < -least) return Verdict::faster;
+  const bool within = change.low_percent >= -threshold && change.high_percent <= threshold;
+  return within ? Verdict::unchanged : Verdict::inconclusive;
+}
+
+Change change_of(std::string name, Runs before, Runs after, double threshold) {
+  const Timings old_times = timings_of(before);
+  const Timings new_times = timings_of(after);
+  Change change{.name = std::move(name),
+                .old_runs = static_cast<int>(old_times.medians_ms.size()),
+                .new_runs = static_cast<int>(new_times.medians_ms.size()),
+                .old_peak_bytes = peak_of(before),
+                .new_peak_bytes = peak_of(after),
+                .old_flops = before[0]->flops,
+                .new_flops = after[0]->flops};
+  if (change.old_runs > 0) change.old_ms = typical_ms(old_times);
+  if (change.new_runs > 0) change.new_ms = typical_ms(new_times);
+  if (!change.old_ms || !change.new_ms) return change;
+
+  const double log_ratio = std::log(*change.new_ms / *change.old_ms);
+  change.percent = 100 * std::expm1(log_ratio);
+  if (const auto margin = log_margin(old_times, new_times)) {
+    change.low_percent = 100 * std::expm1(log_ratio - *margin);
+    change.high_percent = 100 * std::expm1(log_ratio + *margin);
+  }
+  change.verdict = verdict_of(change, threshold);
+  if (change.verdict == Verdict::slower || change.verdict == Verdict::faster) {
+    explain(change, before, after);
+  }
+  return change;
+}
+
+/// What stands against a pass.
+struct Objections {
+  std::vector<std::string> failures, doubts;
+};
+
+void check_time(Objections& objections, const Change& change, double threshold) {
+  if (change.old_runs == 0) return;
+  if (change.new_runs == 0) {
+    objections.failures.push_back(change.name + " has no timings in the new reports.");
+  } else if (!change.low_percent) {
+    objections.doubts.push_back(change.name + " has too few samples for an interval.");
+  } else if (change.low_percent > 0 && change.percent > threshold) {
+    objections.failures.push_back(fmt::format("{} is {:.1f}% slower ({}), past {}%.", change.name,
+                                              *change.percent, interval_text(change), threshold));
+  } else if (change.verdict == Verdict::inconclusive && change.high_percent > threshold) {
+    objections.doubts.push_back(fmt::format("{} may be unchanged, or over {}% slower ({}).",
+                                            change.name, threshold, interval_text(change)));
+  }
+}
+
+void check_memory(Objections& objections, const Change& change, double threshold) {
+  if (!change.old_peak_bytes || !change.new_peak_bytes) {
+    objections.doubts.push_back(change.name + " has no peak memory on one side.");
+    return;
+  }
+  const auto before = static_cast<double>(*change.old_peak_bytes);
+  const auto after = static_cast<double>(*change.new_peak_bytes);
+  if (100 * (after - before) <= threshold * before) return;
+  objections.failures.push_back(fmt::format("{} peaks at {}, over {}% up from {}.", change.name,
+                                            format_bytes(after), threshold, format_bytes(before)));
+}
+
+void apply_gate(Comparison& comparison, const CompareOptions& options) {
+  const auto& [time_limit, memory_limit] = options;
+  if (!time_limit && !memory_limit) return;
+  Objections objections;
+  for (const Change& change : comparison.changes) {
+    if (time_limit) check_time(objections, change, *time_limit);
+    if (memory_limit) check_memory(objections, change, *memory_limit);
+  }
+  if (time_limit && std::ranges::none_of(comparison.changes, &Change::old_runs)) {
+    objections.doubts.emplace_back("No configuration was timed on both sides.");
+  }
+  if (const auto lost = std::ssize(comparison.only_old) + std::ssize(comparison.failed_in_new)) {
+    objections.failures.push_back(
+        fmt::format("The new reports lack {} of the old.", counted(lost, "result")));
+  }
+  const bool failed = !objections.failures.empty();
+  comparison.gate = failed                      ? Gate::failed
+                    : objections.doubts.empty() ? Gate::passed
+                                                : Gate::too_noisy;
+  comparison.reasons = failed ? objections.failures : objections.doubts;
+}
+
+/// Tells each configuration from all the others of both sides.
+std::map<Key, std::string> names_of(const Side& before, const Side& after) {
+  std::vector<Key> keys;
+  std::vector<Result> configurations;
+  for (const Side* side : {&before, &after}) {
+    for (const auto& [key, runs] : side->runs) {
+      keys.push_back(key);
+      configurations.emplace_back(*runs[0]).source.clear();
+    }
+  }
+  std::map<Key, std::string> names;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    names[keys[i]] = describe_among(configurations[i], configurations);
+  }
+  return names;
+}
+
+void add_warnings(Comparison& comparison, const Side& before, const Side& after) {
+  std::vector<std::string>& warnings = comparison.warnings = differences(before, after);
+  if (std::ranges::any_of(comparison.changes, [](const Change& change) {
+        return change.old_runs == 1 && change.new_runs == 1;
+      })) {
+    warnings.emplace_back(
+        "With one run a side, the interval misses the drift between runs. Give each side a folder "
+        "of five reports, taken in turns.");
+  }
+  if (const int copies = before.copies + after.copies; copies > 0) {
+    warnings.push_back(fmt::format("Left out {} that had the same samples as another of its side.",
+                                   counted(copies, "result")));
+  }
+}
+
+void check_threshold(std::optional<double> percent) {
+  if (percent && !(std::isfinite(*percent) && *percent >= 0)) {
+    throw InvalidInput(fmt::format("the threshold is {}%, but must be 0 or more", *percent));
+  }
+}
+
+std::string first_of(const Side& side, const std::map<Key, std::string>& names) {
+  if (side.order.empty()) return "no results";
+  const std::string name = fmt::format("\"{}\"", names.at(side.order[0]));
+  return side.order.size() == 1 ? name : fmt::format("{} and {} more", name, side.order.size() - 1);
+}
+
+}  // namespace
+}  // namespace detail
+
+Comparison compare(std::span<const Report> old_runs, std::span<const Report> new_runs,
+                   const CompareOptions& options) {
+  using namespace detail;
+  check_threshold(options.fail_above_percent);
+  check_threshold(options.fail_memory_above_percent);
+  const Side before(old_runs);
+  const Side after(new_runs);
+  const auto names = names_of(before, after);
+  const double threshold = options.fail_above_percent.value_or(usual_threshold_percent);
+
+  Comparison comparison;
+  for (const Key& key : before.order) {
+    const Runs runs = before.runs.at(key);
+    const std::string& name = names.at(key);
+    const auto error = after.failure_of(*runs[0]);
+    if (error) comparison.failed_in_new.push_back(name + ": " + *error);
+    if (const auto match = after.runs.find(key); match != after.runs.end()) {
+      comparison.changes.push_back(change_of(name, runs, match->second, threshold));
+    } else if (!error) {
+      comparison.only_old.push_back(name);
+    }
+  }
+  for (const Key& key : after.order) {
+    if (!before.runs.contains(key)) comparison.only_new.push_back(names.at(key));
+  }
+  if (comparison.changes.empty() && comparison.failed_in_new.empty()) {
+    throw InvalidInput(
+        fmt::format("the reports have no configuration in common: the old have {}, the new {}",
+                    first_of(before, names), first_of(after, names)));
+  }
+  comparison.old_origin = before.origin();
+  comparison.new_origin = after.origin();
+  add_warnings(comparison, before, after);
+  apply_gate(comparison, options);
+  return comparison;
+}
+
+}  // namespace tenscope

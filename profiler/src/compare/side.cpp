@@ -1,0 +1,124 @@
+#include "compare/side.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "analysis/settings.hpp"
+#include "report/ranking.hpp"
+#include "tenscope/compare.hpp"
+#include "tenscope/error.hpp"
+
+namespace tenscope {
+namespace detail {
+namespace {
+
+Key key_of(const Result& result) {
+  Key key;
+  for (const Setting& setting : settings()) {
+    if (setting.heading != "source") key.push_back(setting.value(result));
+  }
+  for (const TensorInfo& input : result.inputs) key.push_back(format_shape(input.shape));
+  return key;
+}
+
+struct Trait {
+  std::string_view plural;
+  std::string (*of)(const Source&);
+};
+
+constexpr std::array traits = {
+    Trait{"machines", [](const Source& source) { return machine_text(source.machine); }},
+    Trait{"builds",
+          [](const Source& source) {
+            return join({source.build.type, source.build.optimized ? "" : "not optimised",
+                         source.machine.compiler, source.machine.blas});
+          }},
+};
+
+std::vector<std::string> values_of(const Trait& trait, const Side& side) {
+  std::set<std::string> values;
+  for (const Report& report : side.reports) {
+    for (const Source& source : sources_of(report)) values.insert(trait.of(source));
+  }
+  return {values.begin(), values.end()};
+}
+
+}  // namespace
+
+Side::Side(std::span<const Report> all_reports) : reports(all_reports) {
+  for (const Report& report : reports) {
+    for (const Result& result : report.results) {
+      const auto [entry, is_new] = runs.try_emplace(key_of(result));
+      if (is_new) order.push_back(entry->first);
+      // A file that is there twice would pass for runs that agree.
+      const bool is_copy = std::ranges::any_of(entry->second, [&](const Result* known) {
+        return !result.samples_ms.empty() && known->samples_ms == result.samples_ms;
+      });
+      if (is_copy) {
+        ++copies;
+      } else {
+        entry->second.push_back(&result);
+      }
+    }
+  }
+}
+
+std::optional<std::string> Side::failure_of(const Result& configuration) const {
+  const Key key = key_of(configuration);
+  for (const Report& report : reports) {
+    for (const Failure& failure : report.failures) {
+      const bool fits = failure.model == configuration.model &&
+                        failure.device == configuration.device &&
+                        (!failure.batch_size || failure.batch_size == configuration.batch_size);
+      if (fits && std::ranges::count(report.results, key, key_of) == 0) return failure.error;
+    }
+  }
+  return {};
+}
+
+std::string Side::origin() const {
+  const std::string first = origin_text(sources_of(reports.front()).front());
+  return reports.size() == 1 ? first
+                             : fmt::format("{} reports; the first: {}", reports.size(), first);
+}
+
+std::vector<std::string> differences(const Side& before, const Side& after) {
+  std::vector<std::string> warnings;
+  for (const Trait& trait : traits) {
+    const auto old_values = values_of(trait, before);
+    const auto new_values = values_of(trait, after);
+    if (old_values == new_values && old_values.size() == 1) continue;
+    warnings.push_back(fmt::format("The {} differ. Old: {}. New: {}.", trait.plural,
+                                   join(old_values, "; "), join(new_values, "; ")));
+  }
+  return warnings;
+}
+
+}  // namespace detail
+
+std::vector<Report> load_reports(const std::filesystem::path& path) {
+  std::error_code error;
+  if (!std::filesystem::is_directory(path, error)) return {Report::load(path)};
+  std::set<std::filesystem::path> files;
+  for (std::filesystem::recursive_directory_iterator entry(path, error), end;
+       !error && entry != end; entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    const std::filesystem::path ending = entry->path().extension();
+    // Archives made on macOS hold a "._name" beside each file.
+    if (name.starts_with('.') || name == "trace.json" || name.ends_with(".trace.json")) continue;
+    if (ending == ".json" || ending == ".JSON") files.insert(entry->path());
+  }
+  if (error) {
+    throw InvalidInput(fmt::format("cannot read \"{}\": {}", path.string(), error.message()));
+  }
+  if (files.empty()) throw InvalidInput(fmt::format("\"{}\" holds no .json report", path.string()));
+  std::vector<Report> reports;
+  reports.reserve(files.size());
+  for (const auto& file : files) reports.push_back(Report::load(file));
+  return reports;
+}
+
+}  // namespace tenscope

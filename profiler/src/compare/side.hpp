@@ -1,0 +1,34 @@
+// The reports of one side of a comparison, by configuration.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tenscope/report.hpp"
+
+namespace tenscope::detail {
+
+/// Equal for results that match: every setting but the source, with whole input shapes.
+using Key = std::vector<std::string>;
+
+struct Side {
+  explicit Side(std::span<const Report> all_reports);
+
+  /// The error of a report that tried this configuration and has no result for it.
+  std::optional<std::string> failure_of(const Result& configuration) const;
+  /// "5 reports; the first: nightly, commit 1a2b3c4, ..."
+  std::string origin() const;
+
+  std::span<const Report> reports;
+  std::vector<Key> order;  ///< as first seen
+  std::map<Key, std::vector<const Result*>> runs;
+  int copies = 0;  ///< results left out since they repeat another's samples
+};
+
+/// How the machines and builds differ, between the sides or within one.
+std::vector<std::string> differences(const Side& before, const Side& after);
+
+}  // namespace tenscope::detail
