@@ -29,3 +29,5 @@ target_compile_options(profile_models PRIVATE $<$<CONFIG:Release>:-O1>)
 
 find_package(benchmark REQUIRED)
 tenscope_add_program(tenscope_bench suites benchmark::benchmark_main)
+
+tenscope_add_program(planted_model gate_trials)

@@ -151,18 +151,56 @@ void add_queries(CLI::App& app, Request& request) {
   flags.toggle("--version", "Print the version", [&] { request.action = version; });
 }
 
+void add_compare_flags(CLI::App& app, Request& request) {
+  const auto percent = [](std::optional<double>& target) {
+    return [&target](auto& flag, auto& text) {
+      target = parse_number<double>(flag, text.substr(0, text.size() - text.ends_with('%')));
+    };
+  };
+  Flags flags(app, "Options");
+  flags.add("--fail-above", "PERCENT",
+            "Exit with 1 for a larger slowdown or a lost result, or with 4 if too noisy to tell",
+            percent(request.gate.fail_above_percent));
+  flags.add("--fail-memory-above", "PERCENT", "Exit with 1 if peak memory grew by more",
+            percent(request.gate.fail_memory_above_percent));
+  flags.add("--markdown", "FILE", "Write the comparison as Markdown; - is standard output",
+            [&](auto&, auto& text) { request.outputs.files["--markdown"] = text; });
+}
+
+/// Adds the flags of the subcommand that `word` names, or else those of a sweep.
+void add_flags(CLI::App& app, Request& request, std::string_view word) {
+  if (word == "compare") {
+    request.action = Request::Action::compare;
+    app.name("profile_models compare")->description("Says what changed between saved runs.");
+    app.add_option("OLD_NEW", request.saved, "Two reports, or two folders of repeated ones");
+    return add_compare_flags(app, request);
+  }
+  if (word == "report") {
+    request.action = Request::Action::report;
+    app.name("profile_models report")->description("Draws saved runs again, and ranks several.");
+    app.add_option("SAVED", request.saved, "Reports saved as JSON, or folders of them");
+  } else {
+    app.footer(
+        "Subcommands, each with its own --help:\n"
+        "  report SAVED.json...        Draw saved runs again, and rank several\n"
+        "  compare OLD NEW             Say what changed, and gate on it");
+    add_queries(app, request);
+    add_sweep_flags(app, request);
+  }
+  add_output_flags(app, request.outputs);
+  add_budget_flags(app, request.sweep.budget);
+}
+
 }  // namespace
 
 Request parse_flags(int argc, char** argv) {
   Request request;
   CLI::App app("Measures the latency, memory and FLOPS of ResNet and ViT inference.",
                "profile_models");
-  add_queries(app, request);
-  add_sweep_flags(app, request);
-  add_output_flags(app, request.outputs);
-  add_budget_flags(app, request.sweep.budget);
+  add_flags(app, request, argc > 1 ? argv[1] : "");
+  const int subcommand = request.action == Request::Action::sweep ? 0 : 1;
   try {
-    app.parse(argc, argv);
+    app.parse(argc - subcommand, argv + subcommand);
   } catch (const CLI::CallForHelp&) {
     return {.action = Request::Action::help, .help = app.help()};
   } catch (const CLI::ExtrasError&) {

@@ -6,12 +6,13 @@
 #include <vector>
 
 #include "outputs.hpp"
+#include "tenscope/compare.hpp"
 #include "tenscope/sweep.hpp"
 
 namespace tenscope::cli {
 
 struct Request {
-  enum class Action : uint8_t { sweep, help, version, list_models, list_devices };
+  enum class Action : uint8_t { sweep, report, compare, help, version, list_models, list_devices };
   Action action = Action::sweep;
   std::string help;
 
@@ -21,6 +22,10 @@ struct Request {
   std::filesystem::path input;
   std::string save_output;
   OutputRequest outputs;
+
+  /// What `report` or `compare` reads.
+  std::vector<std::string> saved;
+  CompareOptions gate;
 };
 
 /// Throws `InvalidInput`.

@@ -7,6 +7,7 @@
 #include "flags.hpp"
 #include "listings.hpp"
 #include "run_sweep.hpp"
+#include "saved_runs.hpp"
 #include "tenscope/detail/version.hpp"
 
 namespace tenscope::cli {
@@ -25,6 +26,10 @@ int run(int argc, char** argv) {
       return print(model_listing());
     case Request::Action::list_devices:
       return print(device_listing());
+    case Request::Action::report:
+      return run_report(std::move(request));
+    case Request::Action::compare:
+      return run_compare(request);
     default:
       return run_sweep(std::move(request), quoted_command(argc, argv));
   }

@@ -8,6 +8,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <system_error>
 
 #include "tenscope/detail/output_file.hpp"
@@ -39,7 +40,19 @@ void make_folder(const fs::path& folder) {
   if (error) throw InvalidInput(fmt::format("{}: {}", folder.string(), error.message()));
 }
 
-void check_paths(std::span<const std::string> paths, std::span<const fs::path> inputs) {
+template <std::string (*render)(const Report&)>
+std::string whole(const Report& report, const TextOptions&) {
+  return render(report);
+}
+
+std::string_view environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+}  // namespace
+
+bool check_paths(std::span<const std::string> paths, std::span<const fs::path> inputs) {
   if (std::ranges::count_if(paths, is_stdout) > 1) {
     throw InvalidInput("only one output can go to standard output");
   }
@@ -55,14 +68,28 @@ void check_paths(std::span<const std::string> paths, std::span<const fs::path> i
     }
     detail::check_writable(path);
   }
+  return std::ranges::any_of(paths, is_stdout);
 }
 
-}  // namespace
+bool print_summary(const std::function<std::string(bool color)>& render, bool stdout_taken) {
+  const std::string summary =
+      render(isatty(stdout_taken ? STDERR_FILENO : STDOUT_FILENO) == 1 &&
+             environment("NO_COLOR").empty() && environment("TERM") != "dumb");
+  if (!stdout_taken) return write_output("-", summary);
+  std::fputs(summary.c_str(), stderr);
+  return true;
+}
 
 std::span<const Format> formats() {
   static constexpr std::array kFormats = {
       Format{"--json", "Write the report as JSON; - is standard output", "report.json",
-             [](const Report& report, const TextOptions&) { return to_json(report); }},
+             whole<to_json>},
+      Format{"--html", "One page of charts that works offline", "report.html", whole<to_html>},
+      Format{"--markdown", "A pull request comment", "report.md", to_markdown},
+      Format{"--csv", "A row for each configuration", "report.csv", whole<to_csv>},
+      Format{"", "", "ops.csv", whole<to_ops_csv>},
+      Format{"--trace", "The traced runs, for Perfetto; not from a saved report", "trace.json",
+             whole<to_trace>, true},
       Format{"", "", "report.txt", to_text},
       Format{"", "", "profiler_stats.txt",
              [](const Report& report, const TextOptions&) {
@@ -78,9 +105,15 @@ Outputs::Outputs(const OutputRequest& request, std::span<const fs::path> inputs,
   if (!request.folder.empty()) make_folder(request.folder);
   for (const Format& format : formats()) {
     const auto named = request.files.find(format.flag);
+    if (request.redraw && format.needs_events) {
+      if (named == request.files.end()) continue;
+      throw InvalidInput(fmt::format(
+          "a saved report holds no events: give {} to the run that measures", format.flag));
+    }
     if (named != request.files.end()) targets_.push_back({&format, named->second});
     if (request.folder.empty()) continue;
     const fs::path path = request.folder / format.file_name;
+    if (request.redraw && inputs.size() == 1 && same_file(path, inputs[0])) continue;
     if (named == request.files.end() || !same_file(path, named->second)) {
       targets_.push_back({&format, path});
     }
@@ -89,8 +122,7 @@ Outputs::Outputs(const OutputRequest& request, std::span<const fs::path> inputs,
   paths.reserve(targets_.size() + 1);
   for (const Target& target : targets_) paths.push_back(target.path);
   if (!other.empty()) paths.push_back(other);
-  check_paths(paths, inputs);
-  stdout_taken_ = std::ranges::any_of(paths, is_stdout);
+  stdout_taken_ = check_paths(paths, inputs);
 }
 
 bool Outputs::write(const Report& report) const {
@@ -98,10 +130,8 @@ bool Outputs::write(const Report& report) const {
   for (const Target& target : targets_) {
     written = write_output(target.path, target.format->render(report, text_)) && written;
   }
-  const std::string summary = to_text(report, text_);
-  if (!stdout_taken_) return write_output("-", summary) && written;
-  std::fputs(summary.c_str(), stderr);
-  return written;
+  const auto summary = [&](bool color) { return to_text(report, {text_.by, text_.rows, color}); };
+  return print_summary(summary, stdout_taken_) && written;
 }
 
 bool write_output(const std::string& path, std::string_view bytes) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -19,6 +20,7 @@ struct Format {
   /// Within `--output-dir`.
   std::string_view file_name;
   std::string (*render)(const Report& report, const TextOptions& text);
+  bool needs_events = false;
 };
 
 std::span<const Format> formats();
@@ -28,6 +30,8 @@ struct OutputRequest {
   /// By `Format::flag`. "-" is standard output.
   std::map<std::string_view, std::string> files;
   std::filesystem::path folder;
+  /// The report was read from a file, and so holds no events.
+  bool redraw = false;
 };
 
 class Outputs {
@@ -50,6 +54,13 @@ class Outputs {
   std::vector<Target> targets_;
   bool stdout_taken_ = false;
 };
+
+/// Throws `InvalidInput` as `Outputs` does. True if one of the paths is standard output.
+bool check_paths(std::span<const std::string> paths, std::span<const std::filesystem::path> inputs);
+
+/// Prints `render(color)` on standard output, or on standard error if that is taken. Only a
+/// terminal gets colour, and not under NO_COLOR.
+bool print_summary(const std::function<std::string(bool color)>& render, bool stdout_taken);
 
 /// Writes to a file, or to standard output for "-". Prints the error and returns false on failure.
 bool write_output(const std::string& path, std::string_view bytes);

@@ -63,8 +63,10 @@ Comparison compare(std::span<const Report> old_runs, std::span<const Report> new
 std::string to_text(const Comparison& comparison, bool color = false);
 std::string to_markdown(const Comparison& comparison);
 
-/// The report in a file, or those in the .json files under a folder, traces aside. Throws
-/// `InvalidInput` if there is none.
+/// A file itself, or the .json files under a folder, traces aside. Throws `InvalidInput` for a
+/// folder that has none.
+std::vector<std::filesystem::path> report_files(const std::filesystem::path& path);
+/// The reports in `report_files(path)`.
 std::vector<Report> load_reports(const std::filesystem::path& path);
 
 struct NamedReport {

@@ -99,9 +99,9 @@ std::vector<std::string> differences(const Side& before, const Side& after) {
 
 }  // namespace detail
 
-std::vector<Report> load_reports(const std::filesystem::path& path) {
+std::vector<std::filesystem::path> report_files(const std::filesystem::path& path) {
   std::error_code error;
-  if (!std::filesystem::is_directory(path, error)) return {Report::load(path)};
+  if (!std::filesystem::is_directory(path, error)) return {path};
   std::set<std::filesystem::path> files;
   for (std::filesystem::recursive_directory_iterator entry(path, error), end;
        !error && entry != end; entry.increment(error)) {
@@ -115,9 +115,12 @@ std::vector<Report> load_reports(const std::filesystem::path& path) {
     throw InvalidInput(fmt::format("cannot read \"{}\": {}", path.string(), error.message()));
   }
   if (files.empty()) throw InvalidInput(fmt::format("\"{}\" holds no .json report", path.string()));
+  return {files.begin(), files.end()};
+}
+
+std::vector<Report> load_reports(const std::filesystem::path& path) {
   std::vector<Report> reports;
-  reports.reserve(files.size());
-  for (const auto& file : files) reports.push_back(Report::load(file));
+  for (const auto& file : report_files(path)) reports.push_back(Report::load(file));
   return reports;
 }
 

@@ -1,0 +1,68 @@
+#include "saved_runs.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "exit_status.hpp"
+
+namespace tenscope::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<fs::path> files_of(const std::vector<std::string>& paths) {
+  std::vector<fs::path> files;
+  for (const std::string& path : paths) {
+    for (fs::path& file : report_files(path)) files.push_back(std::move(file));
+  }
+  return files;
+}
+
+/// The file's stem; where several share that, as those of --output-dir do, its folder's name.
+std::string name_among(const fs::path& file, const std::vector<fs::path>& files) {
+  const bool shared = std::ranges::count(files, file.stem(), &fs::path::stem) > 1;
+  const fs::path folder = fs::absolute(file).lexically_normal().parent_path().filename();
+  return shared && !folder.empty() ? folder : file.stem();
+}
+
+Report ranked(const std::vector<fs::path>& files) {
+  std::vector<NamedReport> reports;
+  reports.reserve(files.size());
+  for (const fs::path& file : files)
+    reports.push_back({name_among(file, files), Report::load(file)});
+  return rank(std::move(reports));
+}
+
+}  // namespace
+
+int run_report(Request request) {
+  if (request.saved.empty()) throw InvalidInput("report needs a saved report; see report --help");
+  const std::vector<fs::path> files = files_of(request.saved);
+  Report report = files.size() == 1 ? Report::load(files[0]) : ranked(files);
+  if (request.sweep.budget) report.recommendation = recommend(report, *request.sweep.budget);
+  request.outputs.redraw = true;
+  return Outputs(request.outputs, files).write(report) ? kDone : kBadInput;
+}
+
+int run_compare(const Request& request) {
+  if (request.saved.size() != 2) {
+    throw InvalidInput(
+        fmt::format("compare takes two paths, OLD and NEW, not {}; put repeated runs in a folder",
+                    request.saved.size()));
+  }
+  std::vector<std::string> markdown;
+  for (const auto& [flag, path] : request.outputs.files) markdown.push_back(path);
+  const bool stdout_taken = check_paths(markdown, files_of(request.saved));
+  const std::vector<Report> old_runs = load_reports(request.saved[0]);
+  const Comparison comparison = compare(old_runs, load_reports(request.saved[1]), request.gate);
+
+  bool written = markdown.empty() || write_output(markdown[0], to_markdown(comparison));
+  const auto summary = [&](bool color) { return to_text(comparison, color); };
+  written = print_summary(summary, stdout_taken) && written;
+  if (comparison.gate == Comparison::Gate::failed) return kRegression;
+  if (!written) return kBadInput;
+  return comparison.gate == Comparison::Gate::too_noisy ? kTooNoisy : kDone;
+}
+
+}  // namespace tenscope::cli
