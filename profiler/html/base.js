@@ -92,7 +92,7 @@ function opTip(op, result) {
 
 function showTip(event) {
   const tooltip = document.getElementById("tooltip");
-  const tip = event.target.tip ?? event.target.parentNode?.tip;
+  const tip = event.target.parentNode?.tip || event.target.tip;
   tooltip.hidden = !tip;
   if (!tip) return;
   const [title, ...rows] = tip();

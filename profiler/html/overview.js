@@ -68,7 +68,7 @@ function findingsOf(result) {
     ...result.suggestions.map((item) => ({ tag: "Suggestion", tone: "good", key: item.category,
       weight: item.gain_percent ?? 0, detail: `${item.evidence} (${item.basis}; ${item.effort} effort)`,
       text: `${item.action}: ${join([item.gain_ms && `${time(item.gain_ms)} less per sample`,
-        percent(item.gain_percent), item.gain_bytes && `${bytes(item.gain_bytes)} less memory`], ", ")}` }))];
+        item.gain_percent && `or ${Math.round(item.gain_percent)}%`, item.gain_bytes && `${bytes(item.gain_bytes)} less memory`], ", ")}` }))];
 }
 
 /** Of each sort of finding, the weightiest stands for the rest. */

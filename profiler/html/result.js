@@ -16,9 +16,9 @@ function tiles(result) {
     !latency && tile("Recorded", time(result.traced?.wall_ms), "no runs were marked"),
     tile("Throughput", withUnit(result.samples_per_second, sampleUnit),
       describe(result, ["batch", "threads", "callers"].map(setting))),
-    tile("Compute", withUnit(result.achieved_gflops, "GFLOP/s"), join([withUnit(result.flops / 1e9, "GFLOP a run"),
-      withUnit(result.parameters / 1e6, "M parameters")])),
-    tile("Peak memory", memory?.peak > 0 && bytes(memory.peak), `${bytes(memory?.reserved)} reserved`),
+    tile("Compute", withUnit(result.achieved_gflops, "GFLOP/s"), withUnit(result.flops / 1e9, "GFLOP a run")),
+    tile("Peak memory", memory?.peak > 0 && bytes(memory.peak),
+      memory?.weights > 0 ? `${bytes(memory.weights)} of it weights` : `${bytes(memory?.reserved)} reserved`),
     tile("First run", time(result.first_run_ms), join([result.load_ms != null && `after ${time(result.load_ms)} to load`,
       result.transfer_ms != null && `host copies ${time(result.transfer_ms)}`])));
 }
@@ -55,7 +55,8 @@ const kindsCard = (result) => tableCard("kinds", "Kinds of op", result.kinds, [
 
 const linesCard = (result) => tableCard("lines", "Source lines", result.lines, [
   textColumn("line", place), numberColumn("ms", (line) => line.total_ms),
-  barColumn("share", (line) => line.percent, percent), textColumn("source", (line) => line.source),
+  barColumn("share", (line) => line.percent, percent),
+  { ...textColumn("source", (line) => line.source), code: true },
 ], { order: "ms" });
 
 const scopesCard = (result) => tableCard("scopes", "Scopes in figures", result.scopes, [
@@ -86,7 +87,7 @@ function resultParts(result) {
     blocksCard("peak", "Alive at the peak", memorySplit(result.memory_bytes), result.memory?.at_peak),
     blocksCard("leaks", "Not freed", "", result.memory?.leaks),
     opsCard(result), scopesCard(result),
-    pair(kindsCard(result), linesCard(result)),
-    pair(utilisationCards(result), eventsCard(result)),
+    pair(kindsCard(result), utilisationCards(result)),
+    linesCard(result), eventsCard(result),
     pair(predictionCards(result))]);
 }

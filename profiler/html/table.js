@@ -22,7 +22,11 @@ const shortened = (text, room) =>
 function tableCell(column, row, largest) {
   const value = column.value(row);
   const text = column.format(value);
-  if (!column.numeric) return html("td", {}, shortened(text, innerWidth < 600 ? 24 : 52));
+  if (column.code) return html("td", { class: "source" }, html("code", {}, text));
+  if (!column.numeric) {
+    const short = shortened(text, innerWidth < 600 ? 22 : 52);
+    return html("td", { tip: short !== text && (() => [text]) }, short);
+  }
   return html("td", column.bar && value > 0
     ? { class: "number bar", style: `--part: ${(100 * value) / largest}%` }
     : { class: "number" }, text || "–");

@@ -28,33 +28,36 @@ function distributionCard(result) {
   };
   const { mean, std, min, max } = result.latency_ms;
   return card("distribution", "Latency distribution",
-    join([counted(samples.length, "run"), `mean ${time(mean)} ± ${time(std)}`, `${time(min)} to ${time(max)}`]),
+    join([counted(samples.length, "run"), `mean ${time(mean)}`, `std ${time(std)}`, `${time(min)} to ${time(max)}`]),
     plot(across, wholeTicks, (x, y) => [counts.map(bar(x, y)), ["p50", "p99"].map(rule(x, y))], 300));
 }
 
 function kindLegend(result, kinds) {
   const named = result.kinds.map(({ name }) => name).filter((name) => kinds.includes(name));
-  return legend([...groupBy(named, (name) => kindColor(result, name))].map(
-    ([style, names]) => ({ style, name: names.length > 1 ? "other kinds" : names[0] })));
+  return [...groupBy(named, (name) => kindColor(result, name))].map(
+    ([style, names]) => ({ style, name: names.length > 1 ? "other kinds" : names[0] }));
 }
 
+const fasterCaches = (roof) => roof.caches.filter((cache) => cache.bytes_per_second > roof.bytes_per_second);
+
 /** The roof is level at the compute ceiling, and slopes down at the bandwidth of each memory. */
-function roofs({ ceilings }, across, up) {
-  if (!(ceilings?.gflops > 0 && ceilings.bytes_per_second > 0)) return () => null;
-  const memories = [["memory", ceilings.bytes_per_second / 1e9], ...ceilings.caches
-    .filter((cache) => cache.bytes_per_second > 1.2 * ceilings.bytes_per_second)
-    .map((cache) => [`L${cache.level}`, cache.bytes_per_second / 1e9])];
-  return (x, y) => [memories.map(([name, rate], i) => {
+function roofMarks(roof, across, up, x, y) {
+  const slope = ({ bytes_per_second: bandwidth }, attributes) => {
+    const rate = bandwidth / 1e9;
     const from = Math.max(across.low, up.low / rate);
-    const to = Math.max(from, ceilings.gflops / rate);
-    const [start, ridge] = [[x(from), y(Math.min(from * rate, ceilings.gflops))], [x(to), y(ceilings.gflops)]];
-    const [run, rise] = [ridge[0] - start[0], ridge[1] - start[1]];
-    return [svg("path", { class: i > 0 ? "rule dashed" : "rule", "stroke-width": i > 0 ? 1 : 2,
-      d: path([start, ridge, [x(across.high), ridge[1]]]) }),
-    Math.hypot(run, rise) > 80 && svg("text", { x: 10, y: -5,
-      transform: `translate(${start}) rotate(${(Math.atan2(rise, run) * 180) / Math.PI})` },
-    `${name} ${number(rate)} GB/s`)];
-  }), label(`${number(ceilings.gflops)} GFLOP/s`, x(across.high), y(ceilings.gflops) - 9, "end")];
+    const points = [[from, Math.min(from * rate, roof.gflops)],
+      [Math.max(from, roof.gflops / rate), roof.gflops], [across.high, roof.gflops]];
+    return svg("path", { ...attributes, d: path(points.map(([a, b]) => [x(a), y(b)])) });
+  };
+  return [fasterCaches(roof).map((cache) => slope(cache, { class: "rule dashed" })),
+    slope(roof, { class: "rule", "stroke-width": 2 }),
+    label(`${number(roof.gflops)} GFLOP/s`, x(across.high), y(roof.gflops) - 9, "end")];
+}
+
+function roofLegend(roof) {
+  const caches = fasterCaches(roof).map((cache) => `L${cache.level} ${number(cache.bytes_per_second / 1e9)}`);
+  return [{ name: `memory ${number(roof.bytes_per_second / 1e9)} GB/s`, dash: "" },
+    caches.length > 0 && { name: `${caches.join(", ")} GB/s`, dash: "4 3" }];
 }
 
 function rooflineCard(result) {
@@ -72,10 +75,10 @@ function rooflineCard(result) {
   return card("roofline", "Roofline",
     join(["a dot for each op, sized by its time", !roof && "no ceilings were measured",
       absent > 0 && `${count(absent)} with no FLOPs left out`]),
-    plot(across, up, (x, y) => [roofs(result, across, up)(x, y), dots.map(({ op, intensity, rate }) =>
+    plot(across, up, (x, y) => [roof && roofMarks(roof, across, up, x, y), dots.map(({ op, intensity, rate }) =>
       svg("circle", { class: "mark", style: kindColor(result, op.kind), cx: x(intensity), cy: y(rate),
         r: 3 + 4 * Math.sqrt(Math.max(0, op.percent) / largest), tip: () => opTip(op, result) }))], 280),
-    kindLegend(result, dots.map(({ op }) => op.kind)));
+    legend(present([kindLegend(result, dots.map(({ op }) => op.kind)), roof && roofLegend(roof)])));
 }
 
 /** A node is {name, path, ms, children, style, tip}, and `parent` below the root. */
@@ -123,9 +126,11 @@ function flameChart(title, root) {
   const above = (node) => (node.parent ? [...above(node.parent), node.parent] : []);
   let focus = root;
   const frame = (node, left, width, depth) => {
-    const room = Math.floor((width - 8) / 6.6);
-    const text = [`${node.name} · ${time(node.ms)}`, node.name].find((item) => item.length <= room) ??
-      (room > 3 && `…${node.name.slice(1 - room)}`);
+    const room = Math.floor((width - 7) / 6.3);
+    // A number alone says little, and one of a series is told from the rest by its end.
+    const name = /^\d+$/.test(node.name) ? `${node.parent.name}.${node.name}` : node.name;
+    const text = [`${name} · ${time(node.ms)}`, name].find((item) => item.length <= room) ??
+      (room > 4 && (/\d$/.test(name) ? `…${name.slice(1 - room)}` : `${name.slice(0, room - 1)}…`));
     return svg("g", { style: node.style ?? color(7),
       tip: node.tip ?? (() => [node.path, ["time", time(node.ms)], ["share", percent((100 * node.ms) / root.ms)]]),
       onclick() {
@@ -154,7 +159,7 @@ function flameCards(result) {
   const remark = "as wide as its time · choose a box to zoom in, and the top one to zoom out";
   return [
     result.ops.length > 0 && card("flame", "Layers", remark, flameChart("Layers by time", layerTree(result)),
-      kindLegend(result, result.ops.map(({ kind }) => kind))),
+      legend(kindLegend(result, result.ops.map(({ kind }) => kind)))),
     result.scopes.length > 0 &&
       card("scope-flame", "Scopes", remark, flameChart("Scopes by time", scopeTree(result)))];
 }

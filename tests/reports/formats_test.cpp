@@ -1,3 +1,5 @@
+#include <clocale>
+#include <locale>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -123,6 +125,27 @@ TEST_CASE("colour adds escape codes and nothing else") {
     colored.erase(at, colored.find('m', at) + 1 - at);
   }
   CHECK(colored == plain);
+}
+
+// tests/formats/run repeats this in a German locale, which few machines have installed.
+TEST_CASE("a comma-decimal locale changes nothing") {
+  struct Comma : std::numpunct<char> {
+    char do_decimal_point() const override { return ','; }
+    std::string do_grouping() const override { return "\3"; }
+  };
+  const Report report{.results = {traced_result({{{"linear", "fc"}, 1'234'567'891}})}};
+  const auto all_formats = [&] {
+    const Comparison comparison = compare({&report, 1}, {&report, 1});
+    return to_json(report_from_json(to_json(report))) + to_text(report) + to_markdown(report) +
+           to_html(report) + to_csv(report) + to_ops_csv(report) + to_trace(report) +
+           to_text(comparison);
+  };
+  const std::string classic = all_formats();
+  std::locale::global(std::locale(std::locale::classic(), new Comma));
+  std::setlocale(LC_ALL, "");
+  const std::string local = all_formats();
+  std::locale::global(std::locale::classic());
+  CHECK((local == classic));
 }
 
 TEST_CASE("save knows each format by its ending") {

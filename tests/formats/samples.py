@@ -1,0 +1,80 @@
+"""The reports that the checks share: one real sweep, and others made from it."""
+
+import copy
+import functools
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+VERSION_1 = ROOT / "tests/fixtures/reports/version_1.json"
+ODD = '=a"b,c\nd</script><img src=x onerror=alert(1)><!--|*e* `f` [g](h) é模'
+_scratch = tempfile.TemporaryDirectory()
+SCRATCH = Path(_scratch.name)
+
+
+def program(*arguments, env=None):
+    command = [ROOT / "build/bin/profile_models", *arguments]
+    done = subprocess.run(command, capture_output=True, env=env, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.decode()
+
+
+def load(path):
+    def refuse(constant):
+        raise ValueError(f"{constant} is not JSON")
+
+    return json.loads(path.read_bytes().decode(), parse_constant=refuse)
+
+
+def redrawn(name, report):
+    """The folder with every format of a report that is given as JSON's values."""
+    saved = SCRATCH / f"{name}.json"
+    saved.write_text(json.dumps(report))
+    program("report", saved, "--output-dir", SCRATCH / name, "--by", "op")
+    return SCRATCH / name
+
+
+@functools.cache
+def sweep():
+    flags = "--model resnet18 --input-size 32 --batch-sizes 1,2 --concurrency 1,2 --threads 1"
+    flags += " --iterations 6 --memory-budget 1GiB"
+    label = ODD.encode() + b"\xff"
+    program(*flags.split(), "--label", label, "--output-dir", SCRATCH / "sweep")
+    return SCRATCH / "sweep"
+
+
+def with_leaves(value, replace):
+    if isinstance(value, dict):
+        return {key: with_leaves(item, replace) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_leaves(item, replace) for item in value]
+    return replace(value)
+
+
+@functools.cache
+def odd():
+    """Every text of the report is the odd name."""
+    report = load(sweep() / "report.json")
+    return redrawn("odd", with_leaves(report, lambda v: ODD if isinstance(v, str) else v))
+
+
+def sparse():
+    """Reports that have next to nothing to draw."""
+    report = load(sweep() / "report.json")
+    for name, figure in ("null", None), ("zero", 0):
+        yield redrawn(name, with_leaves(report, lambda v, f=figure: f if type(v) is float else v))
+    yield redrawn("bare", {"schema_version": 1, "results": [{}]})
+    yield redrawn("failed", {"schema_version": 1, "results": [], "failures": [{"error": "no"}]})
+
+
+def forty():
+    report = load(sweep() / "report.json")
+    report["results"] = [
+        {**copy.deepcopy(result), "model": f"model {model}", "device": device}
+        for model in range(5)
+        for device in ("cpu", "cuda:0")
+        for result in report["results"]
+    ]
+    return redrawn("forty", report)
