@@ -22,7 +22,7 @@ function summaryCard(choose) {
   const several = results.length > 1;
   return card("summary", "Summary", join([shared, several && "choose a row for its details below"]),
     table(columns, results, { attributes: several ? attributes : undefined,
-      noun: results.length > 12 ? "result" : undefined }));
+      keywords: nameOf, noun: results.length > 12 ? "result" : undefined }));
 }
 
 function budgetCard() {
@@ -77,7 +77,7 @@ function topFindingsCard() {
   const items = [...groupBy(all, ({ tag, key }) => tag + key).values()].map((same) => {
     const top = same.reduce((a, b) => (b.weight > a.weight ? b : a));
     const others = distinct(same.map(({ result }) => result)).length - 1;
-    return { ...top, detail: join([nameOf(top.result), others > 0 && `likewise in ${others} more`]) };
+    return { ...top, detail: join([nameOf(top.result), others > 0 && `similar in ${others} more`]) };
   }).sort((a, b) => b.weight - a.weight);
   const shown = results.length > 1 ? items : all;
   return shown.length > 0 && card("findings", "Top findings", "", remarks(shown, 3));

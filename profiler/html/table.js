@@ -17,14 +17,14 @@ function sorted(rows, column, direction) {
 
 /** Both ends are kept, since layer paths differ at the front and at the back. */
 const shortened = (text, room) =>
-  text.length <= room ? text : `${text.slice(0, room / 4)}…${text.slice(1 - (room * 3) / 4)}`;
+  text.length <= room ? text : `${text.slice(0, room * 0.4)}…${text.slice(1 - room * 0.6)}`;
 
 function tableCell(column, row, largest) {
   const value = column.value(row);
   const text = column.format(value);
   if (column.code) return html("td", { class: "source" }, html("code", {}, text));
   if (!column.numeric) {
-    const short = shortened(text, innerWidth < 600 ? 22 : 52);
+    const short = shortened(text, innerWidth < 600 ? 25 : 64);
     return html("td", { tip: short !== text && (() => [text]) }, short);
   }
   return html("td", column.bar && value > 0
@@ -34,15 +34,16 @@ function tableCell(column, row, largest) {
 
 /**
  * Columns that hold nothing are left out. `order` is the heading of a column to sort by at first,
- * `attributes` gives those of a row, and `noun` names the rows and adds a filter.
+ * `attributes` gives those of a row, and `noun` names the rows and adds a filter, which looks in a
+ * row's text columns and its `keywords`.
  */
-function table(allColumns, rows, { order, attributes = () => ({}), noun } = {}) {
+function table(allColumns, rows, { order, attributes = () => ({}), noun, keywords } = {}) {
   const columns = allColumns.filter((item) => rows.some((row) => item.format(item.value(row))));
   const largest = columns.map((column) => column.bar && most(rows.map(column.value)));
   const lines = new Map(rows.map((row) => [row, html("tr", attributes(row),
     columns.map((column, i) => tableCell(column, row, largest[i])))]));
-  const searched = (row) =>
-    columns.filter((item) => !item.numeric).map((item) => item.value(row)).join(" ").toLowerCase();
+  const searched = (row) => join([keywords?.(row),
+    ...columns.filter((item) => !item.numeric).map((item) => item.value(row))], " ").toLowerCase();
   const body = html("tbody");
   const tally = html("span", { class: "note", role: "status" });
   const filter = html("input", { type: "search", placeholder: `Filter ${noun}s`,
@@ -60,7 +61,8 @@ function table(allColumns, rows, { order, attributes = () => ({}), noun } = {}) 
     }, column.heading)));
 
   function draw() {
-    const terms = filter.value.toLowerCase().split(/\s+/);
+    // A number stays with the word before it, as in "batch 4".
+    const terms = filter.value.toLowerCase().split(/\s+(?![\d\s])/).map((term) => term.trim());
     const kept = rows.filter((row) => terms.every((term) => !term || searched(row).includes(term)));
     body.replaceChildren();
     for (const row of by ? sorted(kept, by, direction) : kept) body.append(lines.get(row));
