@@ -73,7 +73,8 @@ class Page(unittest.TestCase):
         self.assertEqual(len(self.all("roofline", "circle.mark")), len(working))
         self.assertEqual(len(self.all("latency", "circle.mark")), 4)
         self.assertEqual(len(self.all("throughput", "circle.mark")), 4)
-        self.assertEqual(len(self.all("run-memory", ".target")), len(ops))
+        holding = [op for op in ops if op["live_bytes"]]
+        self.assertEqual(len(self.all("run-memory", ".target")), len(holding))
         self.assertEqual(len(self.all("peak", "tbody tr")), len(result["memory"]["at_peak"]))
         self.assertIn("batch size, log scale", self.texts("latency", ".title"))
         self.assertTrue(self.all("distribution", "rect.mark") and self.all("memory", ".curve"))
@@ -132,11 +133,15 @@ class Page(unittest.TestCase):
             self.open(folder)
             title = self.value("document.querySelector('h1').textContent")
             self.assertEqual(title, samples.ODD + ending)
-            self.assertEqual(self.value("[document.images.length, document.scripts.length]"), [0, 2])
+            self.assertEqual(
+                self.value("[document.images.length, document.scripts.length]"), [0, 2]
+            )
             self.check_health()
 
     def test_old_and_sparse_reports_are_drawn(self):
-        samples.program("report", samples.VERSION_1, samples.sweep(), "--output-dir", samples.SCRATCH)
+        samples.program(
+            "report", samples.VERSION_1, samples.sweep(), "--output-dir", samples.SCRATCH
+        )
         old = samples.redrawn("old", samples.load(samples.VERSION_1))
         for folder in samples.SCRATCH, old, *samples.sparse():
             with self.subTest(folder.name):

@@ -52,7 +52,9 @@ class Texts(unittest.TestCase):
         subprocess.run(["localedef", "-i", "de_DE", "-f", "ISO-8859-1", locales / "de"], check=True)
         german = {**os.environ, "LOCPATH": str(locales), "LC_ALL": "de"}
         probe = "import locale; locale.setlocale(locale.LC_ALL, ''); print(locale.str(0.5))"
-        self.assertEqual(subprocess.check_output([sys.executable, "-c", probe], env=german), b"0,5\n")
+        self.assertEqual(
+            subprocess.check_output([sys.executable, "-c", probe], env=german), b"0,5\n"
+        )
         for flag in "--json", "--html", "--csv", "--markdown":
             flags = ["report", samples.VERSION_1, "--latency-budget-ms", "999.5", flag, "-"]
             self.assertEqual(samples.program(*flags, env=german), samples.program(*flags))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tenscope/analysis.hpp"
+#include "tenscope/compare.hpp"
 #include "tenscope/context.hpp"
 #include "tenscope/error.hpp"
 #include "tenscope/image.hpp"

@@ -117,7 +117,7 @@ Row result_row(const Report& report, const Result& result) {
 
   Source origin;
   for (const Source& source : detail::sources_of(report)) {
-    if (source.name == result.source) origin = source;
+    if (report.sources.empty() || source.name == result.source) origin = source;
   }
   row.add("label", origin.label);
   row.add("timestamp", origin.timestamp);
