@@ -2,6 +2,10 @@
 
 #include <chrono>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 #include "cpu/cpu_queue.hpp"
 #include "cpu/simd/simd_kernels.hpp"
 #include "tenscope/detail/system.hpp"
@@ -18,8 +22,11 @@ constexpr int64_t kLineFloats = 16;
 
 void flush_from_caches([[maybe_unused]] std::span<const float> values) {
 #if defined(__x86_64__)
-  // CLFLUSHOPT comes with AVX2 or soon after, and is many times faster.
-  const bool unordered = __builtin_cpu_supports("clflushopt");
+  // CLFLUSHOPT is many times faster, where the CPU has it.
+  unsigned features = 0;
+  unsigned other = 0;
+  __get_cpuid_count(7, 0, &other, &features, &other, &other);
+  const bool unordered = (features & bit_CLFLUSHOPT) != 0;
   for (size_t i = 0; i < values.size(); i += kLineFloats) {
     if (unordered) {
       asm volatile("clflushopt %0" : : "m"(values[i]));

@@ -58,7 +58,9 @@ class CpuQueue final : public Queue {
   // Each worker draws tasks from one counter, so a thread that wakes late only takes fewer.
   void run(int64_t tasks, FunctionRef<void(int64_t, int)> body) {
     std::atomic<int64_t> next = 0;
+    Recorder* const recorder = active_recorder();
     const auto work = [&](int worker) {
+      const RecorderBinding session(recorder);
       const FlushSubnormals flush;
       for (int64_t task = 0; (task = next.fetch_add(1, std::memory_order_relaxed)) < tasks;) {
         body(task, worker);

@@ -15,7 +15,8 @@ int pool_thread_limit();
 
 /// Calls `body(task, worker)` for each task, and returns when all are done. `worker` is below the
 /// queue's thread count, and no two calls with the same one overlap, so it can index scratch
-/// memory. Subnormal numbers are flushed to zero inside `body`.
+/// memory. Inside `body`, subnormal numbers are flushed to zero, and events go to the caller's
+/// profiling session.
 void parallel_for(const Launch& launch, int64_t tasks, FunctionRef<void(int64_t, int)> body);
 
 /// Elements of light work that repay handing a task to another thread.
