@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tenscope/detail/budget.hpp"
 #include "tenscope/detail/devices.hpp"
 #include "tenscope/detail/model_access.hpp"
 
@@ -38,7 +39,7 @@ void check_numbers(const SweepOptions& options) {
   if (const auto time = options.max_time_s; time && !(std::isfinite(*time) && *time >= 0)) {
     throw InvalidInput(fmt::format("the sampling time is {} s, but must be 0 or more", *time));
   }
-  if (options.budget) recommend({}, *options.budget);
+  if (options.budget) check_budget(*options.budget);
 }
 
 void check_given_input(const SweepOptions& options) {

@@ -6,7 +6,6 @@
 #include "callers.hpp"
 #include "tenscope/detail/model_access.hpp"
 #include "tenscope/detail/snapshot.hpp"
-#include "tenscope/detail/statistics.hpp"
 #include "tenscope/detail/system.hpp"
 
 namespace tenscope::detail {
@@ -125,26 +124,15 @@ class Measurement {
         static_cast<double>(samples_.run_ms.size());
   }
 
-  // Whether this configuration could be the best within a latency budget, but is not yet known to
-  // be inside it or outside.
   bool needs_more_samples() const {
-    if (!sweep_.budget || !sweep_.budget->latency_ms || sweep_.iterations ||
+    if (!sweep_.budget || sweep_.iterations ||
         samples_.elapsed_ms >= 1000 * sweep_.max_time_s.value_or(kContenderSeconds)) {
       return false;
     }
-    const Budget& budget = *sweep_.budget;
-    const double throughput =
-        1000 * static_cast<double>(result_.batch_size * std::ssize(samples_.run_ms)) /
-        samples_.elapsed_ms;
-    if (throughput <= options_.throughput_to_beat ||
-        reserved_bytes() > budget.memory_bytes.value_or(reserved_bytes())) {
-      return false;
-    }
-    std::vector<double> sorted = samples_.run_ms;
-    std::ranges::sort(sorted);
-    const PercentileBounds bounds = percentile_bounds(sorted, budget.percentile);
-    return !(bounds.low && *bounds.low > *budget.latency_ms) &&
-           !(bounds.high && *bounds.high <= *budget.latency_ms);
+    Result so_far = result_;
+    fill_latency(so_far, samples_.run_ms, samples_.elapsed_ms);
+    so_far.memory_bytes = MemoryBytes{.reserved = reserved_bytes()};
+    return options_.is_contender(so_far);
   }
 
   int64_t reserved_bytes() const {

@@ -15,9 +15,8 @@ struct Measured {
 
 struct MeasureOptions {
   const SweepOptions& sweep;
-  /// The most samples a second of the model's configurations that are proven to be within the
-  /// budget. A slower one is no contender, and gets no extra samples.
-  double throughput_to_beat = 0;
+  /// Whether more samples of a result that is under way could change the recommendation.
+  std::function<bool(const Result&)> is_contender;
   std::function<void(std::string_view phase)> on_phase;
 };
 

@@ -1,5 +1,6 @@
 #include "tenscope/sweep.hpp"
 
+#include <algorithm>
 #include <map>
 #include <new>
 
@@ -7,6 +8,7 @@
 #include "commit.hpp"
 #include "configurations.hpp"
 #include "measurement.hpp"
+#include "tenscope/detail/budget.hpp"
 #include "tenscope/detail/devices.hpp"
 #include "tenscope/detail/snapshot.hpp"
 
@@ -59,20 +61,17 @@ class Sweep {
       options_.on_progress({static_cast<int>(&configuration - configurations_.data()),
                             static_cast<int>(configurations_.size()), description, phase});
     };
-    Measured measured =
-        measure(configuration, {options_, throughput_to_beat(configuration), on_phase});
+    const auto contends = [&](const Result& result) { return is_contender(result); };
+    Measured measured = measure(configuration, {options_, contends, on_phase});
     measured.result.ceilings = ceilings_for(configuration.options);
     report_.results.push_back(std::move(measured.result));
     if (options_.on_result) options_.on_result(report_.results.back(), measured.output);
   }
 
-  double throughput_to_beat(const Configuration& configuration) const {
-    if (!options_.budget) return 0;
-    for (const Choice& choice : recommend(report_, *options_.budget).choices) {
-      if (choice.model != configuration.model->name() || !choice.result || !choice.proven) continue;
-      return report_.results[*choice.result].samples_per_second.value_or(0);
-    }
-    return 0;
+  bool is_contender(const Result& result) const {
+    Report report{.results = report_.results};
+    report.results.push_back(result);
+    return std::ranges::count(contenders(report, *options_.budget), report_.results.size()) > 0;
   }
 
   // Measured while no model is loaded, and once for all results that share them.
