@@ -21,11 +21,13 @@ struct TilePosition {
 template <int kRows>
 using TileSums = Vec[kRows][kTileVectors];
 
-// Fixes the order of the multiply-adds and keeps each sum in its register. Left alone, GCC moves
-// loads forward until it has to spill a sum.
-HWY_INLINE void pin([[maybe_unused]] Vec& sum) {
+// sum += a * b. Given the intrinsic, GCC picks forms that overwrite a factor, so the sums wander
+// between registers until one is spilled, which costs a tenth of the speed.
+HWY_INLINE void accumulate(Vec a, Vec b, Vec& sum) {
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-  asm volatile("" : "+v"(sum.raw));
+  asm("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#else
+  sum = hn::MulAdd(a, b, sum);
 #endif
 }
 
@@ -37,8 +39,7 @@ HWY_INLINE void multiply_step(const float* const (&a)[kRows], int64_t k, const f
   _Pragma("GCC unroll 6") for (int r = 0; r < kRows; ++r) {
     const Vec value = splat(a[r][k]);
     _Pragma("GCC unroll 4") for (int v = 0; v < kTileVectors; ++v) {
-      sums[r][v] = hn::MulAdd(value, b[v], sums[r][v]);
-      pin(sums[r][v]);
+      accumulate(value, b[v], sums[r][v]);
     }
   }
 }
