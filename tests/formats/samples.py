@@ -1,5 +1,6 @@
 """The reports that the checks share: one real sweep, and others made from it."""
 
+import collections
 import copy
 import functools
 import json
@@ -43,6 +44,16 @@ def sweep():
     label = ODD.encode() + b"\xff"
     program(*flags.split(), "--label", label, "--output-dir", SCRATCH / "sweep")
     return SCRATCH / "sweep"
+
+
+def op_totals(results):
+    totals = collections.Counter()
+    for op in (op for result in results for op in result["ops"]):
+        totals[op["name"], "calls"] += op["calls"]
+        totals[op["name"], "ns"] += round(op["calls"] * op["time_ms"]["mean"] * 1e6)
+        totals[op["name"], "flops"] += op["calls"] * op["flops"]
+    assert len(totals) > 60
+    return totals
 
 
 def with_leaves(value, replace):

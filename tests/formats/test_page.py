@@ -4,20 +4,10 @@ import json
 import unittest
 
 import samples
+from chromium import start_browser
 from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
-
-
-def start_browser():
-    options = webdriver.ChromeOptions()
-    # Containers run as root, where Chromium has no sandbox. No host name resolves.
-    for flag in ("headless", "no-sandbox", "disable-gpu", "disable-dev-shm-usage"):
-        options.add_argument(f"--{flag}")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    return webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options)
 
 
 def emulate(browser, width, scheme, height=900, scale=1):

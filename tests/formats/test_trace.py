@@ -57,17 +57,12 @@ class Trace(unittest.TestCase):
     def test_slices_and_counters_agree_with_the_report(self):
         for process, result in zip(self.named("process_name"), self.results, strict=True):
             events = [event for event in self.events if event["pid"] == process["pid"]]
-            traced, tabled = collections.Counter(), collections.Counter()
+            traced = collections.Counter()
             for event in (event for event in events if event.get("cat") == "op"):
                 traced[event["name"], "calls"] += 1
                 traced[event["name"], "ns"] += int(event["dur"] * 1000)
                 traced[event["name"], "flops"] += event["args"]["flops"]
-            for op in result["ops"]:
-                tabled[op["name"], "calls"] += op["calls"]
-                tabled[op["name"], "ns"] += round(op["calls"] * op["time_ms"]["mean"] * 1e6)
-                tabled[op["name"], "flops"] += op["calls"] * op["flops"]
-            self.assertGreater(len(tabled), 60)
-            self.assertEqual(traced, tabled)
+            self.assertEqual(traced, samples.op_totals([result]))
             alive = [event["args"]["bytes"] for event in events if event["name"] == "host live"]
             self.assertEqual(max(alive), result["memory_bytes"]["peak"])
             self.assertTrue(any(event["name"] == "CPU" for event in events))

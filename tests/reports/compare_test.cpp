@@ -126,6 +126,8 @@ TEST_CASE("a gate fails only on a slowdown that is past the threshold and beyond
   check(runs_around(80), Verdict::faster, Gate::passed);
   check(runs({90, 110, 130}), Verdict::inconclusive, Gate::too_noisy);
   check(runs({93, 96, 99}), Verdict::inconclusive, Gate::passed);
+  check(runs({97, 100, 103}), Verdict::inconclusive, Gate::passed);
+  check(runs({94, 100, 106}), Verdict::inconclusive, Gate::too_noisy);
   check(runs({120}), Verdict::slower, Gate::failed);
   CHECK(compare(runs({100}), runs({200}), gated).gate == Gate::too_noisy);
   CHECK_THROWS_AS(compare(runs({1}), runs({1}), {-1}), InvalidInput);

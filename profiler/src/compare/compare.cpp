@@ -96,6 +96,8 @@ struct Objections {
   std::vector<std::string> failures, doubts;
 };
 
+/// Five runs on a shared machine seldom rule out the threshold itself, and a gate that seldom
+/// passes gets turned off. So a pass needs an estimate within it, and an interval within twice it.
 void check_time(Objections& objections, const Change& change, double threshold) {
   if (change.old_runs == 0) return;
   if (change.new_runs == 0) {
@@ -105,7 +107,8 @@ void check_time(Objections& objections, const Change& change, double threshold) 
   } else if (change.low_percent > 0 && change.percent > threshold) {
     objections.failures.push_back(fmt::format("{} is {:.1f}% slower ({}), past {}%.", change.name,
                                               *change.percent, interval_text(change), threshold));
-  } else if (change.verdict == Verdict::inconclusive && change.high_percent > threshold) {
+  } else if (change.verdict == Verdict::inconclusive &&
+             (change.percent > threshold || change.high_percent > 2 * threshold)) {
     objections.doubts.push_back(fmt::format("{} may be unchanged, or over {}% slower ({}).",
                                             change.name, threshold, interval_text(change)));
   }
