@@ -1,8 +1,12 @@
-// What the formats cost to write, at sizes a factor of four apart. `bytes` is the size of the text.
+// What the formats cost to write, at sizes a factor of four apart. `bytes` is the size of the text,
+// and `peak_bytes` how far writing it raised the resident memory.
 #include <benchmark/benchmark.h>
+#include <malloc.h>
 
+#include <fstream>
 #include <string>
 
+#include "tenscope/detail/system.hpp"
 #include "tenscope/detail/trace.hpp"
 #include "tenscope/sweep.hpp"
 
@@ -16,11 +20,24 @@ const Report& vit_l_report() {
   return report;
 }
 
+/// Hands free memory back, and restarts the kernel's peak from what is left. Empty if it cannot.
+std::optional<int64_t> restart_peak() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+  const bool restarted = (std::ofstream("/proc/self/clear_refs") << '5' << std::flush).good();
+  return restarted ? detail::resident_bytes() : std::nullopt;
+}
+
 void write_repeatedly(benchmark::State& state, const Report& report,
                       std::string (*write)(const Report&)) {
+  const std::optional<int64_t> before = restart_peak();
   size_t bytes = 0;
   for ([[maybe_unused]] auto _ : state) bytes = write(report).size();
   state.counters["bytes"] = static_cast<double>(bytes);
+  if (const auto peak = detail::peak_resident_bytes(); before && peak) {
+    state.counters["peak_bytes"] = static_cast<double>(*peak - *before);
+  }
   state.SetComplexityN(state.range());
 }
 

@@ -13,7 +13,8 @@ function heading() {
   return html("header", {},
     html("div", {}, html("p", { class: "brand" }, `tenscope ${report.tenscope_version}`),
       html("h1", {}, title || "No results"),
-      html("p", { class: "soft" }, join([words.machine, report.timestamp.replace(/T(.*)Z/, "\u00a0$1\u00a0UTC")])),
+      html("p", { class: "soft" }, words.machine && `${words.machine} · `,
+        html("time", {}, report.timestamp.replace(/T(.*)Z/, " $1 UTC"))),
       report.sources.map(({ name }, i) => html("p", { class: "soft" }, html("b", {}, name), " ", words.origins[i]))),
     html("button", { id: "theme", onclick: switchTheme, "aria-label": "Switch between light and dark" }, "Theme"));
 }

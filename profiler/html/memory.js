@@ -22,18 +22,22 @@ function runMemoryCard(result) {
   if (steps.length < 2 || result.ops.some((op) => op.calls !== result.traced?.runs)) return null;
   const weights = result.memory_bytes?.weights ?? 0;
   const base = least(steps.map((op) => op.live_bytes)) >= weights ? weights : 0;
-  let clock = 0;
-  const spans = result.ops.map((op) => ({ op, from: clock, to: (clock += op.time_ms.mean) }))
-    .filter(({ op }) => op.live_bytes != null)
-    .map(({ op, from, to }) => ({ from, to, value: op.live_bytes - base,
-      tip: () => [op.name, ["alive", bytes(op.live_bytes - base)], ["output", shape(op.output_shape)]] }));
+  let [clock, level] = [0, steps[0].live_bytes];
+  // An op that makes no block of its own has no figure, but cannot be above the one before it.
+  const spans = result.ops.map((op) => {
+    const value = (level = op.live_bytes ?? level) - base;
+    return { from: clock, to: (clock += op.time_ms.mean), value, tip: () => [op.name,
+      [op.live_bytes == null ? "alive, at most" : "alive", bytes(value)], ["output", shape(op.output_shape)]] };
+  });
   return card("run-memory", "Memory through one run",
     base > 0 ? `activations and scratch, on top of ${bytes(base)} of weights` : "alive during each op",
     levels([{ spans }], { across: "time in ops", up: "memory", units: BYTES, peak: bytes }));
 }
 
-function blocksCard(id, title, remark, groups) {
-  return groups?.length > 0 && card(id, title, remark, table([
+/** Weights go last, since they are many and are alive at any peak. */
+function blocksCard(id, title, remark, blocks = []) {
+  const groups = [...blocks].sort((a, b) => (a.use === "weights") - (b.use === "weights"));
+  return groups.length > 0 && card(id, title, remark, table([
     textColumn("made by", (group) => group.origin), barColumn("size", (group) => group.bytes, bytes),
     textColumn("use", (group) => group.use), textColumn("shape", (group) => shape(group.shape)),
     numberColumn("blocks", (group) => group.blocks, count), textColumn("line", place),

@@ -48,8 +48,10 @@ function warningsCard() {
     ({ tag, tone, text: error, detail: join([model, device, batch && `batch ${batch}`], ", ") });
   const warnings = groupBy(
     results.flatMap((result) => result.warnings.map((text) => ({ text, result }))), ({ text }) => text);
+  // Nearly every short run has too few samples for some percentile, which must not hide the rest.
+  const isRoutine = ([text]) => text.startsWith("Too few samples");
   const items = [...report.failures.map(failure("Failed", "bad")),
-    ...[...warnings].sort(([, a], [, b]) => b.length - a.length).map(([text, same]) =>
+    ...[...warnings].sort((a, b) => isRoutine(a) - isRoutine(b)).map(([text, same]) =>
       ({ tag: "Warning", tone: "doubt", text, detail: subjects(same.map(({ result }) => result)) })),
     ...report.skipped.map(failure("Skipped", "soft"))];
   return items.length > 0 && card("warnings", "Warnings", "", remarks(items, 3));

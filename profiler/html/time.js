@@ -76,7 +76,7 @@ function rooflineCard(result) {
     join(["a dot for each op, sized by its time", !roof && "no ceilings were measured",
       absent > 0 && `${count(absent)} with no FLOPs left out`]),
     plot(across, up, (x, y) => [roof && roofMarks(roof, across, up, x, y), dots.map(({ op, intensity, rate }) =>
-      svg("circle", { class: "mark", style: kindColor(result, op.kind), cx: x(intensity), cy: y(rate),
+      svg("circle", { class: "mark crowded", style: kindColor(result, op.kind), cx: x(intensity), cy: y(rate),
         r: 3 + 4 * Math.sqrt(Math.max(0, op.percent) / largest), tip: () => opTip(op, result) }))], 280),
     legend(present([kindLegend(result, dots.map(({ op }) => op.kind)), roof && roofLegend(roof)])));
 }

@@ -80,6 +80,22 @@ def sparse():
     yield redrawn("failed", {"schema_version": 1, "results": [], "failures": [{"error": "no"}]})
 
 
+def session():
+    result = {
+        "model": "server",
+        "mode": "session",
+        "traced": {"wall_ms": 10},
+        "scopes": [
+            {"name": "request", "calls": 1, "total_ms": 8, "percent": 80},
+            {"name": "decode", "depth": 1, "calls": 1, "total_ms": 2, "percent": 20},
+        ],
+        "events": [{"name": "queue", "count": 3, "value": {"mean": 1.5, "min": 1, "max": 2}}],
+        "memory": {"leaks": [{"origin": "cache", "bytes": 4096, "blocks": 1}]},
+        "predictions": [[{"index": 281, "label": "tabby", "probability": 0.625}]],
+    }
+    return redrawn("session", {"schema_version": 1, "results": [result]})
+
+
 def forty():
     report = load(sweep() / "report.json")
     report["results"] = [

@@ -63,8 +63,7 @@ class Page(unittest.TestCase):
         self.assertEqual(len(self.all("roofline", "circle.mark")), len(working))
         self.assertEqual(len(self.all("latency", "circle.mark")), 4)
         self.assertEqual(len(self.all("throughput", "circle.mark")), 4)
-        holding = [op for op in ops if op["live_bytes"]]
-        self.assertEqual(len(self.all("run-memory", ".target")), len(holding))
+        self.assertEqual(len(self.all("run-memory", ".target")), len(ops))
         self.assertEqual(len(self.all("peak", "tbody tr")), len(result["memory"]["at_peak"]))
         self.assertIn("batch size, log scale", self.texts("latency", ".title"))
         self.assertTrue(self.all("distribution", "rect.mark") and self.all("memory", ".curve"))
@@ -107,6 +106,15 @@ class Page(unittest.TestCase):
         picker.select_by_index(39)
         self.assertIn("batch 2, 1 thread, 2 callers", self.texts("tiles", ".note"))
         self.assertTrue(self.browser.current_url.endswith("#result-40"))
+        self.check_health()
+
+    def test_a_session_shows_its_scopes_events_leaks_and_classes(self):
+        self.open(samples.session())
+        boxes = ["all scopes · 8.00 ms", "request · 8.00 ms", "decode · 2.00 ms"]
+        self.assertEqual(self.texts("scope-flame", "svg text"), boxes)
+        self.assertEqual(self.texts("events", "td"), ["queue", "3", "1.50", "1.00", "2.00"])
+        self.assertEqual(self.texts("leaks", "td")[:2], ["cache", "4.00 KiB"])
+        self.assertEqual(self.texts("predictions", "td"), ["tabby", "281", "62.5%"])
         self.check_health()
 
     def test_theme_follows_the_system_and_the_button(self):
