@@ -129,7 +129,7 @@ function flameChart(title, root) {
     const room = Math.floor((width - 7) / 6.3);
     // A number alone says little, and one of a series is told from the rest by its end.
     const name = /^\d+$/.test(node.name) ? `${node.parent.name}.${node.name}` : node.name;
-    const text = [`${name} · ${time(node.ms)}`, name].find((item) => item.length <= room) ??
+    const text = [`${name} · ${time(node.ms)}`, name, node.name].find((item) => item.length <= room) ??
       (room > 4 && (/\d$/.test(name) ? `…${name.slice(1 - room)}` : `${name.slice(0, room - 1)}…`));
     return svg("g", { style: node.style ?? color(7),
       tip: node.tip ?? (() => [node.path, ["time", time(node.ms)], ["share", percent((100 * node.ms) / root.ms)]]),

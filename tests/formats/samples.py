@@ -46,6 +46,11 @@ def sweep():
     return SCRATCH / "sweep"
 
 
+@functools.cache
+def version_1():
+    return redrawn("version_1", load(VERSION_1))
+
+
 def op_totals(results):
     totals = collections.Counter()
     for op in (op for result in results for op in result["ops"]):

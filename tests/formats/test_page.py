@@ -83,7 +83,7 @@ class Page(unittest.TestCase):
         self.check_health()
 
     def test_flame_chart_is_to_scale_and_zooms_with_tooltips(self):
-        layers = self.open(samples.sweep())["results"][0]["layers"]
+        layers = self.open(samples.version_1())["results"][0]["layers"]
         widest = max((layer for layer in layers if layer["depth"] == 0), key=lambda x: x["percent"])
         whole = self.all("flame", "rect")[0].rect["width"]
 
@@ -140,8 +140,7 @@ class Page(unittest.TestCase):
         samples.program(
             "report", samples.VERSION_1, samples.sweep(), "--output-dir", samples.SCRATCH
         )
-        old = samples.redrawn("old", samples.load(samples.VERSION_1))
-        for folder in samples.SCRATCH, old, *samples.sparse():
+        for folder in samples.SCRATCH, samples.version_1(), *samples.sparse():
             with self.subTest(folder.name):
                 self.open(folder)
                 self.assertTrue(self.value("document.querySelector('.card') !== null"))
