@@ -46,7 +46,7 @@ class FlushSubnormals {
 
 class CpuQueue final : public Queue {
  public:
-  explicit CpuQueue(int threads) : threads_(threads) {}
+  explicit CpuQueue(int threads) : threads_(threads), shares_(threads) {}
 
   void upload(void* device, const void* host, int64_t bytes) override {
     std::memcpy(device, host, bytes);
@@ -55,18 +55,25 @@ class CpuQueue final : public Queue {
     std::memcpy(host, device, bytes);
   }
 
-  // Each worker draws tasks from one counter, so a thread that wakes late only takes fewer.
+  // Each worker goes through its own share of the tasks in order, so that it can fetch ahead and
+  // finds what it wrote in the step before in its own cache. Then it helps with the others' shares,
+  // so a thread that wakes late only does less.
   void run(int64_t tasks, FunctionRef<void(int64_t, int)> body) {
-    std::atomic<int64_t> next = 0;
+    const auto workers = static_cast<int>(std::min<int64_t>(threads_, tasks));
+    for (int worker = 0; worker < workers; ++worker) {
+      const Range range = Split(tasks, 1, workers)[worker];
+      shares_[worker].next.store(range.begin, std::memory_order_relaxed);
+      shares_[worker].end = range.end;
+    }
     Recorder* const recorder = active_recorder();
     const auto work = [&](int worker) {
       const RecorderBinding session(recorder);
       const FlushSubnormals flush;
-      for (int64_t task = 0; (task = next.fetch_add(1, std::memory_order_relaxed)) < tasks;) {
-        body(task, worker);
+      for (int i = 0; i < workers; ++i) {
+        Share& share = shares_[(worker + i) % workers];
+        while (const auto task = share.take()) body(*task, worker);
       }
     };
-    const auto workers = static_cast<int>(std::min<int64_t>(threads_, tasks));
     if (workers <= 1) return work(0);
     // Asking oneTBB for more than its limit would make it print a warning.
     if (!arena_.is_active()) arena_.initialize(std::min(threads_, pool_thread_limit()));
@@ -74,7 +81,19 @@ class CpuQueue final : public Queue {
   }
 
  private:
+  struct alignas(64) Share {
+    std::atomic<int64_t> next = 0;
+    int64_t end = 0;
+
+    std::optional<int64_t> take() {
+      if (next.load(std::memory_order_relaxed) >= end) return std::nullopt;
+      const int64_t task = next.fetch_add(1, std::memory_order_relaxed);
+      return task < end ? std::optional(task) : std::nullopt;
+    }
+  };
+
   int threads_;
+  std::vector<Share> shares_;
   tbb::task_arena arena_;
 };
 

@@ -125,6 +125,28 @@ HWY_NOINLINE void multiply_tile(const GemmBlock& block, const TilePosition& at) 
   finish<kRows>(block, at, sums);
 }
 
+// Fetches a range into L2, a share at a time.
+class Fetcher {
+ public:
+  Fetcher(const Upcoming& range, int64_t shares)
+      : next_(reinterpret_cast<uintptr_t>(range.first)),
+        end_(next_ + range.elements * sizeof(float)),
+        share_bytes_(range.elements == 0 ? 0 : divide_up(range.elements, shares) * sizeof(float)),
+        due_(next_) {}
+
+  void fetch_share() {
+    for (due_ = std::min(due_ + share_bytes_, end_); next_ < due_; next_ += kCacheLineBytes) {
+      __builtin_prefetch(reinterpret_cast<const void*>(next_), 0, 2);
+    }
+  }
+
+ private:
+  uintptr_t next_;
+  uintptr_t end_;
+  uintptr_t share_bytes_;
+  uintptr_t due_;
+};
+
 // Panel by panel, so that a panel is read from memory once and then from cache by each tile. The
 // tiles meanwhile fetch the next panel between them. Rows are shared out evenly, because a last
 // tile of one or two rows would take nearly as long as a full one.
@@ -140,6 +162,9 @@ inline void gemm(const GemmBlock& block) {
   const int64_t ahead_step = std::min(kCacheLineBytes, divide_up(kStepBytes, tiles));
   const int64_t share_bytes = block.segments * block.length / kDepthUnroll * ahead_step;
 
+  const int64_t calls = tiles * divide_up(block.columns, kPanelWidth);
+  Fetcher fetchers[] = {{block.upcoming[0], calls}, {block.upcoming[1], calls}};
+
   const float* panel = block.panels;
   for (int64_t column = 0; column < block.columns; column += kPanelWidth) {
     const bool last = column + kPanelWidth >= block.columns;
@@ -148,6 +173,7 @@ inline void gemm(const GemmBlock& block) {
                     ahead_step};
     for (int64_t tile = 0; tile < tiles; ++tile, at.ahead += share_bytes) {
       const int64_t rows = least_rows + (tile < taller_tiles ? 1 : 0);
+      for (Fetcher& fetcher : fetchers) fetcher.fetch_share();
       kTiles[rows - 1](block, at);
       at.row += rows;
     }

@@ -2,6 +2,7 @@
 // that cuts the work into blocks for them.
 #pragma once
 
+#include <array>
 #include <span>
 #include <string_view>
 
@@ -11,6 +12,12 @@ namespace tenscope::detail::cpu {
 
 /// The rows of a register tile, on every target.
 inline constexpr int64_t kTileRows = 6;
+
+/// Only ever prefetched, so it may reach past the end of its tensor.
+struct Upcoming {
+  const float* first = nullptr;
+  int64_t elements = 0;
+};
 
 /// out = activation(a times b + bias + addend), for a block of a product that suits the caches.
 struct GemmBlock {
@@ -39,6 +46,9 @@ struct GemmBlock {
   /// Laid out like `out`, which it may be.
   const float* addend = nullptr;
   Activation activation = Activation::none;
+
+  /// Memory that the next block needs. Each tile fetches a share of it.
+  std::array<Upcoming, 2> upcoming;
 };
 
 /// One Winograd tile's values: those of position p, for all channels, start at p * position_stride.

@@ -15,6 +15,8 @@ inline constexpr int64_t kLeastBlockRows = 204;
 /// Weights of up to this many elements stay in L2 themselves, so A passes in short blocks.
 inline constexpr int64_t kSmallWeightElements = 65536;
 inline constexpr int64_t kShortBlockRows = 48;
+/// The most of the next block's result that is fetched ahead. More would push the panels out of L2.
+inline constexpr int64_t kMostFetchedElements = 32768;
 /// Enough that a thread that is held up costs little.
 inline constexpr int64_t kTasksPerThread = 8;
 

@@ -116,6 +116,23 @@ class Winograd {
     }
   }
 
+  // The lines of the result that a block is about to write, and those of the input that the next
+  // one reads. A single image is left to the caches.
+  std::array<Upcoming, 2> upcoming_for(const Launch& launch, Range block, Range columns) const {
+    if (out_[0] == 1 || columns.end < out_[1]) return {};
+    const auto lines = [&](const float* first, const Shape& shape, int64_t begin, int64_t end) {
+      const auto offset = [&](int64_t tile) {
+        const Corner corner = corner_of(std::min(round_up(tile, grid_.width), tiles()));
+        return (corner.image * shape[2] + corner.y) * shape[3] * shape[1];
+      };
+      return Upcoming{first + offset(begin), offset(end) - offset(begin)};
+    };
+    const float* residual = launch.input(ProductOp::kResidual);
+    const float* result = residual != nullptr ? residual : static_cast<float*>(launch.output);
+    return {lines(result, out_, block.begin, block.end),
+            lines(launch.input(ProductOp::kX), in_, block.end, block.end + block.size())};
+  }
+
   void multiply(const Launch& launch, Range block, const float* inputs, Range columns,
                 int worker) const {
     const int64_t depth = in_[1];
@@ -123,6 +140,7 @@ class Winograd {
     const float* weights = launch.input(ProductOp::kWeight) + columns.begin * depth;
     float* sums = sums_.in(launch, worker);
     const int64_t sum_stride = position_stride(columns.size());
+    const auto upcoming = upcoming_for(launch, block, columns);
     GemmBlock gemm{.rows = block.size(),
                    .columns = columns.size(),
                    .length = depth,
@@ -135,6 +153,10 @@ class Winograd {
       gemm.next_panel =
           p + 1 < positions() ? gemm.panels + weight_stride : weights + columns.size() * depth;
       gemm.out = sums + p * sum_stride;
+      for (size_t i = 0; i < upcoming.size(); ++i) {
+        const int64_t share = divide_up(upcoming[i].elements, positions());
+        gemm.upcoming[i] = {upcoming[i].first + p * share, share};
+      }
       simd_.gemm(gemm);
     }
     for (int64_t tile = block.begin; tile < block.end; ++tile, sums += columns.size()) {
