@@ -31,3 +31,4 @@ find_package(benchmark REQUIRED)
 tenscope_add_program(tenscope_bench suites benchmark::benchmark_main)
 
 tenscope_add_program(planted_model gate_trials)
+tenscope_add_program(peer_runner peers/runner)

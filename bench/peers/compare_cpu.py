@@ -1,0 +1,135 @@
+"""Compares tenscope with other runtimes on the CPU, and prints the result as Markdown."""
+
+import argparse
+import itertools
+import os
+import platform
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from cases import HERE, Absent, Case
+from contestants import PEERS, Entrant
+from contests import Contests, plain
+
+MODELS = ["resnet18", "resnet50", "vit_b_16", "vit_l_16"]
+PARTS = ["latency", "memory", "load"]
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f'"{text}" is not a whole number above 0')
+    return int(text)
+
+
+def counts(text: str) -> list[int]:
+    return [count(item) for item in dict.fromkeys(text.split(","))]
+
+
+def some_of(names: list[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        for item in text.split(","):
+            if item not in names:
+                raise argparse.ArgumentTypeError(f'"{item}" is not one of {", ".join(names)}')
+        return list(dict.fromkeys(text.split(",")))
+
+    return parse
+
+
+def parse_flags() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "bench/peers/run",
+        description=__doc__,
+        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+        allow_abbrev=False,
+    )
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tenscope/peer-graphs")
+    runner = HERE.parents[1] / "build/bin/peer_runner"
+    add = parser.add_argument
+    add("--models", type=some_of(MODELS), default=",".join(MODELS[:3]), help="models")
+    add("--batch-sizes", type=counts, default="1,8", help="images a run")
+    add("--threads", type=counts, default="1,2", help="thread counts")
+    add("--peers", type=some_of([*PEERS]), default=",".join(PEERS), help="in the latency table")
+    add("--parts", type=some_of(PARTS), default=",".join(PARTS), help="tables")
+    add("--rounds", type=count, default=9, help="turns that each contestant takes")
+    add("--turn-ms", type=count, default=200, help="the least length of a turn")
+    add("--runner", type=Path, default=runner, help="tenscope's runner; skips the build")
+    add("--cache", type=Path, default=cache, help="where exported graphs are kept")
+    add("--export-only", action="store_true", help="fill the cache, and measure nothing")
+    flags = parser.parse_args()
+    if not (flags.runner.is_file() and os.access(flags.runner, os.X_OK)):
+        parser.error(f"{flags.runner} is not a program: build the target peer_runner")
+    return flags
+
+
+def print_table(
+    caption: str, columns: list[str], cases: list[Case], measure: Callable[[Case], list[str]]
+) -> None:
+    print(f"{caption}\n\n| Model | Batch | Threads | {' | '.join(columns)} |")
+    print("|---|" + "---:|" * (len(columns) + 2))
+    for case in cases:
+        print(case, file=sys.stderr)
+        print(f"| {case.model} | {case.batch} | {case.threads} | {' | '.join(measure(case))} |")
+    print()
+
+
+def print_tables(flags: argparse.Namespace, cases: list[Case], contests: Contests) -> None:
+    ratios = (
+        f"A peer's cell is its time over tenscope's, as the median of {flags.rounds} rounds with "
+        "the quartiles in brackets, and then its own time. Above 1, tenscope is faster."
+    )
+    if "latency" in flags.parts:
+        columns = ["tenscope", *(PEERS[name][0].title for name in flags.peers)]
+        print_table(f"Latency in fp32 at 224x224. {ratios}", columns, cases, contests.latency)
+    if "memory" in flags.parts:
+        caption = (
+            "Peak resident MiB of a fresh process that loads the model and runs it twice. Winograd "
+            "is what the packed weights take beyond the parameters. Python is the interpreter with "
+            "NumPy and the input, before ONNX Runtime is imported."
+        )
+        columns = ["tenscope", "Winograd", "Without it", "ONNX Runtime", "Python", "Without it"]
+        print_table(caption, columns, cases, contests.memory)
+    if "load" in flags.parts:
+        caption = "From a file in the page cache to the first result, in a fresh process. "
+        smallest = [case for case in cases if case.batch == min(flags.batch_sizes)]
+        chosen = [case for case in smallest if case.model == "resnet50"] or smallest
+        print_table(caption + ratios, ["tenscope", "ONNX Runtime"], chosen, contests.first_result)
+
+
+def print_footer(contests: Contests) -> None:
+    print("| Runtime | Version | Largest relative error norm against PyTorch |\n|---|---|---:|")
+    for title, version in contests.versions.items():
+        print(f"| {title} | {plain(version)} | {contests.worst_errors[title]:.1e} |")
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(
+        f"\nMachine: {plain(cpu[1] if cpu else platform.machine())},",
+        f"{len(os.sched_getaffinity(0))} logical CPUs, Python {platform.python_version()}.",
+    )
+    if contests.notes:
+        print("", *(f"- {note}" for note in dict.fromkeys(contests.notes)), sep="\n")
+
+
+def main() -> int:
+    flags = parse_flags()
+    settings = itertools.product(flags.models, flags.batch_sizes, flags.threads)
+    cases = [Case(*setting, flags.cache.resolve()) for setting in settings]
+    if flags.export_only:
+        suffixes = [".safetensors", ".images", ".logits", ".onnx"]
+        for case in cases:
+            case.files(*suffixes, *[".param"] * ("ncnn" in flags.peers))
+        return 0
+    ours = Entrant("tenscope", ".safetensors", (str(flags.runner.resolve()),))
+    contests = Contests(ours, flags.peers, flags.rounds, flags.turn_ms)
+    print_tables(flags, cases, contests)
+    print_footer(contests)
+    return int(contests.failed)
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except (Absent, OSError) as error:
+        sys.exit(f"bench/peers/run: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

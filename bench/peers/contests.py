@@ -1,0 +1,138 @@
+"""The three comparisons. Each gives the rows of a Markdown table."""
+
+import re
+import statistics
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+
+import numpy
+from cases import Absent, Case
+from contestants import PEERS, Contestant, Disagrees, Entrant
+
+ABSENT = "absent"
+(ONNX_RUNTIME,) = PEERS["onnxruntime"]
+
+
+def plain(text: str) -> str:
+    """Text that Markdown shows as it is."""
+    return re.sub(r"([\\`*_\[\]<>|&~])", r"\\\1", text)
+
+
+def mib(size_bytes: int) -> str:
+    return f"{size_bytes / 2**20:.1f}"
+
+
+def against(theirs_ms: list[float], ours_ms: list[float]) -> str:
+    """The median and quartiles of the rounds' ratios, then the peer's median time."""
+    ratios = [theirs / ours for theirs, ours in zip(theirs_ms, ours_ms, strict=True)]
+    low, median, high = numpy.percentile(ratios, [25, 50, 75])
+    spread = f" ({low:.2f}–{high:.2f})" if len(ratios) > 1 else ""
+    return f"**{median:.2f}**{spread}, {statistics.median(theirs_ms):.1f} ms"
+
+
+def in_turns(entrants: list[Entrant], rounds: int) -> Iterator[Entrant]:
+    """Each round starts one place further on, so that nobody always goes first."""
+    for number in range(rounds):
+        first = number % len(entrants)
+        yield from entrants[first:] + entrants[:first]
+
+
+@dataclass
+class Contests:
+    ours: Entrant
+    peers: list[str]
+    rounds: int
+    turn_ms: float
+    versions: dict[str, str] = field(default_factory=dict)
+    worst_errors: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    failed: bool = False  # tenscope is absent from a case, or an output disagrees
+
+    def latency(self, case: Case) -> list[str]:
+        with ExitStack() as stack:
+            field_of = {self.ours.title: [self.ours]} | {name: PEERS[name] for name in self.peers}
+            chosen = [self._best(variants, case, stack) for variants in field_of.values()]
+            running = {each.entrant: each for each in chosen if each}
+            times: dict[Entrant, list[float]] = {entrant: [] for entrant in running}
+            for entrant in in_turns(list(running), self.rounds if self.ours in times else 0):
+                if entrant in times:
+                    with self._noting_absence(entrant, case):
+                        so_far = times.pop(entrant)
+                        times[entrant] = [*so_far, running[entrant].turn_ms(self.turn_ms)]
+        return self._cells([each.entrant if each else None for each in chosen], times)
+
+    def first_result(self, case: Case) -> list[str]:
+        entrants = [self.ours, ONNX_RUNTIME]
+        times: dict[Entrant, list[float]] = {entrant: [] for entrant in entrants}
+        # One more round comes first, which brings the files into the page cache.
+        for entrant in in_turns(entrants, self.rounds + 1):
+            if entrant in times:
+                with self._noting_absence(entrant, case):
+                    so_far = times.pop(entrant)
+                    with closing(self._start(entrant, case)) as contestant:
+                        times[entrant] = [*so_far, contestant.load_ms]
+        return self._cells([*entrants], {entrant: each[1:] for entrant, each in times.items()})
+
+    def memory(self, case: Case) -> list[str]:
+        ours, theirs = [ABSENT] * 3, [ABSENT] * 3
+        with self._noting_absence(self.ours, case), closing(self._start(self.ours, case)) as one:
+            peak = self._peak_bytes(one)
+            added = max(0, int(one.ask("added_weight_bytes")))
+            ours = [mib(peak), mib(added), mib(peak - added)]
+        with (
+            self._noting_absence(ONNX_RUNTIME, case),
+            closing(self._start(ONNX_RUNTIME, case)) as one,
+        ):
+            peak = self._peak_bytes(one)
+            theirs = [mib(peak), mib(one.bare_bytes), mib(peak - one.bare_bytes)]
+        return ours + theirs
+
+    @staticmethod
+    def _peak_bytes(contestant: Contestant) -> int:
+        contestant.turn_ms(0)  # a runtime may plan its memory from its first run
+        return contestant.peak_resident_bytes()
+
+    def _cells(self, columns: list[Entrant | None], times: dict[Entrant, list[float]]) -> list[str]:
+        if not (ours := times.get(self.ours)):
+            return [ABSENT] * len(columns)
+        return [f"{statistics.median(ours):.1f} ms"] + [
+            against(times[entrant], ours) if entrant in times else ABSENT for entrant in columns[1:]
+        ]
+
+    def _best(self, variants: list[Entrant], case: Case, stack: ExitStack) -> Contestant | None:
+        """Warms each variant up, and keeps the one with the fastest turn."""
+        started: list[Contestant] = []
+        for entrant in variants:
+            with self._noting_absence(entrant, case):
+                contestant = stack.enter_context(closing(self._start(entrant, case)))
+                contestant.turn_ms(self.turn_ms)
+                started.append(contestant)
+        if len(started) < 2:
+            return next(iter(started), None)
+        with self._noting_absence(variants[0], case):
+            # A slow case gets one trial, which is long enough by itself.
+            trials = [(each.turn_ms(self.turn_ms), each) for each in started]
+            if trials[0][0] < 5 * self.turn_ms:
+                trials += [(each.turn_ms(self.turn_ms), each) for each in started * 2]
+            best = min(trials, key=lambda trial: trial[0])[1]
+            print(f"  {best.entrant.title}: {best.entrant.variant or 'plain'}", file=sys.stderr)
+            return best
+        return None
+
+    def _start(self, entrant: Entrant, case: Case) -> Contestant:
+        contestant = Contestant(entrant, case)
+        self.versions[entrant.title] = contestant.version
+        worst = self.worst_errors.get(entrant.title, 0)
+        self.worst_errors[entrant.title] = max(worst, contestant.relative_error)
+        return contestant
+
+    @contextmanager
+    def _noting_absence(self, entrant: Entrant, case: Case) -> Iterator[None]:
+        try:
+            yield
+        except (Absent, BrokenPipeError) as reason:
+            self.failed |= entrant == self.ours or isinstance(reason, Disagrees)
+            name = f"{entrant.title} ({entrant.variant})" if entrant.variant else entrant.title
+            self.notes.append(plain(f"{name} is absent from {case}: {reason}"))

@@ -1,0 +1,112 @@
+// tenscope's side of the peer comparison. It answers the commands that worker.py describes.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <chrono>
+#include <fstream>
+#include <iostream>
+#include <optional>
+
+#include "tenscope/detail/devices.hpp"
+#include "tenscope/detail/snapshot.hpp"
+#include "tenscope/tenscope.hpp"
+
+namespace tenscope {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double ms_since(Clock::time_point start) {
+  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
+
+class Runner {
+ public:
+  /// MODEL WEIGHTS INPUT OUTPUT BATCH THREADS
+  explicit Runner(std::span<char*> arguments)
+      : name_(arguments[0]),
+        options_{.weights = arguments[1], .threads = std::stoi(arguments[5])},
+        output_path_(arguments[3]),
+        input_(Tensor::empty({std::stoll(arguments[4]), 3, 224, 224})) {
+    std::ifstream file(arguments[2], std::ios::binary);
+    if (!file.read(reinterpret_cast<char*>(input_.data().data()), input_.bytes())) {
+      throw InvalidInput(fmt::format("{}: cannot read {} bytes", arguments[2], input_.bytes()));
+    }
+  }
+
+  std::string answer(const std::string& command) {
+    if (command == "version") return version();
+    if (command == "load") return fmt::to_string(load_ms());
+    if (command == "added_weight_bytes") return fmt::to_string(added_weight_bytes());
+    if (command.starts_with("run ")) return run_for(std::stod(command.substr(4)));
+    throw InvalidInput(fmt::format("unknown command \"{}\"", command));
+  }
+
+ private:
+  static std::string version() {
+    const Report report = detail::new_report();
+    return fmt::format("{} ({}, {})", report.tenscope_version, detail::simd_targets().front(),
+                       report.machine.compiler);
+  }
+
+  double load_ms() {
+    const auto start = Clock::now();
+    output_ = model_.emplace(load_model(name_, options_)).run(input_);
+    const double ms = ms_since(start);
+    std::ofstream file(output_path_, std::ios::binary);
+    if (!file.write(reinterpret_cast<char*>(output_.data().data()), output_.bytes()).flush()) {
+      throw InvalidInput(fmt::format("{}: cannot be written", output_path_));
+    }
+    return ms;
+  }
+
+  std::string run_for(double turn_ms) const {
+    if (!model_) throw InvalidInput("\"load\" must come before \"run\"");
+    std::vector<double> times_ms;
+    const auto turn = Clock::now();
+    do {
+      const auto start = Clock::now();
+      model_->run(input_, output_);
+      times_ms.push_back(ms_since(start));
+    } while (ms_since(turn) < turn_ms);
+    return fmt::to_string(fmt::join(times_ms, " "));
+  }
+
+  /// What the packed weights take beyond the parameters, in a model loaded for the purpose.
+  int64_t added_weight_bytes() const {
+    Profiler profiler;
+    const Profiler::Binding binding(profiler);
+    const Model model = load_model(name_, options_);
+    model.prepare(input_.shape());
+    profiler.reset();
+    const Report report = profiler.report();
+    const auto& memory = report.results.at(0).memory_bytes;
+    if (!memory) throw Unavailable("the profiler saw no weights");
+    return memory->weights - model.parameters() * size_in_bytes(DType::f32);
+  }
+
+  std::string name_;
+  ModelOptions options_;
+  std::string output_path_;
+  Tensor input_;
+  Tensor output_;
+  std::optional<Model> model_;
+};
+
+}  // namespace
+}  // namespace tenscope
+
+int main(int argc, char** argv) try {
+  if (argc != 7) {
+    std::cerr << "usage: peer_runner MODEL WEIGHTS INPUT OUTPUT BATCH THREADS\n";
+    return 2;
+  }
+  tenscope::Runner runner({argv + 1, argv + argc});
+  std::cout << "ready\n" << std::flush;
+  for (std::string command; std::getline(std::cin, command);) {
+    std::cout << runner.answer(command) << '\n' << std::flush;
+  }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
