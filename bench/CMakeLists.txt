@@ -28,7 +28,20 @@ tenscope_add_program(profile_models profile_models CLI11::CLI11)
 target_compile_options(profile_models PRIVATE $<$<CONFIG:Release>:-O1>)
 
 find_package(benchmark REQUIRED)
-tenscope_add_program(tenscope_bench suites benchmark::benchmark_main)
+tenscope_add_program(tenscope_bench suites benchmark::benchmark ${CMAKE_DL_LIBS})
+target_include_directories(tenscope_bench PRIVATE ${PROJECT_SOURCE_DIR}/kernels/src)
+
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+add_library(tenscope_bench_eigen MODULE suites/eigen/eigen_gemm.cpp)
+tenscope_configure(tenscope_bench_eigen)
+set_target_properties(tenscope_bench_eigen PROPERTIES CXX_VISIBILITY_PRESET hidden)
+target_link_libraries(tenscope_bench_eigen PRIVATE Eigen3::Eigen)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_compile_options(tenscope_bench_eigen PRIVATE -mavx2 -mfma)
+endif()
+add_dependencies(tenscope_bench tenscope_bench_eigen)
+target_compile_definitions(tenscope_bench
+  PRIVATE TENSCOPE_EIGEN_MODULE="$<TARGET_FILE:tenscope_bench_eigen>")
 
 tenscope_add_program(planted_model gate_trials)
 tenscope_add_program(peer_runner peers/runner)

@@ -48,4 +48,9 @@ if(TARGET profile_models)
   add_dependencies(program_tests profile_models)
 endif()
 
+if(TARGET tenscope_bench)
+  find_package(benchmark REQUIRED)
+  tenscope_add_suite(benchmark bench/suites tenscope benchmark::benchmark)
+endif()
+
 add_test(NAME launchers COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/launchers/run)

@@ -1,73 +1,116 @@
-// Whole models on the CPU. Each benchmark runs its contestants in turns, so that noise hits both
-// alike, and gives their ratio as the median over the turns.
-#include <benchmark/benchmark.h>
+// Whole models: by device, batch size and thread count, against the blas kernels, and traced.
+#include <fmt/format.h>
 
-#include <chrono>
-#include <functional>
-#include <vector>
+#include <array>
+#include <set>
 
-#include "tenscope/detail/statistics.hpp"
+#include "tenscope/detail/system.hpp"
 #include "tenscope/tenscope.hpp"
+#include "turns.hpp"
 
-namespace tenscope {
+namespace tenscope::suites {
 namespace {
 
-double time_ms(const std::function<void()>& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
-      .count();
-}
+using detail::TimedRun;
 
-double median(const std::vector<double>& values) { return detail::latency_stats(values).p50; }
-
-struct Contestant {
-  std::string name;
-  std::function<void()> run;
+struct Subject {
+  const char* name;
+  int turns;  ///< fixed, since Google Benchmark would load the model anew for each count it tries
 };
 
-/// The benchmark's own time is that of `ours`.
-void take_turns(benchmark::State& state, const Contestant& ours, const Contestant& other) {
-  ours.run();
-  other.run();
-  std::vector<double> ours_ms;
-  std::vector<double> other_ms;
-  std::vector<double> ratios;
-  while (state.KeepRunning()) {
-    ours_ms.push_back(time_ms(ours.run));
-    other_ms.push_back(time_ms(other.run));
-    ratios.push_back(other_ms.back() / ours_ms.back());
-    state.SetIterationTime(ours_ms.back() / 1000);
+constexpr std::array kSubjects = {Subject{"resnet18", 30}, Subject{"resnet50", 20},
+                                  Subject{"vit_b_16", 10}, Subject{"vit_l_16", 5}};
+
+Tensor images(int64_t batch) { return Tensor::random({batch, 3, 224, 224}); }
+
+TimedRun runner(const char* name, const ModelOptions& options, int64_t batch) {
+  return detail::timed_model(load_model(name, options), images(batch));
+}
+
+/// Fewer turns at larger batches.
+int64_t turns_at(const Subject& subject, int64_t batch) {
+  return std::max<int64_t>(5, subject.turns / batch);
+}
+
+void add_alone(const Subject& subject, const ModelOptions& options, int64_t batch) {
+  const bool on_cpu = options.device == "cpu";
+  add(fmt::format("model/{}/{}/batch:{}{}", subject.name, options.device, batch,
+                  on_cpu ? fmt::format("/threads:{}", options.threads) : ""),
+      [=](benchmark::State& state) {
+        run_benchmark(state, load_model(subject.name, options), images(batch));
+      })
+      ->Iterations(on_cpu ? turns_at(subject, batch) : 50);
+}
+
+void add_on_each_device(const Subject& subject, const std::vector<detail::DeviceStatus>& devices) {
+  for (const detail::DeviceStatus& device : devices) {
+    if (!device.available) continue;
+    if (device.name != "cpu") {
+      for (const int batch : {1, 8, 64}) add_alone(subject, {.device = device.name}, batch);
+      continue;
+    }
+    for (const int batch : {1, 8}) {
+      for (const int threads : std::set{1, 2, detail::usable_cores()}) {
+        add_alone(subject, {.threads = threads}, batch);
+      }
+    }
   }
-  state.counters[ours.name + "_ms"] = median(ours_ms);
-  state.counters[other.name + "_ms"] = median(other_ms);
-  state.counters[other.name + "/" + ours.name] = median(ratios);
 }
 
-std::function<void()> runner(const char* name, const ModelOptions& options, int64_t batch) {
-  const Model model = load_model(name, options);
-  const Tensor input = Tensor::random({batch, 3, 224, 224});
-  return [=, output = model.run(input)] { model.run(input, output); };
+/// Two sets of options, each under its name.
+using Rivals = std::array<std::pair<std::string, ModelOptions>, 2>;
+
+void add_rivals(const std::string& name, const Subject& subject, int64_t batch,
+                const Rivals& rivals) {
+  add(name, [=](benchmark::State& state) {
+    std::vector<Contestant> contestants;
+    for (const auto& [label, options] : rivals) {
+      contestants.push_back({label, runner(subject.name, options, batch)});
+    }
+    take_turns(state, contestants, batch);
+  })->Iterations(turns_at(subject, batch));
 }
 
-void kernel_sets(benchmark::State& state, const char* name) {
-  const auto threads = static_cast<int>(state.range(1));
-  take_turns(state, {"tuned", runner(name, {.threads = threads}, state.range(0))},
-             {"blas", runner(name, {.kernels = "blas", .threads = threads}, state.range(0))});
+void add_comparisons(const Subject& subject) {
+  const int cores = detail::usable_cores();
+  for (const int batch : {1, 8}) {
+    add_rivals(fmt::format("two_threads/{}/batch:{}", subject.name, batch), subject, batch,
+               {{{"two", {.threads = 2}}, {"one", {.threads = 1}}}});
+  }
+  add_rivals(fmt::format("oversubscribed/{}/threads:{}", subject.name, 4 * cores), subject, 1,
+             {{{"cores", {.threads = cores}}, {"more", {.threads = 4 * cores}}}});
+  for (const int threads : {1, 2}) {
+    add_rivals(
+        fmt::format("kernel_sets/{}/batch:1/threads:{}", subject.name, threads), subject, 1,
+        {{{"tuned", {.threads = threads}}, {"blas", {.kernels = "blas", .threads = threads}}}});
+  }
 }
 
-std::function<void()> traced(const Profiler& profiler, const std::function<void()>& run) {
-  return [=] {
+/// A batch against its images one by one.
+void batching(benchmark::State& state) {
+  const int64_t batch = state.range(0);
+  const ModelOptions options{.threads = static_cast<int>(state.range(1))};
+  const auto singly = [batch, one = runner("resnet18", options, 1)] {
+    double seconds = 0;
+    for (int64_t i = 0; i < batch; ++i) seconds += one();
+    return seconds;
+  };
+  take_turns(state, {{"batched", runner("resnet18", options, batch)}, {"singly", singly}}, batch);
+}
+
+void traced_in_turns(benchmark::State& state, const TimedRun& run, const Profiler& profiler) {
+  const auto traced = [&] {
     const Profiler::Binding binding(profiler);
     const Profiler::Run marker(profiler);
     run();
   };
+  take_turns(state,
+             {{"untraced", detail::by_the_clock(run)}, {"traced", detail::by_the_clock(traced)}});
 }
 
-void tracing(benchmark::State& state, const char* name) {
-  const auto run = runner(name, {.threads = static_cast<int>(state.range(1))}, state.range(0));
-  const Profiler profiler;
-  take_turns(state, {"untraced", run}, {"traced", traced(profiler, run)});
+void tracing(benchmark::State& state) {
+  const ModelOptions options{.threads = static_cast<int>(state.range(1))};
+  traced_in_turns(state, runner("resnet18", options, state.range(0)), Profiler());
 }
 
 // Ops so small that what recording adds to each stands out, from dispatch to the profiler.
@@ -78,11 +121,8 @@ void recorded_op(benchmark::State& state, bool eager) {
     return x;
   };
   const Model model("storm", storm, {.threads = 1, .eager = eager});
-  const Tensor input = Tensor::zeros({1, 8, 1, 1});
-  const Tensor output = model.run(input);
-  const auto run = [&] { model.run(input, output); };
-  const Profiler profiler({.max_events = int64_t{kOps} * (state.max_iterations + 2)});
-  take_turns(state, {"untraced", run}, {"traced", traced(profiler, run)});
+  traced_in_turns(state, detail::timed_model(model, Tensor::zeros({1, 8, 1, 1})),
+                  Profiler({.max_events = int64_t{kOps} * (state.max_iterations + 2)}));
   state.counters["added_ns_per_op"] =
       (state.counters["traced_ms"] - state.counters["untraced_ms"]) * 1e6 / kOps;
 }
@@ -92,18 +132,24 @@ void sampler_reading(benchmark::State& state) {
   while (state.KeepRunning()) profiler.sample();
 }
 
-void on_one_and_two_threads(benchmark::internal::Benchmark* benchmark) {
-  benchmark->ArgNames({"batch", "threads"})->Args({1, 1})->Args({1, 2});
-  benchmark->UseManualTime()->Unit(benchmark::kMillisecond);
-}
-
-BENCHMARK_CAPTURE(kernel_sets, resnet18, "resnet18")->Apply(on_one_and_two_threads)->Iterations(30);
-BENCHMARK_CAPTURE(kernel_sets, resnet50, "resnet50")->Apply(on_one_and_two_threads)->Iterations(20);
-BENCHMARK_CAPTURE(kernel_sets, vit_b_16, "vit_b_16")->Apply(on_one_and_two_threads)->Iterations(10);
-BENCHMARK_CAPTURE(tracing, resnet18, "resnet18")->Apply(on_one_and_two_threads)->Iterations(200);
 BENCHMARK_CAPTURE(recorded_op, planned, false)->UseManualTime()->Iterations(5000);
 BENCHMARK_CAPTURE(recorded_op, eager, true)->UseManualTime()->Iterations(5000);
 BENCHMARK(sampler_reading)->UseRealTime();
 
 }  // namespace
-}  // namespace tenscope
+
+void add_model_benchmarks() {
+  const std::vector<detail::DeviceStatus> devices = detail::list_devices();
+  for (const Subject& subject : kSubjects) add_on_each_device(subject, devices);
+  for (const Subject& subject : kSubjects) add_comparisons(subject);
+  add("batching/resnet18", batching)
+      ->ArgNames({"batch", "threads"})
+      ->ArgsProduct({benchmark::CreateRange(1, 64, 2), {1, 2}})
+      ->Iterations(5);
+  add("tracing/resnet18", tracing)
+      ->ArgNames({"batch", "threads"})
+      ->ArgsProduct({{1}, {1, 2}})
+      ->Iterations(200);
+}
+
+}  // namespace tenscope::suites

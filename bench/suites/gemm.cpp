@@ -1,0 +1,148 @@
+// One thread's matrix products at the models' shapes: tuned, OpenBLAS, Eigen and the FMA peak.
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include "cpu/blas/openblas.hpp"
+#include "cpu/simd/simd_kernels.hpp"
+#include "shapes.hpp"
+#include "tenscope/tenscope.hpp"
+#include "turns.hpp"
+
+namespace tenscope::suites {
+namespace {
+
+using detail::by_the_clock;
+using detail::cpu::OpenBlas;
+using detail::cpu::SimdKernels;
+
+struct GemmShape {
+  int64_t rows, columns, depth;
+  auto operator<=>(const GemmShape&) const = default;
+};
+
+using EigenGemm = void(int64_t, int64_t, int64_t, const float*, const float*, float*);
+
+#if defined(__x86_64__)
+constexpr std::string_view kEigen = "Eigen with AVX2 and FMA";
+bool eigen_runs_here() { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
+#else
+constexpr std::string_view kEigen = "Eigen with the baseline ISA";
+bool eigen_runs_here() { return true; }
+#endif
+
+EigenGemm* load_eigen() {
+  void* module = ::dlopen(TENSCOPE_EIGEN_MODULE, RTLD_NOW | RTLD_LOCAL);
+  void* symbol = module != nullptr ? ::dlsym(module, "eigen_gemm") : nullptr;
+  if (symbol == nullptr) throw Unavailable(::dlerror());
+  return reinterpret_cast<EigenGemm*>(symbol);
+}
+
+/// The time that `flops` would take at the peak, from a probe of about that length.
+detail::TimedRun at_peak(const SimdKernels& target, int64_t flops) {
+  constexpr int64_t kLeastRounds = 20'000;  // so that reading the clock does not count
+  const int64_t rounds = std::max(kLeastRounds, flops / target.spin_multiply_adds(1));
+  return [&target, flops, rounds] {
+    int64_t done = 0;
+    const double seconds = by_the_clock([&] { done = target.spin_multiply_adds(rounds); })();
+    return seconds * static_cast<double>(flops) / static_cast<double>(done);
+  };
+}
+
+void require_agreement(const Contestant& rival, const Tensor& got, const Tensor& want) {
+  std::ranges::fill(got.data(), 0.0F);
+  rival.run();
+  const Tensor difference = got - want;
+  if (!(sum(difference * difference).data()[0] <= 1e-8F * sum(want * want).data()[0])) {
+    throw Unavailable(rival.name + " and the tuned kernels give different products");
+  }
+}
+
+void gemm(benchmark::State& state, const SimdKernels& target, const GemmShape& shape) {
+  const Tensor input = Tensor::random({shape.rows, shape.depth}, 1);
+  const Tensor weight = Tensor::random({shape.columns, shape.depth}, 2);
+  const Tensor output = Tensor::empty({shape.rows, shape.columns});
+  const float* a = input.data().data();
+  const float* b = weight.data().data();
+  float* out = output.data().data();
+  const Model tuned(
+      "gemm",
+      Linear(Weights::from_tensors({{"weight", weight}}), shape.depth, shape.columns, false),
+      {.kernels = fmt::format("tuned:{}", target.name), .threads = 1});
+
+  const OpenBlas& blas = OpenBlas::get();
+  const OpenBlas::SingleThreaded one_thread(blas);
+  std::vector<Contestant> contestants = {
+      {"tuned", detail::timed_model(tuned, input)},
+      {"peak", at_peak(target, 2 * shape.rows * shape.columns * shape.depth)},
+      {"openblas", by_the_clock([&] {
+         blas.multiply({shape.rows,
+                        shape.columns,
+                        shape.depth,
+                        {a, shape.depth},
+                        {b, shape.depth, true},
+                        out,
+                        shape.columns});
+       })}};
+  if (eigen_runs_here()) {
+    // Weights of its own, which no other contestant has just brought into the cache.
+    contestants.push_back(
+        {"eigen", by_the_clock([&, multiply = load_eigen(), own = weight.to_vector()] {
+           multiply(shape.rows, shape.columns, shape.depth, a, own.data(), out);
+         })});
+  }
+  const Tensor want = tuned.run(input);
+  for (const Contestant& rival : std::span(contestants).subspan(2)) {
+    require_agreement(rival, output, want);
+  }
+
+  const std::vector<Turns> turns = take_turns(state, contestants);
+  state.counters.erase("peak/tuned");
+  for (size_t i = 0; i < turns.size(); ++i) {
+    if (i == 1) continue;
+    state.counters[contestants[i].name + "_%peak"] = 100 * median_ratio(turns[1], turns[i]);
+  }
+  state.SetLabel(fmt::format("{}, {}", blas.description(),
+                             eigen_runs_here() ? kEigen : "no Eigen: it is built for AVX2"));
+}
+
+std::set<GemmShape> resnet_products() {
+  std::set<GemmShape> shapes = {{1, 1000, 512}, {1, 1000, 2048}};
+  for (const ConvShape& conv : resnet_convolutions()) {
+    const int64_t side = conv.size / conv.stride;
+    shapes.insert({side * side, conv.out, conv.in * conv.kernel * conv.kernel});
+  }
+  return shapes;
+}
+
+std::set<GemmShape> vit_products(int64_t features) {
+  std::set<GemmShape> shapes = {{kTokens - 1, features, int64_t{3} * 16 * 16}, {1, 1000, features}};
+  for (const int64_t rows : {kTokens, 8 * kTokens}) {
+    shapes.insert({{rows, 3 * features, features},
+                   {rows, features, features},
+                   {rows, 4 * features, features},
+                   {rows, features, 4 * features}});
+  }
+  return shapes;
+}
+
+void add_products(const SimdKernels& target, std::string_view family,
+                  const std::set<GemmShape>& shapes) {
+  for (const GemmShape& shape : shapes) {
+    add(fmt::format("gemm/{}/{}/{}x{}x{}", target.name, family, shape.rows, shape.columns,
+                    shape.depth),
+        [&target, shape](benchmark::State& state) { gemm(state, target, shape); });
+  }
+}
+
+}  // namespace
+
+void add_gemm_benchmarks() {
+  const auto targets = detail::cpu::supported_simd_kernels();
+  for (const SimdKernels* target : targets) {
+    if (target != targets.front() && target->name != "avx2") continue;
+    add_products(*target, "resnet", resnet_products());
+    for (const VitShape& vit : kVits) add_products(*target, vit.name, vit_products(vit.features));
+  }
+}
+
+}  // namespace tenscope::suites
