@@ -52,7 +52,7 @@ int run_compare(const Request& request) {
                     request.saved.size()));
   }
   std::vector<std::string> markdown;
-  for (const auto& [flag, path] : request.outputs.files) markdown.push_back(path);
+  if (!request.outputs.files.empty()) markdown.push_back(request.outputs.files.at("--markdown"));
   const bool stdout_taken = check_paths(markdown, files_of(request.saved));
   const std::vector<Report> old_runs = load_reports(request.saved[0]);
   const Comparison comparison = compare(old_runs, load_reports(request.saved[1]), request.gate);

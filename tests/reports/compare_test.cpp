@@ -135,8 +135,8 @@ TEST_CASE("a gate fails only on a slowdown that is past the threshold and beyond
 }
 
 TEST_CASE("one run a side is judged by its fifths, with a warning, and copies do not count") {
-  std::vector<double> rising;
-  for (int i = 0; i < 1000; ++i) rising.push_back(90 + 0.04 * i);
+  std::vector<double> rising(1000);
+  for (int i = 0; i < 1000; ++i) rising[i] = 90 + 0.04 * i;
   const Reports steady(3, {.results = {timed_result({100, 100.1, 99.9, 100, 100.2})}});
   const Comparison comparison = compare(steady, Reports{{.results = {timed_result(rising)}}});
   CHECK(comparison.changes[0].verdict == Verdict::inconclusive);

@@ -34,6 +34,7 @@ std::string words_json(const Report& report) {
     ranks.push_back(rank ? std::to_string(rank->place) : "null");
   }
   std::vector<std::string> origins;
+  origins.reserve(report.sources.size());
   for (const Source& source : report.sources) origins.push_back(origin_text(source));
   return fmt::format(R"({{"settings":[{}],"ranks":[{}],"machine":{},"origins":{}}})",
                      join(columns, ","), join(ranks, ","),

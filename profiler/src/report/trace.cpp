@@ -112,6 +112,8 @@ class TraceWriter {
     std::vector<std::string> sites;
     std::vector<std::string> layers;
     std::vector<std::string> lanes;
+    sites.reserve(trace.sites.size());
+    layers.reserve(sliced.layers.size());
     for (const Site& site : trace.sites) sites.push_back(site_head(site));
     for (const std::string& layer : sliced.layers) {
       layers.push_back(
