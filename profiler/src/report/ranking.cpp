@@ -92,7 +92,9 @@ std::vector<Source> sources_of(const Report& report) {
 Report rank(std::vector<NamedReport> reports) {
   Report all = detail::new_report();
   all.machine = {};
-  for (auto& [name, report] : reports) {
+  for (NamedReport& named : reports) {
+    const std::string& name = named.name;
+    Report report = std::move(named.report);
     std::map<std::string, std::string> new_names;
     for (Source& source : detail::sources_of(report)) {
       std::string& new_name = new_names[source.name];
