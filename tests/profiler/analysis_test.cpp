@@ -245,4 +245,23 @@ TEST_CASE("a result checks itself") {
   CHECK(warns(result, "p95 takes 59"));
 }
 
+TEST_CASE("a gain within the scatter of the samples is not suggested") {
+  const Result four = timed_result({40, 40, 41, 41, 42}, 4);
+  CHECK(analyzed({timed_result({10, 10, 10, 10, 30}), four}).suggestions.empty());
+  CHECK(analyzed({timed_result({12, 12, 12, 12, 30}), four}).suggestions.size() == 1);
+}
+
+TEST_CASE("a larger batch is suggested for weights that would fit in cache, but arrive slowly") {
+  // 10 MB at half of 10 GB/s take 2 ms, and 85 MFLOP at 85 GFLOP/s take 1 ms.
+  Result result = traced_result(
+      {{{.kind = "linear", .flops = 85 * mega, .executed_flops = 85 * mega, .bytes = 10 * mega},
+        2 * ms}});
+  result.ceilings->caches = {{3, 32 * mega, 100e9}};
+  result.ops[0].input_shapes = {{17, 2500}, {1000, 2500}};
+  result.ops[0].output_shape = {17, 1000};
+  CHECK(*only_suggestion(analyzed({result}), "batch_size").gain_ms == exactly(1));
+  std::swap(result.ops[0].input_shapes[0], result.ops[0].input_shapes[1]);
+  CHECK(analyzed({result}).suggestions.empty());
+}
+
 }  // namespace tenscope::testing

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "analysis/groups.hpp"
 #include "analysis/roofline.hpp"
@@ -12,6 +13,9 @@
 
 namespace tenscope::detail {
 namespace {
+
+// What the tuned kernels reach in ResNet and ViT layers, on a Zen 3 core.
+constexpr double tuned_share_of_ceiling = 0.85;
 
 double between_ops_ms(const Result& result) {
   return std::max(0.0, result.traced->unattributed_ms);
@@ -63,18 +67,34 @@ int element_bytes(std::string_view precision) {
   return precision == "fp16" || precision == "bf16" ? 2 : 4;
 }
 
+double elements(const std::vector<int64_t>& shape) {
+  return std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies{});
+}
+
+/// The roofline can't tell: it allows for weights that sit in cache, but a run's other layers
+/// push them out. So this asks whether main memory would explain most of the op's time.
+bool waits_for_weights(const OpStats& op, const Result& result) {
+  if (op.flops <= 0 || !result.ceilings || !(result.ceilings->bytes_per_second > 0)) return false;
+  if (op.input_shapes.size() < 2 ||
+      elements(op.input_shapes[1]) <= elements(op.input_shapes[0]) + elements(op.output_shape)) {
+    return false;
+  }
+  // A CPU's ceiling counts as many bytes written as read.
+  const double read_rate = result.ceilings->bytes_per_second / (on_gpu(result) ? 1 : 2);
+  return 1000 * static_cast<double>(op.bytes) / read_rate > op.time_ms.mean * 2 / 3;
+}
+
 }  // namespace
 
 // Fixed costs, and the reading of weights, are shared by more samples. An op that they do not
 // bound takes as long for each sample as before.
 std::optional<Estimate> estimate_larger_batch(const Result& result, const Machine&) {
   constexpr int factor = 4;
-  const double gflops = good_matrix_gflops(result);
   const double ops_ms = saved_ms(result, [&](const OpStats& op) {
     if (op.bound == "overhead") return op.time_ms.mean / factor;
-    const bool reads_weights = op.flops > 0 && op.bound == "memory" && gflops > 0;
-    return reads_weights ? std::max(op.time_ms.mean / factor, time_at(gflops, op))
-                         : op.time_ms.mean;
+    if (!waits_for_weights(op, result) || !(result.ceilings->gflops > 0)) return op.time_ms.mean;
+    return std::max(op.time_ms.mean / factor,
+                    time_at(result.ceilings->gflops * tuned_share_of_ceiling, op));
   });
   const double saved = ops_ms + between_ops_ms(result) * (factor - 1) / factor;
   return Estimate{fmt::format("batch {}", result.batch_size * factor),
@@ -150,8 +170,6 @@ std::optional<Estimate> estimate_planning(const Result& result, const Machine&) 
 }
 
 std::optional<Estimate> estimate_tuned_kernels(const Result& result, const Machine&) {
-  // What the tuned kernels reach in ResNet and ViT layers, on a Zen 3 core.
-  constexpr double tuned_share_of_ceiling = 0.85;
   constexpr double winograd_speedup = 2;
   if (result.kernels != "blas" || !result.ceilings || !(result.ceilings->gflops > 0)) return {};
   const double gflops = result.ceilings->gflops;

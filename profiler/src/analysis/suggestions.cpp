@@ -54,6 +54,15 @@ const Result* fastest_peer(const Lever& lever, const Result& result, const Repor
   return fastest;
 }
 
+/// Whether the difference is more than the scatter of the two results' own samples.
+bool is_clearly_faster(const Result& peer, const Result& result) {
+  const auto per_sample = [](double latency_ms, const Result& of) {
+    return latency_ms / static_cast<double>(of.batch_size * of.concurrency);
+  };
+  return per_sample(peer.latency_ms->p50_high.value_or(peer.latency_ms->max), peer) <
+         per_sample(result.latency_ms->p50_low.value_or(result.latency_ms->min), result);
+}
+
 Suggestion suggestion_for(const Lever& lever, const Result& result, const std::string& choice,
                           double gain_percent) {
   return {.category = lever.category,
@@ -118,6 +127,7 @@ std::vector<Suggestion> suggest(const Result& result, const Report& report) {
   for (const Lever& lever : levers) {
     if (result.samples_per_second <= 0 || !result.latency_ms || is_session(result)) break;
     const Result* peer = fastest_peer(lever, result, report);
+    if (peer != nullptr && !is_clearly_faster(*peer, result)) continue;
     auto suggestion =
         peer != nullptr ? measured(lever, result, *peer) : estimated(lever, result, report.machine);
     if (suggestion && suggestion->gain_percent >= least_gain_percent) {
