@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 #include <optional>
+#include <system_error>
 
 #include "tenscope/detail/model_access.hpp"
 
@@ -40,27 +41,49 @@ Callers::Callers(const Model& model, const Configuration& configuration,
   }
 }
 
-Samples Callers::run(const Quota& quota, const Profiler* profiler) {
-  std::vector<std::future<Samples>> others;
-  for (Caller& caller : std::span(callers_).subspan(1)) {
-    others.push_back(
-        std::async(std::launch::async, [&] { return run_one(caller, quota, profiler); }));
+double covered_ms(std::vector<Interval> intervals) {
+  std::ranges::sort(intervals, {}, &Interval::start_ms);
+  double covered = 0;
+  double reached_ms = 0;
+  for (const auto& [start_ms, length_ms] : intervals) {
+    covered += std::clamp(length_ms - (reached_ms - start_ms), 0.0, length_ms);
+    reached_ms = std::max(reached_ms, start_ms + length_ms);
   }
-  Samples all = run_one(callers_.front(), quota, profiler);
-  for (std::future<Samples>& other : others) {
-    const Samples samples = other.get();
-    all.run_ms.insert(all.run_ms.end(), samples.run_ms.begin(), samples.run_ms.end());
-    all.elapsed_ms = std::max(all.elapsed_ms, samples.elapsed_ms);
-  }
-  return all;
+  return covered;
 }
 
-Samples Callers::run_one(Caller& caller, const Quota& quota, const Profiler* profiler) const {
+Samples Callers::run(const Quota& quota, const Profiler* profiler) {
+  std::vector<std::future<std::vector<Interval>>> others;
+  // If a thread cannot start, the broken promise ends those that wait.
+  std::promise<void> start;
+  const std::shared_future<void> started = start.get_future();
+  try {
+    for (Caller& caller : std::span(callers_).subspan(1)) {
+      others.push_back(std::async(std::launch::async, [&, started] {
+        started.get();
+        return run_one(caller, quota, profiler);
+      }));
+    }
+  } catch (const std::system_error& error) {
+    throw Unavailable("cannot start a thread for each of " + std::to_string(callers_.size()) +
+                      " callers: " + error.what());
+  }
+  start.set_value();
+  std::vector<Interval> runs = run_one(callers_.front(), quota, profiler);
+  for (auto& other : others) std::ranges::copy(other.get(), std::back_inserter(runs));
+  Samples samples{.elapsed_ms = covered_ms(runs)};
+  std::ranges::transform(runs, std::back_inserter(samples.run_ms), &Interval::length_ms);
+  return samples;
+}
+
+std::vector<Interval> Callers::run_one(Caller& caller, const Quota& quota,
+                                       const Profiler* profiler) const {
   // Whatever session the application has, it sees neither these runs nor the making of inputs.
   const RecorderBinding unrecorded(nullptr);
-  Samples samples;
+  std::vector<Interval> runs;
+  double elapsed_ms = 0;
   for (int64_t run = 0; run < quota.most_runs; ++run) {
-    if (run >= quota.least_runs && samples.elapsed_ms >= quota.seconds * 1000) break;
+    if (run >= quota.least_runs && elapsed_ms >= quota.seconds * 1000) break;
     if (options_.stop != nullptr && *options_.stop) throw Stopped{};
     if (options_.fill_input) {
       options_.fill_input(caller.runs++, caller.host_input);
@@ -72,14 +95,14 @@ Samples Callers::run_one(Caller& caller, const Quota& quota, const Profiler* pro
       binding.emplace(*profiler);
       recorded.emplace(*profiler);
     }
-    const Stopwatch stopwatch;
+    const double start_ms = clock_.ms();
     model_.run(caller.input, caller.output);
-    const double run_ms = stopwatch.ms();
+    const double run_ms = clock_.ms() - start_ms;
     recorded.reset();
-    samples.run_ms.push_back(run_ms);
-    samples.elapsed_ms += run_ms;
+    runs.push_back({start_ms, run_ms});
+    elapsed_ms += run_ms;
   }
-  return samples;
+  return runs;
 }
 
 }  // namespace tenscope::detail

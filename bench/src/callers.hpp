@@ -36,9 +36,17 @@ struct Quota {
 
 struct Samples {
   std::vector<double> run_ms;
-  /// The longest that a caller spent in its runs.
+  /// The time during which any caller was in a run.
   double elapsed_ms = 0;
 };
+
+struct Interval {
+  double start_ms = 0;
+  double length_ms = 0;
+};
+
+/// The length of their union.
+double covered_ms(std::vector<Interval> intervals);
 
 /// Each caller has an input and an output on the model's device, which count as activations.
 class Callers {
@@ -61,12 +69,13 @@ class Callers {
     int64_t runs = 0;
   };
 
-  Samples run_one(Caller& caller, const Quota& quota, const Profiler* profiler) const;
+  std::vector<Interval> run_one(Caller& caller, const Quota& quota, const Profiler* profiler) const;
 
   const Model& model_;
   const SweepOptions& options_;
   Runtime runtime_;
   std::vector<Caller> callers_;
+  Stopwatch clock_;
 };
 
 /// Fills `batch` with `images` from the one at `first` on, starting over when they run out.

@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include "callers.hpp"
 #include "support/tiny_models.hpp"
 #include "tenscope/tenscope.hpp"
 
@@ -73,6 +74,11 @@ TEST_CASE("concurrent callers each take their samples, and share the weights") {
   CHECK(three.flops == report.results[0].flops);
   CHECK(three.memory_bytes.value().weights == report.results[0].memory_bytes.value().weights);
   CHECK(three.memory_bytes.value().activations == 3 * (192 + 40) * 4);
+}
+
+TEST_CASE("callers that take turns add to the elapsed time, and those that overlap don't") {
+  CHECK(detail::covered_ms({{10, 2}, {0, 2}, {2, 2}}) == 6);
+  CHECK(detail::covered_ms({{0, 8}, {1, 2}, {6, 4}}) == 10);
 }
 
 TEST_CASE("a precision that the device lacks is skipped, and a missing device fails") {
