@@ -80,5 +80,24 @@ TEST_CASE("what is not there gets one line and status 3, and an old report is ke
   CHECK(read_bytes(report) == "the last good report");
 }
 
+// Sanitizers reserve terabytes of address space.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+TEST_CASE("what an address-space limit forbids gets status 3, and the other results are kept") {
+  for (const auto& [arguments, cause] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"--kernels tuned,blas", "OpenBLAS needs"},
+           {"--concurrency 1,100", "cannot start a thread"}}) {
+    const Outcome outcome = run_shell(
+        "ulimit -s 8192; ulimit -v 250000; exec timeout -s KILL 60 \"$PROGRAM\" --model resnet18 "
+        "--batch-sizes 1" +
+            kQuick + arguments,
+        TempDir());
+    INFO(outcome.err);
+    CHECK(outcome.status == 3);
+    CHECK(contains(outcome.err, cause));
+    CHECK(contains(outcome.out, "Latency"));
+  }
+}
+#endif
+
 }  // namespace
 }  // namespace tenscope::testing

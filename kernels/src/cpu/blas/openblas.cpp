@@ -3,12 +3,15 @@
 #include <cblas.h>
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstdlib>
 #include <limits>
 #include <mutex>
+#include <thread>
 
 #include "tenscope/error.hpp"
 
@@ -21,7 +24,28 @@ std::atomic<const OpenBlas*> loaded = nullptr;
   throw Unavailable(fmt::format("the blas kernels need OpenBLAS: {}", ::dlerror()));
 }
 
+// OpenBLAS maps 128 MiB for each thread, its own and those that call it, and where `ulimit -v`
+// forbids that it tries again for ever. The rest is for the thread's stack and heap.
+void require_address_space(size_t threads) {
+  const size_t mebibytes = threads * 208;
+  void* probe = ::mmap(nullptr, mebibytes << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (probe == MAP_FAILED) {
+    throw OutOfMemory(fmt::format(
+        "OpenBLAS needs {} MiB more address space; raise ulimit -v, or use the tuned kernels",
+        mebibytes));
+  }
+  ::munmap(probe, mebibytes << 20);
+}
+
+size_t threads_at_load() {
+  const char* setting = std::getenv("OPENBLAS_NUM_THREADS");
+  const size_t wanted = setting != nullptr ? std::strtoul(setting, nullptr, 10) : 0;
+  const size_t cores = std::max(1U, std::thread::hardware_concurrency());
+  return wanted > 0 ? std::min(wanted, cores) : cores;
+}
+
 void* open_library() {
+  require_address_space(threads_at_load());
   void* handle = ::dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) fail_to_load();
   return handle;
@@ -87,7 +111,11 @@ void OpenBlas::multiply(const Sgemm& product) const {
     return matrix.transposed ? CblasTrans : CblasNoTrans;
   };
   std::unique_lock lock(library_->mutex, std::defer_lock);
-  if (library_->serial) lock.lock();
+  // Threads make their first calls in turn, so that two never count on the same free space.
+  thread_local bool has_called = false;
+  if (library_->serial || !has_called) lock.lock();
+  if (!has_called) require_address_space(1);
+  has_called = true;
   library_->sgemm(CblasRowMajor, transposition(product.a), transposition(product.b),
                   narrow(product.rows), narrow(product.columns), narrow(product.depth), 1.0F,
                   product.a.data, narrow(product.a.stride), product.b.data,
