@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <array>
+#include <memory_resource>
 #include <utility>
 
 #include "constant_storage.hpp"
@@ -75,11 +77,12 @@ LoweredCall lower(const Call& call, const Backend& backend) {
 }
 
 const OpSite& site_of(const Call& call, const LoweredCall& lowered, int32_t step) {
-  // Kept between calls, so that recording an eager op allocates nothing.
-  thread_local std::vector<AbsorbedOp> absorbed;
-  thread_local std::vector<std::span<const int64_t>> shapes;
-  absorbed.clear();
-  shapes.clear();
+  // On the stack, so that recording an eager op allocates nothing.
+  std::array<std::byte, 512> room;
+  std::pmr::monotonic_buffer_resource stack(room.data(), room.size());
+  std::pmr::vector<AbsorbedOp> absorbed(&stack);
+  std::pmr::vector<std::span<const int64_t>> shapes(&stack);
+  shapes.reserve(call.inputs.size());
   for (const Origin& origin : call.absorbed) absorbed.push_back({origin.kind, origin.layer});
   for (const Tensor& input : call.inputs) {
     if (input.defined()) shapes.emplace_back(input.shape().begin(), input.shape().end());

@@ -1,5 +1,7 @@
 #include "tenscope/detail/runtime.hpp"
 
+#include <pthread.h>
+
 #include <utility>
 
 namespace tenscope {
@@ -8,8 +10,26 @@ namespace {
 
 thread_local Runtime::Binding* innermost_binding = nullptr;
 
+using Runtimes = std::vector<std::unique_ptr<Runtime>>;
+
+// A key's value outlives the thread's thread-local objects, and on the main thread the static ones
+// too, so their destructors can run ops.
+Runtimes& runtimes_of_thread() {
+  static const pthread_key_t key = [] {
+    pthread_key_t made{};
+    if (pthread_key_create(&made, [](void* value) { delete static_cast<Runtimes*>(value); }) != 0) {
+      throw std::bad_alloc();
+    }
+    return made;
+  }();
+  if (void* known = pthread_getspecific(key)) return *static_cast<Runtimes*>(known);
+  auto runtimes = std::make_unique<Runtimes>();
+  if (pthread_setspecific(key, runtimes.get()) != 0) throw std::bad_alloc();
+  return *runtimes.release();
+}
+
 Runtime& default_runtime(Device device) {
-  thread_local std::vector<std::unique_ptr<Runtime>> runtimes;
+  Runtimes& runtimes = runtimes_of_thread();
   for (const auto& runtime : runtimes) {
     if (runtime->backend().device() == device) return *runtime;
   }

@@ -236,4 +236,22 @@ TEST_CASE("contexts nest, and may end in any order") {
   CHECK(kernels() == "tuned");
 }
 
+TEST_CASE("ops run in the destructor of an object that is older than the thread's first op") {
+  static const auto total = [] {
+    const Profiler profiler;
+    const Profiler::Binding binding(profiler);
+    return sum(Tensor::zeros({4}) + 2.0F).to_vector().at(0);
+  };
+  struct Last {
+    float& result;
+    ~Last() { result = total(); }
+  };
+  float result = 0;
+  std::thread([&] {
+    thread_local const Last last{result};
+    total();
+  }).join();
+  CHECK(result == 8);
+}
+
 }  // namespace tenscope::testing
