@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include <cstdlib>
 #include <string>
 #include <vector>
 
@@ -10,8 +11,10 @@
 
 namespace tenscope::testing {
 
-/// "blas", and the tuned set on each SIMD target that this CPU has.
+/// "blas", and the tuned set on each SIMD target that this CPU has. TENSCOPE_TEST_KERNELS names
+/// one set to test alone.
 inline std::vector<std::string> kernel_sets() {
+  if (const char* only = std::getenv("TENSCOPE_TEST_KERNELS")) return {only};
   std::vector<std::string> names = {"blas"};
   for (const std::string& target : detail::simd_targets()) names.push_back("tuned:" + target);
   return names;
