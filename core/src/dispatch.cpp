@@ -8,6 +8,7 @@
 
 #include "constant_storage.hpp"
 #include "tenscope/detail/builtin_ops.hpp"
+#include "tenscope/detail/stream.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope {
@@ -30,6 +31,17 @@ Device common_device(const Op& op, Inputs inputs) {
   return device.value_or(Device{});
 }
 
+// A plan takes the host tensors that a model's code holds to its GPU, so an eager run does too.
+void follow_model_to_gpu(std::vector<Tensor>& inputs) {
+  const auto on_gpu = std::ranges::find_if_not(inputs, &Device::is_cpu, &Tensor::device);
+  if (on_gpu == inputs.end()) return;
+  const Device device = on_gpu->device();
+  if (Runtime::current(device).purpose().next_step < 0) return;
+  for (Tensor& input : inputs) {
+    if (storage_as<Memory>(input) != nullptr && input.device().is_cpu()) input = input.to(device);
+  }
+}
+
 }  // namespace
 
 std::string_view current_layer() { return layer_path; }
@@ -47,6 +59,7 @@ Tensor apply(OpPtr op, std::vector<Tensor> inputs, Where where) {
       return symbol->tracer()->add_call(std::move(call));
     }
   }
+  follow_model_to_gpu(call.inputs);
   return run_now(call, Runtime::current(common_device(*call.op, call.inputs)));
 }
 
@@ -113,6 +126,10 @@ void dispatch(const Kernel& kernel, const Launch& launch, Recorder* recorder, co
     kernel.run(launch);
     return;
   }
+  if (Stream* stream = launch.queue.stream()) {
+    stream->run_timed(kernel, launch, *recorder, *site);
+    return;
+  }
   const int64_t start_ns = now_ns(*recorder);
   kernel.run(launch);
   record_op(*recorder, *site, {start_ns, now_ns(*recorder)});
@@ -141,6 +158,7 @@ Tensor run_now(const Call& call, Runtime& runtime) {
     dispatch(kernel,
              {runtime.queue(), addresses, address_of(result), scratch ? scratch->data() : nullptr},
              recorder, site);
+    if (step < 0) runtime.wait();
   }
   if (step >= 0 || call.op->fixed_order()) return result;
   const LayerScope layer(call.origin.layer);

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "tenscope/detail/stream.hpp"
+
 namespace tenscope {
 namespace detail {
 namespace {
@@ -54,8 +56,21 @@ Runtime& Runtime::current(Device device) {
   return default_runtime(device);
 }
 
-Runtime::Binding::Binding(Runtime& runtime)
-    : runtime_(runtime), outer_(std::exchange(innermost_binding, this)) {}
+void Runtime::wait() {
+  if (Stream* stream = queue_->stream()) stream->wait();
+}
+
+// A model's code may open a context or run another model, which then reads its unfinished results.
+Runtime::Binding::Binding(Runtime& runtime) : runtime_(runtime), outer_(innermost_binding) {
+  for (const Binding* binding = outer_; binding != nullptr; binding = binding->outer_) {
+    Runtime& other = binding->runtime_;
+    if (&other != &runtime && other.purpose_.next_step >= 0 &&
+        other.backend().device() == runtime.backend().device()) {
+      other.wait();
+    }
+  }
+  innermost_binding = this;
+}
 
 // Contexts held by pointer can end in any order, so this one may not be the innermost.
 Runtime::Binding::~Binding() {

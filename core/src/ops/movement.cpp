@@ -34,9 +34,13 @@ using namespace detail;
 
 Tensor concat(const std::vector<Tensor>& parts, int axis, Where where) {
   if (parts.empty()) reject("concat", "there are no parts");
+  // A GPU's precision narrows some tensors of a model and not others.
+  const bool may_mix =
+      std::ranges::any_of(parts, [](const Tensor& part) { return !part.device().is_cpu(); }) &&
+      std::ranges::all_of(parts, is_floating, &Tensor::dtype);
   for (const Tensor& part : parts) {
     require_defined("concat", "a part", part);
-    if (part.dtype() != parts[0].dtype()) {
+    if (part.dtype() != parts[0].dtype() && !may_mix) {
       reject("concat", "one part holds {} and another {}", to_string(parts[0].dtype()),
              to_string(part.dtype()));
     }

@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 
 #include <atomic>
+#include <chrono>
 
+#include "dispatch.hpp"
+#include "tenscope/detail/stream.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail {
@@ -14,12 +17,49 @@ std::atomic<uint64_t> next_weight_group = 1;
 // Both are row-major, of one type, and `to` holds memory.
 void transfer(const Tensor& from, const Tensor& to) {
   if (to.elements() == 0) return;
-  if (from.device() == to.device() && !to.device().is_cpu()) return transfer(from.to(Device{}), to);
   if (from.device().is_cpu()) {
     Runtime::current(to.device()).queue().upload(address_of(to), address_of(from), to.bytes());
-  } else {
+  } else if (to.device().is_cpu()) {
     Runtime::current(from.device()).queue().download(address_of(to), address_of(from), to.bytes());
+  } else if (from.device() == to.device()) {
+    Stream& stream = *Runtime::current(to.device()).queue().stream();
+    stream.copy(address_of(to), address_of(from), to.bytes());
+  } else {
+    transfer(from.to(Device{}), to);
   }
+}
+
+// A GPU's kernels are chosen for the alignment that the allocator gives, which a view may lack.
+bool is_aligned(const Tensor& tensor) {
+  return tensor.device().is_cpu() || TensorAccess::offset_bytes(tensor) % kAlignmentBytes == 0;
+}
+
+RunTimes run_timed(Stream& stream, FunctionRef<void()> work) {
+  std::chrono::nanoseconds enqueue{};
+  const int64_t device_ns = stream.time_ns([&] {
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    enqueue = std::chrono::steady_clock::now() - start;
+  });
+  return {device_ns, enqueue.count()};
+}
+
+// Even after an error, nothing goes on using the caller's tensors.
+void run_to_the_end(Stream* stream, RunTimes* times, FunctionRef<void()> work) {
+  if (stream == nullptr) return work();
+  try {
+    if (times != nullptr) {
+      *times = run_timed(*stream, work);
+      return;
+    }
+    work();
+  } catch (const DeviceLost&) {
+    throw;
+  } catch (...) {
+    stream->wait();
+    throw;
+  }
+  stream->wait();
 }
 
 void require_output(const Tensor& output, const TensorType& type, const Tensor& input) {
@@ -105,7 +145,7 @@ void Executor::prepare(const TensorType& input) {
   make_ready(program, lease.caller);
 }
 
-Tensor Executor::run(const Tensor& input, const Tensor& output) {
+Tensor Executor::run(const Tensor& input, const Tensor& output, RunTimes* times) {
   if (!input.defined()) throw InvalidInput("the input is an undefined tensor");
   Program& program = program_for({input.dtype(), input.shape()});
   const TensorType& type = program.plan.outputs()[0];
@@ -114,17 +154,23 @@ Tensor Executor::run(const Tensor& input, const Tensor& output) {
   make_ready(program, lease.caller);
 
   const Device device = backend_->device();
-  const Tensor source = input.to(device).contiguous();
+  Tensor source = input.to(device).contiguous();
   if (output.defined()) require_output(output, type, source);
-  const bool in_place = output.defined() && output.device() == device;
+  if (!is_aligned(source)) source = dense_copy(source, Where::current());
+  const bool in_place = output.defined() && output.device() == device && is_aligned(output);
   const Tensor result = in_place ? output : runtime.allocate(type, row_major(type.shape.rank()));
-  if (eager_) {
-    run_eagerly(lease.caller, source, result);
-  } else {
-    program.plan.run(runtime, lease.caller.workspace, {&source, 1}, {&result, 1});
-  }
+  run_to_the_end(runtime.queue().stream(), times, [&] {
+    if (eager_) {
+      run_eagerly(lease.caller, source, result);
+    } else {
+      program.plan.run(runtime, lease.caller.workspace, {&source, 1}, {&result, 1});
+    }
+  });
   if (!output.defined()) return result.to(input.device());
-  if (!in_place) transfer(result, output);
+  if (!in_place) {
+    transfer(result, output);
+    runtime.wait();
+  }
   return output;
 }
 

@@ -1,9 +1,11 @@
 #include "tenscope/detail/plan.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "constant_storage.hpp"
 #include "dispatch.hpp"
+#include "plan/replays.hpp"
 #include "plan/schedule.hpp"
 
 namespace tenscope::detail {
@@ -35,11 +37,40 @@ struct Addresses {
   }
 };
 
+// Calls `run` for each step, and tells the recorder, if there is one, what lives during it.
+template <class Run>
+void for_each_step(const Addresses& address, Recorder* recorder, int32_t ledger, Run run) {
+  for (const Step& step : address.schedule.steps) {
+    if (recorder != nullptr) {
+      for (const int id : step.born) {
+        const Buffer& buffer = address.schedule.buffers[id];
+        record_block_alive(*recorder, {address.of(id), buffer.bytes, buffer.use, step.site,
+                                       MemoryBlock::Source::plan, ledger});
+      }
+    }
+    run(step);
+    if (recorder != nullptr) {
+      for (const int id : step.dying) record_block_dead(*recorder, address.of(id), ledger);
+    }
+  }
+}
+
+Replays::Key replay_key(uint64_t plan, const Addresses& address) {
+  Replays::Key key{plan, {address.arena}};
+  for (const Inputs tensors : {address.inputs, address.outputs}) {
+    for (const Tensor& tensor : tensors) key.addresses.push_back(address_of(tensor));
+  }
+  return key;
+}
+
+std::atomic<uint64_t> next_serial = 0;
+
 }  // namespace
 
 Plan::Plan(const Graph& graph, std::shared_ptr<const Backend> backend)
     : backend_(std::move(backend)),
-      schedule_(std::make_unique<Schedule>(schedule_steps(graph, *backend_))) {
+      schedule_(std::make_unique<Schedule>(schedule_steps(graph, *backend_))),
+      serial_(next_serial++) {
   place_buffers(*schedule_);
 }
 
@@ -86,24 +117,25 @@ void Plan::run(Runtime& runtime, Workspace& workspace, Inputs inputs, Inputs out
   const Addresses address{*schedule_, workspace.arena->data(), inputs, outputs};
   const int32_t ledger = ledger_of(backend_->device());
   Recorder* recorder = active_recorder();
-  for (const Step& step : schedule_->steps) {
+  const auto run_step = [&](const Step& step) {
     workspace.operands.clear();
     for (const BufferRef& input : step.inputs) workspace.operands.push_back(address.of(input));
-    if (recorder != nullptr) {
-      for (const int id : step.born) {
-        const Buffer& buffer = schedule_->buffers[id];
-        record_block_alive(*recorder, {address.of(id), buffer.bytes, buffer.use, step.site,
-                                       MemoryBlock::Source::plan, ledger});
-      }
-    }
     dispatch(
         step.kernel,
         {runtime.queue(), workspace.operands, address.of(step.output), address.of(step.scratch)},
         recorder, step.site);
-    if (recorder != nullptr) {
-      for (const int id : step.dying) record_block_dead(*recorder, address.of(id), ledger);
+  };
+
+  if (Stream* stream = runtime.queue().stream()) {
+    if (!workspace.replays) workspace.replays = std::make_shared<Replays>();
+    const auto run_steps = [&] { std::ranges::for_each(schedule_->steps, run_step); };
+    if (Replay* replay = workspace.replays->find(replay_key(serial_, address), recorder != nullptr,
+                                                 *stream, run_steps)) {
+      replay->launch(recorder);
+      return for_each_step(address, recorder, ledger, [](const Step&) {});
     }
   }
+  for_each_step(address, recorder, ledger, run_step);
 }
 
 }  // namespace tenscope::detail

@@ -14,6 +14,8 @@
 
 namespace tenscope::detail {
 
+class Stream;
+
 /// Where one caller's kernels run, in order: a thread pool or a GPU stream.
 class Queue {
  public:
@@ -21,6 +23,8 @@ class Queue {
   /// Copy between the host and the queue's device, after all earlier work, and wait for it.
   virtual void upload(void* device, const void* host, int64_t bytes) = 0;
   virtual void download(void* host, const void* device, int64_t bytes) = 0;
+  /// Null if a kernel has finished when its call returns.
+  virtual Stream* stream() { return nullptr; }
 };
 
 /// The addresses of one call of a kernel. Shapes and strides were fixed when it was made.

@@ -10,6 +10,14 @@
 
 namespace tenscope::detail {
 
+/// Where the time of a run on a GPU went.
+struct RunTimes {
+  /// Between two timestamps on the device, copies to and from the host left out.
+  int64_t device_ns = 0;
+  /// What the host took to hand the work in.
+  int64_t enqueue_ns = 0;
+};
+
 class Executor {
  public:
   using Forward = std::function<Tensor(const Tensor&)>;
@@ -25,7 +33,8 @@ class Executor {
   void require_room(const TensorType& input, int callers, int64_t extra_bytes);
   void prepare(const TensorType& input);
   /// Writes into `output`, or into a new tensor on the input's device if that is undefined.
-  Tensor run(const Tensor& input, const Tensor& output);
+  /// `times` is filled in only on a GPU.
+  Tensor run(const Tensor& input, const Tensor& output, RunTimes* times = nullptr);
 
   /// The sum over all callers' allocators.
   AllocatorStats allocator_stats() const;

@@ -10,6 +10,10 @@ namespace tenscope::detail {
 constexpr int64_t divide_up(int64_t value, int64_t step) { return (value + step - 1) / step; }
 constexpr int64_t round_up(int64_t value, int64_t step) { return divide_up(value, step) * step; }
 
+constexpr bool is_floating(DType dtype) {
+  return dtype == DType::f32 || dtype == DType::f16 || dtype == DType::bf16;
+}
+
 /// Axes from the outermost in memory to the innermost.
 using Order = Shape;
 

@@ -10,6 +10,7 @@
 
 namespace tenscope::detail {
 
+class Replays;
 struct Schedule;
 
 /// The memory in which one caller runs plans. It grows to fit the largest.
@@ -17,6 +18,8 @@ struct Workspace {
   std::shared_ptr<Memory> arena;
   int64_t arena_bytes = 0;
   std::vector<const void*> operands;
+  /// On a stream. The workspace must not outlive its runtime.
+  std::shared_ptr<Replays> replays;
 };
 
 /// Fixed to one back end and one set of input shapes. Once loaded it does not change, so threads
@@ -38,12 +41,15 @@ class Plan {
   void reserve(Runtime& runtime, Workspace& workspace) const;
 
   /// The tensors must be row-major, on the plan's device, and of the types above. With a workspace
-  /// that has been reserved, nothing is allocated.
+  /// that has been reserved, nothing is allocated. On a stream they must be aligned as the
+  /// allocator's blocks are, and the caller waits for the stream.
   void run(Runtime& runtime, Workspace& workspace, Inputs inputs, Inputs outputs) const;
 
  private:
   std::shared_ptr<const Backend> backend_;
   std::unique_ptr<Schedule> schedule_;
+  /// No other plan, past or future, has the same.
+  uint64_t serial_;
 };
 
 }  // namespace tenscope::detail

@@ -58,6 +58,8 @@ class Runtime {
   Allocator& allocator() const { return *allocator_; }
   uint64_t weight_group() const { return weight_group_; }
   Purpose& purpose() { return purpose_; }
+  /// Returns when the work handed to the queue is done.
+  void wait();
 
   /// An uninitialised tensor on this runtime's device.
   Tensor allocate(const TensorType& type, const Order& order, const OpSite* origin = nullptr);
