@@ -10,6 +10,8 @@ target_include_directories(tenscope_kernels SYSTEM PRIVATE ${TENSCOPE_CBLAS_INCL
 target_link_libraries(tenscope_kernels
   PUBLIC tenscope_core
   PRIVATE fmt::fmt TBB::tbb hwy::hwy Eigen3::Eigen ${CMAKE_DL_LIBS})
+include(${PROJECT_SOURCE_DIR}/cmake/Cuda.cmake)
+tenscope_add_cuda(tenscope_kernels)
 
 # core calls make_backend, which is defined here. It sees none of this room's headers.
 target_link_libraries(tenscope_core INTERFACE $<LINK_ONLY:tenscope_kernels>)

@@ -5,13 +5,25 @@
 #include "cpu/blas/openblas.hpp"
 #include "cpu/cpu_backend.hpp"
 #include "cpu/simd/simd_kernels.hpp"
+#include "cuda/cuda_backend.hpp"
+#include "cuda/monitor.hpp"
 #include "tenscope/detail/system.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail {
 namespace {
 
-constexpr std::string_view kNoCuda = "this build of tenscope has no CUDA back end";
+DeviceStatus gpu_status(int index) {
+  const Device device{Device::Kind::cuda, index};
+  try {
+    const GpuInfo gpu = describe_gpu(device);
+    return {to_string(device), true,
+            fmt::format("{}, {} MiB, compute capability {}, driver {}", gpu.name,
+                        gpu.memory_bytes.value_or(0) >> 20, gpu.compute_capability, gpu.driver)};
+  } catch (const Unavailable& error) {
+    return {to_string(device), false, error.what()};
+  }
+}
 
 }  // namespace
 
@@ -22,14 +34,30 @@ std::shared_ptr<const Backend> make_backend(const ContextOptions& options) {
                                    fmt::join(kPrecisions, ", ")));
   }
   if (Device::parse(options.device).is_cpu()) return cpu::make_backend(options);
-  throw Unavailable(fmt::format("{} is not available: {}", options.device, kNoCuda));
+  return cuda::make_backend(options);
 }
 
 std::vector<DeviceStatus> list_devices() {
-  return {{"cpu", true,
-           fmt::format("{}, {} cores, SIMD: {}", cpu_name(), usable_cores(),
-                       fmt::join(simd_targets(), ", "))},
-          {"cuda", false, std::string(kNoCuda)}};
+  std::vector<DeviceStatus> devices = {
+      {"cpu", true,
+       fmt::format("{}, {} cores, SIMD: {}", cpu_name(), usable_cores(),
+                   fmt::join(simd_targets(), ", "))}};
+  try {
+    const int count = cuda::count_devices();
+    for (int index = 0; index < count; ++index) devices.push_back(gpu_status(index));
+  } catch (const Unavailable& error) {
+    devices.push_back({"cuda", false, error.what()});
+  }
+  return devices;
+}
+
+GpuInfo describe_gpu(Device device) {
+  const cuda::DeviceFacts facts = cuda::require_device(device);
+  return cuda::describe_gpu(facts, cuda::Nvml(facts.uuid));
+}
+
+std::shared_ptr<GpuMonitor> make_gpu_monitor(Device device) {
+  return cuda::make_monitor(std::make_unique<cuda::Nvml>(cuda::require_device(device).uuid));
 }
 
 std::vector<std::string> simd_targets() {

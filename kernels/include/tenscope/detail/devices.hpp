@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tenscope/report.hpp"
+#include "tenscope/shape.hpp"
 
 namespace tenscope::detail {
 
@@ -17,6 +18,9 @@ struct DeviceStatus {
 };
 
 std::vector<DeviceStatus> list_devices();
+
+/// Throws `Unavailable` if there is no such GPU.
+GpuInfo describe_gpu(Device device);
 
 /// The SIMD targets that the tuned kernels can use here, best first, such as "avx2".
 std::vector<std::string> simd_targets();

@@ -1,0 +1,100 @@
+# Adds the CUDA back end's NVIDIA side to a target, if nvcc is there.
+#
+# nvcc is run as a plain command. Enabling CMake's CUDA language would oblige every project that
+# embeds this one to enable it too, and CMake 3.25 cannot ask nvcc for C++20.
+
+set(TENSCOPE_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for where nvcc works")
+set_property(CACHE TENSCOPE_CUDA PROPERTY STRINGS AUTO ON OFF)
+set(TENSCOPE_CUDA_ARCHITECTURES "" CACHE STRING
+  "Compute capabilities to compile for, such as 86;90. Empty for the common ones from Turing on.")
+
+# Sets `problem` to why CUDA cannot be built, or to nothing.
+macro(tenscope_find_cuda problem)
+  set(${problem} "")
+  find_package(CUDAToolkit 12 QUIET)
+  if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
+    set(${problem} "no nvcc of version 12 or later was found")
+  elseif(NOT TARGET CUDA::cudart_static)
+    set(${problem} "the toolkit has no static CUDA runtime")
+  else()
+    set(nvcc ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++20 -ccbin ${CMAKE_CXX_COMPILER})
+    set(trial ${CMAKE_CURRENT_BINARY_DIR}/cuda_trial)
+    file(WRITE ${trial}.cu "#include <cublasLt.h>\n#include <nvtx3/nvToolsExt.h>\n")
+    execute_process(COMMAND ${nvcc} -M ${trial}.cu -o ${trial}.d
+      RESULT_VARIABLE failed OUTPUT_QUIET ERROR_VARIABLE complaint)
+    if(failed)
+      set(${problem} "nvcc refuses this compiler or lacks a header:\n${complaint}")
+    endif()
+  endif()
+endmacro()
+
+# Machine code runs on later GPUs of the same major version, and PTX on any later GPU. By default
+# the source is translated twice, since 8.0 is the first to convert to bf16 by itself.
+function(tenscope_cuda_code_flags result)
+  set(flags)
+  if(TENSCOPE_CUDA_ARCHITECTURES)
+    foreach(number IN LISTS TENSCOPE_CUDA_ARCHITECTURES)
+      list(APPEND flags "-gencode=arch=compute_${number},code=[sm_${number},compute_${number}]")
+    endforeach()
+  else()
+    set(newer sm_80,sm_90)
+    if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+      string(APPEND newer ,sm_100,sm_120)
+    endif()
+    set(flags -gencode=arch=compute_75,code=sm_75
+              "-gencode=arch=compute_80,code=[${newer},compute_80]")
+  endif()
+  set(${result} "${flags}" PARENT_SCOPE)
+endfunction()
+
+# Sets TENSCOPE_HAS_CUDA. Either src/cuda/nvidia or src/cuda/without_cuda.cpp is compiled.
+function(tenscope_add_cuda target)
+  set(folder ${CMAKE_CURRENT_SOURCE_DIR}/src/cuda)
+  set(problem "TENSCOPE_CUDA is off")
+  if(TENSCOPE_CUDA)
+    tenscope_find_cuda(problem)
+  endif()
+  if(problem)
+    string(TOUPPER "${TENSCOPE_CUDA}" asked)
+    if(TENSCOPE_CUDA AND NOT asked STREQUAL "AUTO")
+      message(FATAL_ERROR "TENSCOPE_CUDA is on, but ${problem}")
+    endif()
+    message(STATUS "tenscope: building without CUDA: ${problem}")
+    get_target_property(sources ${target} SOURCES)
+    list(FILTER sources EXCLUDE REGEX "/src/cuda/nvidia/[^/]*$")
+    set_target_properties(${target} PROPERTIES SOURCES "${sources}")
+    set(TENSCOPE_HAS_CUDA OFF CACHE INTERNAL "")
+    return()
+  endif()
+  message(STATUS "tenscope: building with CUDA ${CUDAToolkit_VERSION}")
+  set(TENSCOPE_HAS_CUDA ON CACHE INTERNAL "")
+  set(TENSCOPE_CUDA_INCLUDE_DIRS "${CUDAToolkit_INCLUDE_DIRS}" CACHE INTERNAL "")
+  set_source_files_properties(${folder}/without_cuda.cpp PROPERTIES HEADER_FILE_ONLY ON)
+
+  tenscope_cuda_code_flags(code)
+  set(object ${CMAKE_CURRENT_BINARY_DIR}/cuda_kernels.o)
+  set(werror)
+  if(TENSCOPE_WERROR)
+    set(werror -Werror=all-warnings)
+  endif()
+  add_custom_command(OUTPUT ${object}
+    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${nvcc} -O2 -lineinfo -Xcompiler=-fPIC ${code} ${werror}
+            -I${CMAKE_CURRENT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/core/include
+            -MD -MF ${object}.d -c ${folder}/nvidia/kernels.cu -o ${object}
+    DEPENDS ${folder}/nvidia/kernels.cu
+    DEPFILE ${object}.d
+    COMMENT "Building CUDA object cuda_kernels.o"
+    VERBATIM)
+  target_sources(${target} PRIVATE ${object})
+
+  # The runtime is linked statically, and opens the driver only when it is first called.
+  get_target_property(runtime CUDA::cudart_static IMPORTED_LOCATION)
+  get_filename_component(library_dir ${runtime} DIRECTORY)
+  target_link_libraries(${target} PRIVATE ${runtime} Threads::Threads rt)
+  file(GLOB callers ${folder}/nvidia/*.cpp)
+  list(TRANSFORM CUDAToolkit_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE include_flags)
+  list(REMOVE_ITEM include_flags -isystem/usr/include)
+  set_source_files_properties(${callers} PROPERTIES COMPILE_OPTIONS "${include_flags}")
+  set_source_files_properties(${folder}/nvidia/cublas.cpp PROPERTIES
+    COMPILE_DEFINITIONS TENSCOPE_CUDA_LIBRARY_DIR="${library_dir}")
+endfunction()

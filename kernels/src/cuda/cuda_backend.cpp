@@ -1,0 +1,194 @@
+#include "cuda/cuda_backend.hpp"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+#include "cuda/ceilings.hpp"
+#include "cuda/ops/ops.hpp"
+#include "tenscope/error.hpp"
+
+namespace tenscope::detail::cuda {
+namespace {
+
+class DeviceMemory final : public MemorySource {
+ public:
+  DeviceMemory(std::shared_ptr<Driver> driver, Device device)
+      : driver_(std::move(driver)), device_(device) {}
+
+  Device device() const override { return device_; }
+  void* acquire(int64_t bytes) override { return driver_->allocate(bytes); }
+  void release(void* address, int64_t /*bytes*/) noexcept override { driver_->free(address); }
+  std::optional<int64_t> available_bytes() const override { return driver_->free_bytes(); }
+
+ private:
+  std::shared_ptr<Driver> driver_;
+  Device device_;
+};
+
+class NamedRange {
+ public:
+  NamedRange(Driver& driver, const std::string& name) : driver_(driver) {
+    driver_.push_range(name.c_str());
+  }
+  NamedRange(const NamedRange&) = delete;
+  NamedRange& operator=(const NamedRange&) = delete;
+  ~NamedRange() { driver_.pop_range(); }
+
+ private:
+  Driver& driver_;
+};
+
+// The kernel of the first of these kinds that the op is.
+template <class Kind, class... Others>
+Kernel kernel_among(const Op& op, Operands& operands, const Target& target) {
+  if (const auto* it = dynamic_cast<const Kind*>(&op)) return make_kernel(*it, operands, target);
+  if constexpr (sizeof...(Others) > 0) {
+    return kernel_among<Others...>(op, operands, target);
+  } else {
+    throw Unavailable(fmt::format("CUDA has no kernel for the op \"{}\"", op.kind()));
+  }
+}
+
+bool is_set_to(const char* variable, std::string_view value) {
+  const char* text = std::getenv(variable);
+  return text != nullptr && text == value;
+}
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend(ContextOptions options, Device device, const DeviceFacts& facts)
+      : options_(std::move(options)),
+        device_(device),
+        facts_(facts),
+        driver_(open_driver(device.index)),
+        planner_(driver_, facts, options_.precision == "tf32") {}
+
+  const ContextOptions& options() const override { return options_; }
+  Device device() const override { return device_; }
+  std::unique_ptr<Queue> make_queue() const override { return cuda::make_queue(driver_); }
+  std::unique_ptr<MemorySource> make_memory() const override {
+    return std::make_unique<DeviceMemory>(driver_, device_);
+  }
+
+  Kernel make_kernel(const Op& op, Operands& operands) const override {
+    Kernel kernel = lower(op, operands);
+    const std::string_view layer = current_layer();
+    std::string name = fmt::format("{}{}{}", layer, layer.empty() ? "" : " ", op.kind());
+    kernel.run = [run = std::move(kernel.run), name = std::move(name),
+                  driver = driver_.get()](const Launch& launch) {
+      const NamedRange range(*driver, name);
+      run(launch);
+    };
+    return kernel;
+  }
+
+  Ceilings measure_ceilings() const override {
+    Ceilings ceilings{gflops(), measure_bytes_per_second(*this)};
+    for (const char* precision : {"fp32", "tf32", "fp16", "bf16"}) {
+      if (precision == options_.precision || !has_precision(facts_, precision)) continue;
+      ContextOptions other = options_;
+      other.precision = precision;
+      ceilings.other_precisions.push_back(
+          {precision, CudaBackend(other, device_, facts_).gflops()});
+    }
+    return ceilings;
+  }
+
+  std::vector<std::string> warnings() const override {
+    std::vector<std::string> warnings;
+    if (options_.precision == "tf32" && is_set_to("NVIDIA_TF32_OVERRIDE", "0")) {
+      warnings.emplace_back("NVIDIA_TF32_OVERRIDE=0 makes cuBLAS compute tf32 in fp32");
+    }
+    if (options_.precision == "fp32" && is_set_to("NVIDIA_TF32_OVERRIDE", "1")) {
+      warnings.emplace_back("NVIDIA_TF32_OVERRIDE=1 may make cuBLAS compute fp32 in tf32");
+    }
+    if (is_set_to("CUDA_LAUNCH_BLOCKING", "1")) {
+      warnings.emplace_back("CUDA_LAUNCH_BLOCKING=1 makes the host wait for each kernel");
+    }
+    return warnings;
+  }
+
+ private:
+  double gflops() const { return measure_gflops(*this, result_type(DType::f32)); }
+
+  Kernel lower(const Op& op, Operands& operands) const {
+    if (const auto* copy = dynamic_cast<const CopyOp*>(&op))
+      return cuda::make_kernel(*copy, operands);
+    for (const Tensor& input : operands.inputs) {
+      if (is_floating(input.dtype()) || dynamic_cast<const ConcatOp*>(&op) != nullptr) continue;
+      throw Unavailable(
+          fmt::format("{}: CUDA computes in f32, f16 or bf16, but an operand holds {}", op.kind(),
+                      to_string(input.dtype())));
+    }
+    const Target target{result_type(operands.output.dtype), planner_};
+    // Past this, cuBLASLt would be asked about matrices that cannot exist, and give another reason.
+    if (TensorType{target.dtype, operands.output.shape}.bytes() > facts_.memory_bytes) {
+      throw OutOfMemory(fmt::format(
+          "not enough memory on {}: the result of {}, {} {}, is more than all of its {} MiB",
+          options_.device, op.kind(), to_string(target.dtype), to_string(operands.output.shape),
+          facts_.memory_bytes >> 20));
+    }
+    Kernel kernel =
+        kernel_among<Conv2dOp, LinearOp, MatmulOp, AttentionOp, ActivationOp, ArithmeticOp,
+                     BatchNormOp, LayerNormOp, SoftmaxOp, Pool2dOp, ReduceOp, ConcatOp>(
+            op, operands, target);
+    kernel.dtype = target.dtype;
+    return kernel;
+  }
+
+  /// A 16-bit precision narrows every floating result. The others keep the operands' type.
+  DType result_type(DType by_shape_rule) const {
+    if (!is_floating(by_shape_rule)) return by_shape_rule;
+    if (options_.precision == "fp16") return DType::f16;
+    return options_.precision == "bf16" ? DType::bf16 : by_shape_rule;
+  }
+
+  ContextOptions options_;
+  Device device_;
+  DeviceFacts facts_;
+  std::shared_ptr<Driver> driver_;
+  GemmPlanner planner_;
+};
+
+}  // namespace
+
+DeviceFacts require_device(Device device) {
+  try {
+    const int count = count_devices();
+    if (device.index >= count) {
+      throw Unavailable(
+          count == 1 ? "there is one GPU, cuda:0"
+                     : fmt::format("there are {} GPUs, cuda:0 to cuda:{}", count, count - 1));
+    }
+    DeviceFacts facts = describe_device(device.index);
+    if (std::pair(facts.major, facts.minor) < std::pair(7, 5)) {
+      throw Unavailable(
+          fmt::format("{} has compute capability {}.{}, and 7.5 (Turing) is the least", facts.name,
+                      facts.major, facts.minor));
+    }
+    return facts;
+  } catch (const Unavailable& error) {
+    throw Unavailable(
+        fmt::format("the CUDA device {} is not available: {}", to_string(device), error.what()));
+  }
+}
+
+bool has_precision(const DeviceFacts& facts, std::string_view precision) {
+  return facts.major >= 8 || precision == "fp32" || precision == "fp16";
+}
+
+std::shared_ptr<const Backend> make_backend(ContextOptions options) {
+  const Device device = Device::parse(options.device);
+  const DeviceFacts facts = require_device(device);
+  options.device = to_string(device);
+  options.kernels = "cublas";
+  options.threads = 1;
+  if (!has_precision(facts, options.precision)) {
+    throw Unavailable(fmt::format("{} ({}) has no {}, which needs compute capability 8.0; use fp16",
+                                  options.device, facts.name, options.precision));
+  }
+  return std::make_shared<CudaBackend>(std::move(options), device, facts);
+}
+
+}  // namespace tenscope::detail::cuda

@@ -1,0 +1,20 @@
+// All of our own kernels. Each is a value that holds its arguments.
+#pragma once
+
+#include <variant>
+
+#include "cuda/elements/pointwise.hpp"
+#include "cuda/elements/rows.hpp"
+#include "cuda/elements/windows.hpp"
+
+namespace tenscope::detail::cuda {
+
+/// One with `teams` is called as `kernel(row, team)` for each row, and any other as `kernel(item)`
+/// for each of its `items()`, in any order.
+using ElementKernel = std::variant<Map, Convert, BatchNorm, PackHeads, Pool, CopyPatches,
+                                   GatherPatches, Softmax, LayerNorm, Reduce>;
+
+template <class Kernel>
+concept RunsInTeams = requires(const Kernel& kernel) { kernel.teams; };
+
+}  // namespace tenscope::detail::cuda

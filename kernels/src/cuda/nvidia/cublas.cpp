@@ -1,0 +1,179 @@
+#include "cuda/nvidia/cublas.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <span>
+
+#include "cuda/nvidia/check.hpp"
+
+namespace tenscope::detail::cuda {
+namespace {
+
+// Where the loader finds it, or else in the toolkit that this was built with.
+Library load_library() {
+  const std::string name = fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR);
+  Library found(name);
+  if (found.loaded()) return found;
+  Library built_with(fmt::format("{}/{}", TENSCOPE_CUDA_LIBRARY_DIR, name));
+  if (built_with.loaded()) return built_with;
+  throw Unavailable(
+      fmt::format("cuBLAS cannot be loaded ({}); install it, or add its folder to LD_LIBRARY_PATH",
+                  found.error()));
+}
+
+void check_cublas(cublasStatus_t status, const char* call) {
+  if (status == CUBLAS_STATUS_SUCCESS) return;
+  const std::string message =
+      fmt::format("{} failed: {}", call, CublasLt::get().status_name(status));
+  if (status == CUBLAS_STATUS_ALLOC_FAILED) throw OutOfMemory(message);
+  throw Unavailable(message);
+}
+
+cudaDataType data_type(DType dtype) {
+  if (dtype == DType::f32) return CUDA_R_32F;
+  return dtype == DType::f16 ? CUDA_R_16F : CUDA_R_16BF;
+}
+
+// Each attribute has the C type that cublasLt.h gives for it.
+template <class Value>
+void set(cublasLtMatrixLayoutOpaque_t& layout, cublasLtMatrixLayoutAttribute_t key, Value value) {
+  check_cublas(CublasLt::get().set_layout(&layout, key, &value, sizeof value),
+               "cublasLtMatrixLayoutSetAttribute");
+}
+
+template <class Value>
+void set(cublasLtMatmulDescOpaque_t& operation, cublasLtMatmulDescAttributes_t key, Value value) {
+  check_cublas(CublasLt::get().set_operation(&operation, key, &value, sizeof(Value)),
+               "cublasLtMatmulDescSetAttribute");
+}
+
+template <class Value>
+void set(cublasLtMatmulPreferenceOpaque_t& preference, cublasLtMatmulPreferenceAttributes_t key,
+         Value value) {
+  check_cublas(CublasLt::get().set_preference(&preference, key, &value, sizeof value),
+               "cublasLtMatmulPreferenceSetAttribute");
+}
+
+void init(cublasLtMatrixLayoutOpaque_t& layout, const GemmMatrix& matrix, int64_t batches) {
+  check_cublas(CublasLt::get().init_layout(&layout, sizeof layout, data_type(matrix.dtype),
+                                           matrix.rows, matrix.columns, matrix.leading),
+               "cublasLtMatrixLayoutInit");
+  if (batches == 1) return;
+  set(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, static_cast<int32_t>(batches));
+  set(layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, int64_t{matrix.batch_stride});
+}
+
+cublasLtEpilogue_t epilogue_of(const Gemm& gemm) {
+  if (gemm.has_bias()) return gemm.relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS;
+  return gemm.relu ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_DEFAULT;
+}
+
+// The heuristic is not told whether C is D, and some algorithms need that.
+bool works_out_of_place(const cublasLtMatmulAlgo_t& algorithm) {
+  int32_t supported = 0;
+  size_t written = 0;
+  check_cublas(
+      CublasLt::get().get_capability(&algorithm, CUBLASLT_ALGO_CAP_OUT_OF_PLACE_RESULT_SUPPORT,
+                                     &supported, sizeof supported, &written),
+      "cublasLtMatmulAlgoCapGetAttribute");
+  return supported != 0;
+}
+
+struct CublasPlan final : GemmPlan {
+  CublasPlan(const Gemm& description, const cublasLtMatmulHeuristicResult_t& result)
+      : gemm(description), choice(result) {}
+  int64_t workspace_bytes() const override { return static_cast<int64_t>(choice.workspaceSize); }
+
+  Gemm gemm;
+  cublasLtMatmulHeuristicResult_t choice;
+};
+
+}  // namespace
+
+const CublasLt& CublasLt::get() {
+  static const auto* const functions = new CublasLt{load_library()};
+  return *functions;
+}
+
+Descriptors::Descriptors(const Gemm& gemm, const void* bias) {
+  const cublasComputeType_t compute =
+      gemm.allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+  check_cublas(CublasLt::get().init_operation(&operation, sizeof operation, compute, CUDA_R_32F),
+               "cublasLtMatmulDescInit");
+  set(operation, CUBLASLT_MATMUL_DESC_TRANSA,
+      int32_t{gemm.transposes_a ? CUBLAS_OP_T : CUBLAS_OP_N});
+  set(operation, CUBLASLT_MATMUL_DESC_EPILOGUE, static_cast<uint32_t>(epilogue_of(gemm)));
+  if (gemm.has_bias()) set(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
+  init(a, gemm.a, gemm.batches);
+  init(b, gemm.b, gemm.batches);
+  init(d, gemm.d, gemm.batches);
+}
+
+cublasLtMatmulPreferenceOpaque_t make_preference(const Gemm& gemm, int64_t most_workspace_bytes) {
+  cublasLtMatmulPreferenceOpaque_t preference{};
+  check_cublas(CublasLt::get().init_preference(&preference, sizeof preference),
+               "cublasLtMatmulPreferenceInit");
+  set(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
+      static_cast<uint64_t>(most_workspace_bytes));
+  if (gemm.d.dtype != DType::f32) {
+    // The other ways to split a sum keep its parts in the result's 16 bits.
+    set(preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+        uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+  }
+  const int64_t c_bytes = gemm.has_c() ? gemm.c_alignment_bytes : gemm.d.alignment_bytes;
+  for (const auto& [key, bytes] :
+       {std::pair{CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, gemm.a.alignment_bytes},
+        std::pair{CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, gemm.b.alignment_bytes},
+        std::pair{CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, c_bytes},
+        std::pair{CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, gemm.d.alignment_bytes}}) {
+    set(preference, key, static_cast<uint32_t>(bytes));
+  }
+  return preference;
+}
+
+Cublas::Cublas() { check_cublas(CublasLt::get().create(&handle_), "cublasLtCreate"); }
+
+std::unique_ptr<GemmPlan> Cublas::plan(const Gemm& gemm, int64_t most_workspace_bytes) const {
+  // The heuristic reads only the alignment from the bias's address.
+  Descriptors of(gemm, reinterpret_cast<const void*>(gemm.bias_alignment_bytes));
+  cublasLtMatmulPreferenceOpaque_t preference = make_preference(gemm, most_workspace_bytes);
+  std::array<cublasLtMatmulHeuristicResult_t, 8> results{};
+  int count = 0;
+  const cublasStatus_t status =
+      CublasLt::get().get_heuristic(handle_, &of.operation, &of.a, &of.b, &of.d, &of.d, &preference,
+                                    int{results.size()}, results.data(), &count);
+  if (status == CUBLAS_STATUS_NOT_SUPPORTED) return nullptr;
+  check_cublas(status, "cublasLtMatmulAlgoGetHeuristic");
+  for (const auto& result : std::span(results).first(count)) {
+    if (result.state != CUBLAS_STATUS_SUCCESS) continue;
+    if (!gemm.has_c() || works_out_of_place(result.algo)) {
+      return std::make_unique<CublasPlan>(gemm, result);
+    }
+  }
+  return nullptr;
+}
+
+void Cublas::multiply(const GemmPlan& plan, const GemmArguments& arguments,
+                      cudaStream_t stream) const {
+  const auto& chosen = static_cast<const CublasPlan&>(plan);
+  Descriptors of(chosen.gemm, arguments.bias);
+  const float beta = chosen.gemm.has_c() ? 1 : 0;
+  const size_t workspace_bytes = chosen.choice.workspaceSize;
+  const cublasStatus_t status = CublasLt::get().matmul(
+      handle_, &of.operation, &arguments.alpha, arguments.a, &of.a, arguments.b, &of.b, &beta,
+      chosen.gemm.has_c() ? arguments.c : arguments.d, &of.d, arguments.d, &of.d,
+      &chosen.choice.algo, workspace_bytes > 0 ? arguments.workspace : nullptr, workspace_bytes,
+      stream);
+  if (status != CUBLAS_STATUS_SUCCESS) {
+    // An earlier kernel's fault shows here too, and only the runtime can name it.
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    check(cudaStreamIsCapturing(stream, &capture), "cublasLtMatmul");
+    if (capture == cudaStreamCaptureStatusNone) {
+      check(cudaStreamSynchronize(stream), "cublasLtMatmul");
+    }
+  }
+  check_cublas(status, "cublasLtMatmul");
+}
+
+}  // namespace tenscope::detail::cuda

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "cuda/elements/all.hpp"
+
+namespace tenscope::detail::cuda {
+
+/// The stream's context must be current.
+cudaError_t launch_kernel(const ElementKernel& kernel, cudaStream_t stream);
+
+}  // namespace tenscope::detail::cuda

@@ -1,0 +1,135 @@
+#include "cuda/ops/multiplier.hpp"
+
+#include <fmt/format.h>
+
+#include "cuda/ops/arguments.hpp"
+#include "tenscope/error.hpp"
+
+namespace tenscope::detail::cuda {
+namespace {
+
+// The sizes that pieces of at most `most` have when `total` is cut up.
+std::array<int64_t, 2> piece_sizes(int64_t total, int64_t most) {
+  return {std::min(total, most), (total - 1) % most + 1};
+}
+
+// Works in place on a dense result; the second operand, if it has one, is the bias.
+Map map_over_result(Function function, const Product& product) {
+  const Shape shape = {product.rows, product.columns};
+  const Placement result{{product.columns, 1}, product.out.offset};
+  const Placement second =
+      function == Function::add ? Placement{{0, 1}, *product.bias_offset} : result;
+  return {.function = function, .walk = make_walk(shape, {0, 1}, {result, result, second})};
+}
+
+}  // namespace
+
+// The workspace sizes are those that cuBLAS's manual recommends.
+GemmPlanner::GemmPlanner(std::shared_ptr<Driver> driver, const DeviceFacts& facts, bool allows_tf32)
+    : driver_(std::move(driver)),
+      most_workspace_bytes_(int64_t{facts.major >= 9 ? 32 : 4} << 20),
+      allows_tf32_(allows_tf32) {}
+
+std::shared_ptr<const GemmPlan> GemmPlanner::plan(const Gemm& gemm) const {
+  const std::lock_guard lock(mutex_);
+  const auto known = plans_.find(gemm);
+  if (known != plans_.end()) return known->second;
+  return plans_.emplace(gemm, driver_->plan(gemm, most_workspace_bytes_)).first->second;
+}
+
+Gemm describe(const Product& product, bool allows_tf32) {
+  const auto matrix = [&](int64_t rows, int64_t columns, const Matrices& of, DType dtype) {
+    const int64_t size = size_in_bytes(dtype);
+    const int64_t batch_stride = product.batches > 1 ? of.batch_stride : 0;
+    return GemmMatrix{
+        columns,       rows,
+        of.row_stride, batch_stride,
+        dtype,         alignment_of({of.offset * size, of.row_stride * size, batch_stride * size})};
+  };
+  Gemm gemm{.a = product.weight_is_transposed
+                     ? matrix(product.columns, product.depth, product.weight, product.dtype)
+                     : matrix(product.depth, product.columns, product.weight, product.dtype),
+            .b = matrix(product.rows, product.depth, product.x, product.dtype),
+            .d = matrix(product.rows, product.columns, product.out, product.out_dtype),
+            .transposes_a = product.weight_is_transposed,
+            .batches = product.batches,
+            .allows_tf32 = allows_tf32 && product.dtype == DType::f32,
+            .relu = product.activation == Activation::relu};
+  const int64_t size = size_in_bytes(product.out_dtype);
+  if (product.residual_offset) {
+    gemm.c_alignment_bytes = alignment_of({*product.residual_offset * size, gemm.d.leading * size});
+  }
+  if (product.bias_offset) gemm.bias_alignment_bytes = alignment_of({*product.bias_offset * size});
+  return gemm;
+}
+
+Multiplier::Multiplier(const Product& product, const GemmPlanner& planner) : product_(product) {
+  for (const int64_t batches : piece_sizes(product.batches, kMostBatches)) {
+    for (const int64_t rows : piece_sizes(product.rows, kMostRows)) {
+      if (pieces_.contains({batches, rows})) continue;
+      const Piece& piece = pieces_[{batches, rows}] = make_piece(batches, rows, planner);
+      workspace_bytes_ = std::max(workspace_bytes_, piece.plan->workspace_bytes());
+    }
+  }
+}
+
+Multiplier::Piece Multiplier::make_piece(int64_t batches, int64_t rows,
+                                         const GemmPlanner& planner) const {
+  Product part = product_;
+  part.batches = batches;
+  part.rows = rows;
+  Piece piece{.gemm = describe(part, planner.allows_tf32())};
+  piece.plan = planner.plan(piece.gemm);
+  if (!piece.plan) {
+    // Odd sizes and alignments may have no algorithm with an epilogue.
+    if (piece.gemm.has_bias()) piece.afterwards.push_back(map_over_result(Function::add, part));
+    if (piece.gemm.relu) piece.afterwards.push_back(map_over_result(Function::relu, part));
+    piece.gemm.bias_alignment_bytes = 0;
+    piece.gemm.relu = false;
+    piece.plan = planner.plan(piece.gemm);
+  }
+  if (!piece.plan) {
+    throw Unavailable(fmt::format("cuBLASLt cannot multiply [{}, {}] by [{}, {}] in {} on this GPU",
+                                  rows, part.depth, part.depth, part.columns,
+                                  to_string(part.dtype)));
+  }
+  if (part.activation == Activation::gelu) {
+    piece.afterwards.push_back(map_over_result(Function::gelu, part));
+  }
+  return piece;
+}
+
+// Pieces start at multiples of 256 elements, so each is as well aligned as the first.
+void Multiplier::operator()(DriverStream& stream, const GemmArguments& arguments) const {
+  const Product& p = product_;
+  for (int64_t batch = 0; batch < p.batches; batch += kMostBatches) {
+    for (int64_t row = 0; row < p.rows; row += kMostRows) {
+      const auto bytes_into = [&](const Matrices& matrices, int64_t first_row, DType dtype) {
+        return (batch * matrices.batch_stride + first_row * matrices.row_stride) *
+               size_in_bytes(dtype);
+      };
+      GemmArguments part = arguments;
+      part.a = advanced(part.a, bytes_into(p.weight, 0, p.dtype));
+      part.b = advanced(part.b, bytes_into(p.x, row, p.dtype));
+      part.c = advanced(part.c, bytes_into(p.out, row, p.out_dtype));
+      part.d = advanced(part.d, bytes_into(p.out, row, p.out_dtype));
+      run(pieces_.at(
+              {std::min(kMostBatches, p.batches - batch), std::min(kMostRows, p.rows - row)}),
+          stream, part);
+    }
+  }
+}
+
+void Multiplier::run(const Piece& piece, DriverStream& stream, GemmArguments arguments) const {
+  const Source bias{arguments.bias, product_.out_dtype};
+  if (!piece.gemm.has_bias()) arguments.bias = nullptr;
+  stream.multiply(*piece.plan, arguments);
+  for (Map map : piece.afterwards) {
+    map.out = {arguments.d, product_.out_dtype};
+    map.a = {arguments.d, product_.out_dtype};
+    map.b = bias;
+    stream.launch(map);
+  }
+}
+
+}  // namespace tenscope::detail::cuda

@@ -1,0 +1,124 @@
+// Copies, activations, arithmetic and batch norm. They read any strides and any floating type.
+#include "cuda/ops/arguments.hpp"
+#include "cuda/ops/ops.hpp"
+
+namespace tenscope::detail::cuda {
+namespace {
+
+// Copies a tensor into part of a dense result.
+class Copier {
+ public:
+  Copier(const Tensor& source, const TensorType& result, const Order& order, int64_t offset = 0)
+      : from_(source.dtype()),
+        to_(result.dtype),
+        offset_bytes_(offset * size_in_bytes(to_)),
+        walk_(make_walk(
+            source.shape(), order,
+            {{dense_strides(result.shape, order), offset}, placement_of(source, source.shape())},
+            floating())) {}
+
+  void operator()(const Launch& launch, const void* source) const {
+    if (walk_.items == 0) return;
+    const Destination out{advanced(launch.output, offset_bytes_), to_};
+    if (floating()) {
+      stream_of(launch).launch(Map{Function::copy, walk_, out, {source, from_}});
+    } else {
+      stream_of(launch).launch(Convert{walk_, out, {source, from_}});
+    }
+  }
+
+ private:
+  bool floating() const { return is_floating(from_) && is_floating(to_); }
+
+  DType from_;
+  DType to_;
+  int64_t offset_bytes_;
+  Walk walk_;
+};
+
+// The result is laid out as the first operand that is as large as it.
+Kernel make_map(Function function, const Operands& operands, DType dtype) {
+  const Shape& shape = operands.output.shape;
+  const Tensor& a = operands.inputs.front();
+  const Tensor& b = operands.inputs.back();
+  const bool follows_b = a.shape() != shape && b.shape() == shape;
+  const Tensor& leader = follows_b ? b : a;
+  const Order order = leader.shape() == shape ? order_of(leader) : row_major(shape.rank());
+  const Map map{
+      .function = function,
+      .walk = make_walk(
+          shape, order,
+          {{dense_strides(shape, order)}, placement_of(a, shape), placement_of(b, shape)}),
+      .out = {.dtype = dtype},
+      .a = {.dtype = a.dtype()},
+      .b = {.dtype = b.dtype()}};
+  const auto run = [map](const Launch& launch) {
+    Map bound = map;
+    bound.out.data = launch.output;
+    bound.a.data = launch.inputs.front();
+    bound.b.data = launch.inputs.back();
+    stream_of(launch).launch(bound);
+  };
+  return {.name = "map", .run = run, .order = order, .may_overwrite = follows_b ? 1 : 0};
+}
+
+}  // namespace
+
+Kernel make_kernel(const CopyOp& op, Operands& operands) {
+  const Copier copy(operands.inputs[0], operands.output, op.order);
+  return {"copy", [copy](const Launch& launch) { copy(launch, launch.inputs[0]); }, op.order};
+}
+
+Kernel make_kernel(const ConcatOp& op, Operands& operands, const Target& target) {
+  const Order order = order_of(std::ranges::max(operands.inputs, {}, &Tensor::elements));
+  const TensorType result{target.dtype, operands.output.shape};
+  std::vector<Copier> copies;
+  int64_t offset = 0;
+  for (const Tensor& part : operands.inputs) {
+    copies.emplace_back(part, result, order, offset);
+    offset += part.size(op.axis) * dense_strides(result.shape, order)[op.axis];
+  }
+  const auto run = [copies = std::move(copies)](const Launch& launch) {
+    for (size_t part = 0; part < copies.size(); ++part) copies[part](launch, launch.inputs[part]);
+  };
+  return {"copy", run, order};
+}
+
+Kernel make_kernel(const ActivationOp& op, Operands& operands, const Target& target) {
+  constexpr std::array kFunctions = {Function::copy, Function::relu, Function::gelu};
+  return make_map(kFunctions.at(static_cast<size_t>(op.activation)), operands, target.dtype);
+}
+
+Kernel make_kernel(const ArithmeticOp& op, Operands& operands, const Target& target) {
+  constexpr std::array kFunctions = {Function::add, Function::subtract, Function::multiply,
+                                     Function::divide};
+  return make_map(kFunctions.at(static_cast<size_t>(op.arithmetic)), operands, target.dtype);
+}
+
+Kernel make_kernel(const BatchNormOp& op, Operands& operands, const Target& target) {
+  const Shape& shape = operands.output.shape;
+  Placement channel{shape};
+  for (int axis = 0; axis < shape.rank(); ++axis) channel.strides[axis] = axis == 1 ? 1 : 0;
+  for (size_t index = BatchNormOp::kWeight; index <= BatchNormOp::kVariance; ++index) {
+    operands.require_row_major(index);
+    channel.offset |= offset_of(operands.inputs[index]);  // as badly aligned as the worst
+  }
+  const Tensor& x = operands.inputs[BatchNormOp::kX];
+  const Order order = order_of(x);
+  const Walk walk =
+      make_walk(shape, order, {{dense_strides(shape, order)}, placement_of(x, shape), channel});
+  const auto run = [walk, epsilon = op.epsilon, from = x.dtype(),
+                    to = target.dtype](const Launch& launch) {
+    stream_of(launch).launch(BatchNorm{.walk = walk,
+                                       .epsilon = epsilon,
+                                       .out = {launch.output, to},
+                                       .x = {launch.inputs[BatchNormOp::kX], from},
+                                       .weight = {launch.inputs[BatchNormOp::kWeight]},
+                                       .bias = {launch.inputs[BatchNormOp::kBias]},
+                                       .mean = {launch.inputs[BatchNormOp::kMean]},
+                                       .variance = {launch.inputs[BatchNormOp::kVariance]}});
+  };
+  return {.name = "batch_norm", .run = run, .order = order, .may_overwrite = BatchNormOp::kX};
+}
+
+}  // namespace tenscope::detail::cuda

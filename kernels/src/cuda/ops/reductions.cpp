@@ -1,0 +1,124 @@
+// Ops that combine many elements: layer norm, softmax, reductions and pooling.
+#include "cuda/ops/arguments.hpp"
+#include "cuda/ops/ops.hpp"
+
+namespace tenscope::detail::cuda {
+namespace {
+
+// Runs a kernel that reads the op's first operand and writes its result.
+template <class Element>
+auto first_to_result(const Element& kernel) {
+  return [kernel](const Launch& launch) {
+    Element bound = kernel;
+    bound.out.data = launch.output;
+    bound.in.data = launch.inputs[0];
+    stream_of(launch).launch(bound);
+  };
+}
+
+Reduce make_reduce(const Walk& kept, const Walk& reduced, int64_t parts) {
+  return {.teams = make_teams(kept.items * parts, divide_up(reduced.items, parts)),
+          .kept = kept,
+          .reduced = reduced,
+          .parts = Divisor(parts)};
+}
+
+Walk line(int64_t count, int64_t stride) { return make_walk({count}, {0}, {{{stride}}}, false); }
+
+// Few long sums would leave most of the GPU idle, and lose digits. They are done in parts.
+Kernel reduce_in_two_steps(const Reduce& whole, int64_t parts, const Order& order) {
+  Reduce first = make_reduce(whole.kept, whole.reduced, parts);
+  first.takes_max = whole.takes_max;
+  first.in = whole.in;
+  Reduce second = make_reduce(line(whole.kept.items, parts), line(parts, 1), 1);
+  second.takes_max = whole.takes_max;
+  second.count = whole.count;
+  second.out = whole.out;
+  const auto run = [first, second](const Launch& launch) {
+    first_to_result(first)({launch.queue, launch.inputs, launch.scratch, nullptr});
+    const void* const partial = launch.scratch;
+    first_to_result(second)({launch.queue, {&partial, 1}, launch.output, nullptr});
+  };
+  return {"reduce_in_parts", run, order, first.teams.rows * size_in_bytes(DType::f32)};
+}
+
+}  // namespace
+
+Kernel make_kernel(const LayerNormOp& op, Operands& operands, const Target& target) {
+  const int64_t stride = require_rows(operands, 0, operands.inputs[0].dtype());
+  operands.require_row_major(1);
+  operands.require_row_major(2);
+  const std::vector<Tensor>& in = operands.inputs;
+  const int64_t length = in[0].size(-1);
+  const int lanes =
+      lanes_for({length, stride, offset_of(in[0]), offset_of(in[1]), offset_of(in[2])});
+  const LayerNorm norm{.teams = make_teams(in[0].elements() / length, length / lanes),
+                       .lanes = lanes,
+                       .length = length,
+                       .in_stride = stride,
+                       .epsilon = op.epsilon,
+                       .out = {.dtype = target.dtype},
+                       .in = {.dtype = in[0].dtype()}};
+  const auto run = [norm](const Launch& launch) {
+    LayerNorm bound = norm;
+    bound.weight.data = launch.inputs[1];
+    bound.bias.data = launch.inputs[2];
+    first_to_result(bound)(launch);
+  };
+  return {.name = "layer_norm", .run = run, .order = row_major(in[0].rank()), .may_overwrite = 0};
+}
+
+Kernel make_kernel(const SoftmaxOp& op, Operands& operands, const Target& target) {
+  Order order;
+  for (const int64_t axis : order_of(operands.inputs[0])) {
+    if (axis != op.axis) order.push_back(axis);
+  }
+  order.push_back(op.axis);
+  require_dense(operands, 0, order);
+  const Tensor& x = operands.inputs[0];
+  const int64_t length = x.size(op.axis);
+  const int lanes = lanes_for({length, offset_of(x)});
+  const Softmax softmax{.teams = make_teams(x.elements() / length, length / lanes),
+                        .lanes = lanes,
+                        .length = length,
+                        .stride = length,
+                        .out = {.dtype = target.dtype},
+                        .in = {.dtype = x.dtype()}};
+  return {.name = "softmax", .run = first_to_result(softmax), .order = order, .may_overwrite = 0};
+}
+
+Kernel make_kernel(const ReduceOp& op, Operands& operands, const Target& target) {
+  constexpr int64_t kElementsPerPart = 4096;
+  const Tensor& x = operands.inputs[0];
+  const Order order = order_of(x);
+  Shape folded = x.shape();
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (!op.reduces(axis)) folded[axis] = 1;
+  }
+  Reduce reduce = make_reduce(make_walk(operands.output.shape, order, {{x.strides()}}, false),
+                              make_walk(folded, order, {{x.strides()}}, false), 1);
+  reduce.takes_max = op.reduction == Reduction::max;
+  if (op.reduction == Reduction::mean) reduce.count = static_cast<float>(folded.elements());
+  reduce.out.dtype = target.dtype;
+  reduce.in.dtype = x.dtype();
+  const int64_t parts = folded.elements() / kElementsPerPart;
+  if (parts > 1) return reduce_in_two_steps(reduce, parts, order);
+  return {"reduce", first_to_result(reduce), order};
+}
+
+Kernel make_kernel(const Pool2dOp& op, Operands& operands, const Target& target) {
+  require_dense(operands, 0, channels_last());
+  const Tensor& x = operands.inputs[0];
+  const Shape& out = operands.output.shape;
+  const int lanes = lanes_for({out[1], offset_of(x)});
+  const Pool pool{.slide = make_slide(x.shape(), out, op.window, {op.stride, op.padding}),
+                  .takes_max = op.reduction == Reduction::max,
+                  .lanes = lanes,
+                  .packs = Divisor(out[1] / lanes),
+                  .pixels = out[0] * out[2] * out[3],
+                  .out = {.dtype = target.dtype},
+                  .in = {.dtype = x.dtype()}};
+  return {"pool", first_to_result(pool), channels_last()};
+}
+
+}  // namespace tenscope::detail::cuda
