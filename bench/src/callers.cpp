@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <numeric>
 #include <optional>
 #include <system_error>
 
@@ -20,6 +21,11 @@ Tensor make_input(const Configuration& configuration, const SweepOptions& option
 }
 
 }  // namespace
+
+void Samples::append(const Samples& more) {
+  run_ms.insert(run_ms.end(), more.run_ms.begin(), more.run_ms.end());
+  enqueue_ms.insert(enqueue_ms.end(), more.enqueue_ms.begin(), more.enqueue_ms.end());
+}
 
 void fill_with_images(const Tensor& batch, const Tensor& images, int64_t first) {
   for (int64_t i = 0; i < batch.size(0); ++i) {
@@ -53,7 +59,7 @@ double covered_ms(std::vector<Interval> intervals) {
 }
 
 Samples Callers::run(const Quota& quota, const Profiler* profiler) {
-  std::vector<std::future<std::vector<Interval>>> others;
+  std::vector<std::future<std::vector<Run>>> others;
   // If a thread cannot start, the broken promise ends those that wait.
   std::promise<void> start;
   const std::shared_future<void> started = start.get_future();
@@ -69,25 +75,39 @@ Samples Callers::run(const Quota& quota, const Profiler* profiler) {
                       " callers: " + error.what());
   }
   start.set_value();
-  std::vector<Interval> runs = run_one(callers_.front(), quota, profiler);
+  std::vector<Run> runs = run_one(callers_.front(), quota, profiler);
   for (auto& other : others) std::ranges::copy(other.get(), std::back_inserter(runs));
-  Samples samples{.elapsed_ms = covered_ms(runs)};
-  std::ranges::transform(runs, std::back_inserter(samples.run_ms), &Interval::length_ms);
+  return samples_of(runs);
+}
+
+Samples Callers::samples_of(const std::vector<Run>& runs) const {
+  Samples samples;
+  std::vector<Interval> intervals;
+  for (const auto& [on_host, on_gpu] : runs) {
+    intervals.push_back(on_host);
+    samples.run_ms.push_back(uses_gpu() ? static_cast<double>(on_gpu.device_ns) / 1e6
+                                        : on_host.length_ms);
+    if (uses_gpu()) samples.enqueue_ms.push_back(static_cast<double>(on_gpu.enqueue_ns) / 1e6);
+  }
+  // Only the host's clock shows how the runs of several callers overlap.
+  samples.elapsed_ms = callers_.size() == 1
+                           ? std::accumulate(samples.run_ms.begin(), samples.run_ms.end(), 0.0)
+                           : covered_ms(std::move(intervals));
   return samples;
 }
 
-std::vector<Interval> Callers::run_one(Caller& caller, const Quota& quota,
-                                       const Profiler* profiler) const {
+std::vector<Callers::Run> Callers::run_one(Caller& caller, const Quota& quota,
+                                           const Profiler* profiler) const {
   // Whatever session the application has, it sees neither these runs nor the making of inputs.
   const RecorderBinding unrecorded(nullptr);
-  std::vector<Interval> runs;
+  std::vector<Run> runs;
   double elapsed_ms = 0;
   for (int64_t run = 0; run < quota.most_runs; ++run) {
     if (run >= quota.least_runs && elapsed_ms >= quota.seconds * 1000) break;
     if (options_.stop != nullptr && *options_.stop) throw Stopped{};
     if (options_.fill_input) {
       options_.fill_input(caller.runs++, caller.host_input);
-      caller.input = caller.host_input.to(caller.input.device());
+      if (uses_gpu()) upload_input(caller);
     }
     std::optional<Profiler::Binding> binding;
     std::optional<Profiler::Run> recorded;
@@ -95,14 +115,46 @@ std::vector<Interval> Callers::run_one(Caller& caller, const Quota& quota,
       binding.emplace(*profiler);
       recorded.emplace(*profiler);
     }
+    RunTimes times;
     const double start_ms = clock_.ms();
-    model_.run(caller.input, caller.output);
+    ModelAccess::executor(model_).run(caller.input, caller.output, &times);
     const double run_ms = clock_.ms() - start_ms;
     recorded.reset();
-    runs.push_back({start_ms, run_ms});
+    runs.push_back({{start_ms, run_ms}, times});
     elapsed_ms += run_ms;
   }
   return runs;
+}
+
+double Callers::rehearse() {
+  const Stopwatch stopwatch;
+  model_.run(callers_.front().input, callers_.front().output);
+  const double first_ms = stopwatch.ms();
+  for (const Caller& caller : std::span(callers_).subspan(1))
+    model_.run(caller.input, caller.output);
+  return first_ms;
+}
+
+std::vector<double> Callers::time_copies() {
+  constexpr int kCopies = 7;
+  const RecorderBinding unrecorded(nullptr);
+  const Runtime::Binding binding(runtime_);
+  const Caller& caller = callers_.front();
+  std::vector<std::byte> result(caller.output.bytes());
+  std::vector<double> times_ms;
+  for (int copy = 0; copy < kCopies; ++copy) {
+    const Stopwatch stopwatch;
+    upload_input(caller);
+    runtime_.queue().download(result.data(), address_of(caller.output), std::ssize(result));
+    times_ms.push_back(stopwatch.ms());
+  }
+  return times_ms;
+}
+
+// In place, because a GPU's graph is bound to its input's address.
+void Callers::upload_input(const Caller& caller) {
+  Queue& queue = Runtime::current(caller.input.device()).queue();
+  queue.upload(address_of(caller.input), address_of(caller.host_input), caller.input.bytes());
 }
 
 }  // namespace tenscope::detail

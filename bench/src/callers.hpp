@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "configurations.hpp"
+#include "tenscope/detail/executor.hpp"
 #include "tenscope/detail/runtime.hpp"
 #include "tenscope/profiler.hpp"
 
@@ -38,6 +39,10 @@ struct Samples {
   std::vector<double> run_ms;
   /// The time during which any caller was in a run.
   double elapsed_ms = 0;
+  /// On a GPU, `run_ms` is timed on the device, and this is what the host took to launch each run.
+  std::vector<double> enqueue_ms;
+
+  void append(const Samples& more);
 };
 
 struct Interval {
@@ -56,6 +61,14 @@ class Callers {
   /// All callers run at once. With a profiler, each run is recorded.
   Samples run(const Quota& quota, const Profiler* profiler = nullptr);
 
+  /// One run for each caller outside any series, and the first one's time on the host. A GPU loads
+  /// its kernels in the first, and records its graph in the second or the first that is traced.
+  double rehearse();
+  /// The times of copying an input to the GPU and a result back, each done a few times.
+  std::vector<double> time_copies();
+
+  /// The first caller's last input, on the CPU.
+  const Tensor& input() const { return callers_.front().host_input; }
   /// The first caller's last result, on the CPU.
   Tensor output() const { return callers_.front().output.to(Device{}); }
   int64_t reserved_bytes() const { return runtime_.allocator().stats().reserved_bytes; }
@@ -69,7 +82,16 @@ class Callers {
     int64_t runs = 0;
   };
 
-  std::vector<Interval> run_one(Caller& caller, const Quota& quota, const Profiler* profiler) const;
+  struct Run {
+    Interval on_host;
+    RunTimes on_gpu;
+  };
+
+  bool uses_gpu() const { return !runtime_.backend().device().is_cpu(); }
+  Samples samples_of(const std::vector<Run>& runs) const;
+  std::vector<Run> run_one(Caller& caller, const Quota& quota, const Profiler* profiler) const;
+
+  static void upload_input(const Caller& caller);
 
   const Model& model_;
   const SweepOptions& options_;

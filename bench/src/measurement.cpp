@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "callers.hpp"
+#include "gpu_figures.hpp"
 #include "tenscope/detail/model_access.hpp"
 #include "tenscope/detail/snapshot.hpp"
 #include "tenscope/detail/system.hpp"
@@ -21,6 +22,12 @@ constexpr int64_t kLeastTracedRuns = 2;
 constexpr int64_t kMostTracedRuns = 50;
 
 Quota exactly(int64_t runs) { return {runs, runs}; }
+
+double median_of(std::vector<double> values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
 
 // The process's use of the CPU from now on.
 class UsageMeter {
@@ -58,16 +65,18 @@ class Measurement {
     options_.on_phase("loading");
     load();
     options_.on_phase("warming up");
+    if (!device_.is_cpu()) start_on_gpu();
     note_first_run(callers_->run(sweep_.warmup ? exactly(*sweep_.warmup)
                                                : Quota{.seconds = seconds_ * kWarmupShare}));
     options_.on_phase("measuring");
     sample();
     options_.on_phase("tracing");
     trace();
+    if (gpu_) finish_on_gpu();
     Tensor output = callers_->output();
     check_output(output);
     if (configuration_.images.defined()) classify();
-    return {std::move(result_), std::move(output)};
+    return {std::move(result_), std::move(output), callers_->input()};
   }
 
  private:
@@ -102,12 +111,34 @@ class Measurement {
     callers_.emplace(model_, configuration_, sweep_);
   }
 
+  // Whatever the warm-up, every sample of a planned model is then a replay of its graph.
+  void start_on_gpu() {
+    gpu_ = make_gpu_monitor(device_);
+    const RecorderBinding unrecorded(nullptr);
+    result_.first_run_ms = callers_->rehearse();
+    callers_->rehearse();
+    set_gpu_sampler(profiler_, gpu_);
+    const Profiler::Binding binding(profiler_);
+    callers_->rehearse();
+  }
+
+  void finish_on_gpu() {
+    result_.enqueue_ms = median_of(samples_.enqueue_ms);
+    result_.utilization.gpu_percent = untraced_usage_.gpu_percent;
+    std::ranges::copy(gpu_->warnings(), std::back_inserter(result_.warnings));
+  }
+
   void note_first_run(const Samples& samples) {
     if (!result_.first_run_ms && !samples.run_ms.empty()) result_.first_run_ms = samples.run_ms[0];
   }
 
   void sample() {
     const int64_t allocations_before = executor_.allocator_stats().allocations;
+    std::optional<GpuWatch> watch;
+    if (gpu_) {
+      result_.transfer_ms = median_of(callers_->time_copies());
+      watch.emplace(gpu_);
+    }
     const UsageMeter meter;
     samples_ =
         callers_->run(sweep_.iterations ? exactly(*sweep_.iterations)
@@ -115,10 +146,11 @@ class Measurement {
     note_first_run(samples_);
     while (needs_more_samples()) {
       const Samples more = callers_->run({.seconds = 0.5});
-      samples_.run_ms.insert(samples_.run_ms.end(), more.run_ms.begin(), more.run_ms.end());
+      samples_.append(more);
       samples_.elapsed_ms += more.elapsed_ms;
     }
     meter.read_into(untraced_usage_);
+    if (watch) untraced_usage_.gpu_percent = watch->finish();
     allocations_per_run_ =
         static_cast<double>(executor_.allocator_stats().allocations - allocations_before) /
         static_cast<double>(samples_.run_ms.size());
@@ -199,6 +231,7 @@ class Measurement {
   Device device_;
   Result result_;
   std::optional<Callers> callers_;
+  std::shared_ptr<GpuMonitor> gpu_;
   Samples samples_;
   Utilization untraced_usage_;
   double allocations_per_run_ = 0;
@@ -207,7 +240,12 @@ class Measurement {
 }  // namespace
 
 Measured measure(const Configuration& configuration, const MeasureOptions& options) {
-  return Measurement(configuration, options).run();
+  Measured measured = Measurement(configuration, options).run();
+  // Only now, so that the two sets of weights need not fit together.
+  if (configuration.options.precision != "fp32") {
+    compare_with_fp32(configuration, measured.input, measured.output, measured.result);
+  }
+  return measured;
 }
 
 }  // namespace tenscope::detail

@@ -11,6 +11,8 @@ namespace tenscope::detail {
 struct Measured {
   Result result;
   Tensor output;
+  /// What gave that output.
+  Tensor input;
 };
 
 struct MeasureOptions {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <new>
+#include <set>
 
 #include "callers.hpp"
 #include "commit.hpp"
@@ -11,6 +12,7 @@
 #include "tenscope/detail/budget.hpp"
 #include "tenscope/detail/devices.hpp"
 #include "tenscope/detail/snapshot.hpp"
+#include "tenscope/detail/stream.hpp"
 
 namespace tenscope {
 namespace detail {
@@ -32,6 +34,7 @@ class Sweep {
   }
 
   Report run() {
+    describe_gpus();
     for (const Configuration& configuration : configurations_) attempt(configuration);
     describe_devices(report_.machine);
     analyze(report_, options_.thresholds);
@@ -40,7 +43,23 @@ class Sweep {
   }
 
  private:
+  // Before any work, since a GPU that has faulted may not answer.
+  void describe_gpus() {
+    std::set<int> indices;
+    for (const Configuration& configuration : configurations_) {
+      const Device device = Device::parse(configuration.options.device);
+      if (!device.is_cpu()) indices.insert(device.index);
+    }
+    for (const int index : indices) {
+      report_.machine.gpus.push_back(describe_gpu({Device::Kind::cuda, index}));
+    }
+  }
+
   void attempt(const Configuration& configuration) {
+    if (gpu_lost_ && !Device::parse(configuration.options.device).is_cpu()) {
+      report_.skipped.push_back(configuration.failure("an earlier error left the GPU unusable"));
+      return;
+    }
     try {
       if (options_.stop != nullptr && *options_.stop) throw Stopped{};
       add_result(configuration);
@@ -63,7 +82,11 @@ class Sweep {
     };
     const auto contends = [&](const Result& result) { return is_contender(result); };
     Measured measured = measure(configuration, {options_, contends, on_phase});
-    measured.result.ceilings = ceilings_for(configuration.options);
+    try {
+      measured.result.ceilings = ceilings_for(configuration.options);
+    } catch (const Unavailable& error) {
+      fail(configuration.failure(std::string("no ceilings: ") + error.what()), error);
+    }
     report_.results.push_back(std::move(measured.result));
     if (options_.on_result) options_.on_result(report_.results.back(), measured.output);
   }
@@ -87,12 +110,14 @@ class Sweep {
 
   void fail(Failure failure, const Error& error) {
     report_.failures.push_back(std::move(failure));
+    if (dynamic_cast<const DeviceLost*>(&error) != nullptr) gpu_lost_ = true;
     if (options_.on_failure) options_.on_failure(error);
   }
 
   std::vector<Configuration> configurations_;
   const SweepOptions& options_;
   Report report_;
+  bool gpu_lost_ = false;
   std::map<std::tuple<std::string, std::string, int>, Ceilings> ceilings_;
 };
 

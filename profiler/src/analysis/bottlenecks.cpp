@@ -106,21 +106,6 @@ double add_the_rest(Causes& causes, const Result& result) {
   return result.traced->wall_ms + transfer_ms;
 }
 
-/// A GPU's events charge the gaps between launches to the ops, so only this shows them.
-std::optional<Bottleneck> waiting_for_host(const Result& result) {
-  if (!result.enqueue_ms || !result.latency_ms) return {};
-  const double percent = std::min(100.0, percent_of(*result.enqueue_ms, result.latency_ms->p50));
-  if (percent < 80) return {};
-  return Bottleneck{
-      "dispatch_overhead",
-      "high",
-      percent,
-      {},
-      "throughout",
-      fmt::format("The GPU waits for the host, which takes {} to launch a run of {}.",
-                  format_time(*result.enqueue_ms), format_time(result.latency_ms->p50))};
-}
-
 std::vector<std::string> slowest_names(const Cause& cause) {
   std::vector<std::pair<std::string, double>> named(cause.ms_by_name.begin(),
                                                     cause.ms_by_name.end());
@@ -180,6 +165,20 @@ double attributed_ms(const Result& result) {
   double scopes_ms = 0;
   for (const ScopeStats& scope : result.scopes) scopes_ms += scope.self_ms;
   return all_ops(result).total_ms + scopes_ms / static_cast<double>(run_count(result));
+}
+
+std::optional<Bottleneck> waiting_for_host(const Result& result) {
+  if (!result.enqueue_ms || !result.latency_ms) return {};
+  const double percent = std::min(100.0, percent_of(*result.enqueue_ms, result.latency_ms->p50));
+  if (percent < 80) return {};
+  return Bottleneck{
+      "dispatch_overhead",
+      "high",
+      percent,
+      {},
+      "throughout",
+      fmt::format("The GPU waits for the host, which takes {} to launch a run of {}.",
+                  format_time(*result.enqueue_ms), format_time(result.latency_ms->p50))};
 }
 
 std::vector<Bottleneck> find_bottlenecks(const Result& result) {

@@ -10,6 +10,9 @@ namespace tenscope::detail {
 /// The primary one first.
 std::vector<Bottleneck> find_bottlenecks(const Result& result);
 
+/// A GPU's events charge the gaps between launches to the ops, so only this shows them.
+std::optional<Bottleneck> waiting_for_host(const Result& result);
+
 std::vector<Finding> find_outliers(const Result& result, const Thresholds& thresholds);
 
 /// `result` is one of the report's. The largest gain comes first.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/diagnosis.hpp"
 #include "analysis/groups.hpp"
 #include "analysis/roofline.hpp"
 #include "analysis/settings.hpp"
@@ -87,6 +88,11 @@ Warning check_traced_speed(const Result& result) {
                      std::abs(percent), percent > 0 ? "slower" : "faster");
 }
 
+Warning check_enqueue(const Result& result) {
+  const auto waiting = waiting_for_host(result);
+  return waiting ? Warning(waiting->evidence) : std::nullopt;
+}
+
 Warning check_dropped_events(const Result& result) {
   if (!result.traced || result.traced->dropped_events == 0) return {};
   return fmt::format(
@@ -105,8 +111,8 @@ void add_self_checks(Result& result, const BuildInfo& build) {
   for (const Warning& warning :
        {check_build(build), check_op_times(result), check_op_flops(result),
         check_compute_ceiling(result), check_roofs(result), check_throttling(result),
-        check_cpu_share(result), check_traced_speed(result), check_sample_count(result),
-        check_dropped_events(result)}) {
+        check_enqueue(result), check_cpu_share(result), check_traced_speed(result),
+        check_sample_count(result), check_dropped_events(result)}) {
     if (warning && std::ranges::count(result.warnings, *warning) == 0) {
       result.warnings.push_back(*warning);
     }

@@ -1,0 +1,50 @@
+#include "gpu_figures.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "tenscope/detail/model_access.hpp"
+
+namespace tenscope::detail {
+
+GpuWatch::GpuWatch(std::shared_ptr<GpuMonitor> monitor)
+    : profiler_({.track_memory = false, .sampling_interval = std::chrono::milliseconds(100)}) {
+  set_gpu_sampler(profiler_, std::move(monitor));
+  profiler_.start_sampler();
+}
+
+std::optional<double> GpuWatch::finish() {
+  profiler_.stop_sampler();
+  return profiler_.report().results.front().utilization.gpu_percent;
+}
+
+void compare_with_fp32(const Configuration& configuration, const Tensor& input,
+                       const Tensor& output, Result& result) {
+  const RecorderBinding unrecorded(nullptr);
+  ModelOptions options = configuration.options;
+  options.precision = "fp32";
+  std::vector<float> exact;
+  try {
+    exact = Model(ModelAccess::network(*configuration.model), options).run(input).to_vector();
+  } catch (const OutOfMemory& error) {
+    result.warnings.push_back(fmt::format("The error against fp32 is unknown: {}.", error.what()));
+    return;
+  }
+  const std::vector<float> reduced = output.to_vector();
+  double error_squares = 0;
+  double squares = 0;
+  for (size_t i = 0; i < exact.size(); ++i) {
+    const double value = exact[i];
+    error_squares += (reduced[i] - value) * (reduced[i] - value);
+    squares += value * value;
+  }
+  const double error = error_squares == 0 ? 0 : std::sqrt(error_squares / squares);
+  if (std::isfinite(error)) {
+    result.relative_error = error;
+  } else {
+    result.warnings.emplace_back("The error against fp32 is not finite.");
+  }
+}
+
+}  // namespace tenscope::detail

@@ -1,0 +1,27 @@
+// The figures that only a GPU's results have.
+#pragma once
+
+#include "configurations.hpp"
+#include "tenscope/detail/gpu_monitor.hpp"
+
+namespace tenscope::detail {
+
+/// Reads a GPU's utilisation and throttling, seldom enough not to disturb runs that are being
+/// timed.
+class GpuWatch {
+ public:
+  explicit GpuWatch(std::shared_ptr<GpuMonitor> monitor);
+
+  /// Ends the readings, and gives their mean utilisation.
+  std::optional<double> finish();
+
+ private:
+  Profiler profiler_;
+};
+
+/// Runs the configuration's model in fp32 on `input`, and sets the result's `relative_error` to how
+/// far `output` is from that. If fp32 does not fit, a warning says so.
+void compare_with_fp32(const Configuration& configuration, const Tensor& input,
+                       const Tensor& output, Result& result);
+
+}  // namespace tenscope::detail
