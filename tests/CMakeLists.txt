@@ -12,8 +12,21 @@ target_compile_options(tenscope_op_cases PRIVATE $<$<CONFIG:Release>:-O1>)
 target_include_directories(tenscope_op_cases PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tenscope_op_cases PUBLIC tenscope_kernels PRIVATE fmt::fmt)
 
-# One program and one CTest entry for the sources of a folder. `room` is the folder whose private
-# headers the suite may include.
+# `room` is the folder whose private headers the tests may include. Libraries follow it.
+function(tenscope_configure_tests target room)
+  tenscope_configure(${target})
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  # The suites take longer to optimise than to run.
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  target_include_directories(${target}
+    PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR} ${PROJECT_SOURCE_DIR}/${room})
+  target_compile_definitions(${target} PRIVATE
+    DOCTEST_CONFIG_SUPER_FAST_ASSERTS TENSCOPE_FIXTURES="${CMAKE_CURRENT_FUNCTION_LIST_DIR}/fixtures")
+  target_link_libraries(${target}
+    PRIVATE doctest::doctest fmt::fmt nlohmann_json::nlohmann_json ${ARGN})
+endfunction()
+
+# One program and one CTest entry for the sources of a folder.
 function(tenscope_add_suite folder room)
   file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*.cpp)
   if(NOT sources)
@@ -21,16 +34,7 @@ function(tenscope_add_suite folder room)
   endif()
   set(target ${folder}_tests)
   add_executable(${target} ${sources})
-  tenscope_configure(${target})
-  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  # The suites take longer to optimise than to run.
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
-  target_include_directories(${target}
-    PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/${room})
-  target_compile_definitions(${target} PRIVATE
-    DOCTEST_CONFIG_SUPER_FAST_ASSERTS TENSCOPE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
-  target_link_libraries(${target}
-    PRIVATE tenscope_test_main fmt::fmt nlohmann_json::nlohmann_json ${ARGN})
+  tenscope_configure_tests(${target} ${room} tenscope_test_main ${ARGN})
   add_test(NAME ${folder} COMMAND ${target})
 endfunction()
 
@@ -41,6 +45,7 @@ tenscope_add_suite(kernels kernels/src tenscope_op_cases)
 tenscope_add_suite(images models/src tenscope_models)
 tenscope_add_suite(models models/src tenscope_models)
 tenscope_add_suite(sweep bench/src tenscope)
+add_subdirectory(cuda)
 
 if(TARGET profile_models)
   tenscope_add_suite(program bench/profile_models tenscope)

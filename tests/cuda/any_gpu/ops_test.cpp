@@ -1,0 +1,89 @@
+#include <doctest/doctest.h>
+
+#include "precisions.hpp"
+#include "support/checks.hpp"
+#include "support/op_cases.hpp"
+
+namespace tenscope::testing {
+namespace {
+
+// The same formula on the GPU and on the CPU.
+template <class Formula>
+double error_against_cpu(const Tensor& x, Formula formula) {
+  const auto on = [&](Device device) {
+    return formula(x.to(device),
+                   [device](const Shape& shape) { return Tensor::random(shape, 7).to(device); })
+        .to_vector();
+  };
+  return relative_error(on(Device::parse("cuda")), on({}));
+}
+
+}  // namespace
+
+TEST_CASE("every op matches the reference in every precision") {
+  for (const Precision& precision : precisions()) {
+    CAPTURE(precision.name);
+    const Tolerance tolerance =
+        precision.name == "fp32" ? Tolerance{} : Tolerance{precision.error, 4 * precision.error};
+    const OpCheck check = check_all_ops({.device = "cuda", .precision = precision.name}, tolerance);
+    for (const std::string& failure : check.failures) FAIL_CHECK(failure);
+    for (const std::string name :
+         {"cublaslt", "im2col_cublaslt", "gather_cublaslt", "attention_cublaslt", "map", "copy",
+          "batch_norm", "layer_norm", "softmax", "reduce", "pool"}) {
+      CHECK_MESSAGE(check.kernels.contains(name), "no case reaches ", name);
+    }
+  }
+}
+
+TEST_CASE("large: work that is cut into pieces") {
+  SUBCASE("a patch matrix of more than one tile") {
+    CHECK(error_against_cpu(Tensor::random({3, 8, 150, 151}), [](const Tensor& x, auto random) {
+            return conv2d(x, random({2, 8, 6, 6}), random({2}), {.padding = 2});
+          }) < 1e-5);
+  }
+  SUBCASE("more rows than a grid holds") {
+    CHECK(error_against_cpu(Tensor::random({(1 << 20) + 5, 2}), [](const Tensor& x, auto random) {
+            return linear(x, random({3, 2}), random({3}));
+          }) < 1e-5);
+  }
+  SUBCASE("more batches than a grid holds") {
+    CHECK(error_against_cpu(Tensor::random({66000, 2, 3}), [](const Tensor& x, auto random) {
+            return matmul(x, random({66000, 3, 2}));
+          }) < 1e-5);
+  }
+  SUBCASE("a long sum") {
+    const Tensor x = Tensor::random({3, 100003}) + 1.0F;
+    CHECK(error_against_cpu(x, [](const Tensor& a, auto) { return mean(a, {1}); }) < 1e-5);
+    CHECK(error_against_cpu(x, [](const Tensor& a, auto) { return amax(a, {1}); }) == 0);
+  }
+}
+
+TEST_CASE("conversions give what the CPU gives") {
+  const Tensor x = Tensor::from({12}, {0, -0.5F, 1.00048828125F, -7.9F, 65519, 65520, 3e9F, -3e9F,
+                                       1e30F, 3e-7F, INFINITY, -INFINITY});
+  const auto types = {DType::f32, DType::f16, DType::bf16, DType::i32, DType::i64, DType::boolean};
+  for (const DType first : types) {
+    for (const DType second : types) {
+      CAPTURE(to_string(first) + " to " + to_string(second));
+      CHECK(x.to("cuda").to(first).to(second).to_vector() == x.to(first).to(second).to_vector());
+    }
+  }
+  CHECK(Tensor::full({1}, NAN).to("cuda").to(DType::i32).to_vector() == std::vector{0.0F});
+}
+
+TEST_CASE("NaN passes through relu, max pooling, amax and softmax") {
+  const Tensor x = Tensor::from({1, 1, 2, 2}, {1, NAN, 3, 4}).to("cuda");
+  CHECK(std::isnan(relu(x).to_vector()[1]));
+  CHECK(std::isnan(max_pool2d(x, {}).to_vector()[0]));
+  CHECK(std::isnan(amax(x).to_vector()[0]));
+  CHECK(std::isnan(softmax(x).to_vector()[0]));
+}
+
+TEST_CASE("copies of any length come back whole") {
+  for (const int64_t count : {0, 1, 262143, 262144, 262145, 3 * 262144 + 1}) {
+    const Tensor x = Tensor::random({count}, count);
+    CHECK((x.to("cuda").to_vector() == x.to_vector()));
+  }
+}
+
+}  // namespace tenscope::testing

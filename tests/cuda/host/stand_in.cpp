@@ -1,0 +1,275 @@
+#include "stand_in.hpp"
+
+#include <sys/mman.h>
+
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <set>
+
+#include "tenscope/error.hpp"
+
+namespace tenscope::testing {
+namespace {
+
+using namespace detail;
+using namespace detail::cuda;
+using Lock = std::unique_lock<std::recursive_mutex>;
+using Work = std::function<void()>;
+
+class HostStream;
+
+struct Hardware {
+  std::recursive_mutex mutex;
+  std::map<void*, int64_t> blocks;
+  std::map<const void*, int64_t> pinned;
+  std::set<HostStream*> streams;
+  int64_t clock_ns = 0;
+
+  void protect(int access) const {
+    for (const auto& [address, bytes] : blocks) ::mprotect(address, bytes, access);
+  }
+};
+
+Hardware& hardware() {
+  static auto* const one = new Hardware;
+  return *one;
+}
+
+thread_local bool capturing = false;
+
+Lock enter(std::string_view call, bool allowed_in_capture = false) {
+  Lock lock(hardware().mutex);
+  if (capturing && !allowed_in_capture) throw std::logic_error(std::string(call) + " in a capture");
+  StandIn& gpu = StandIn::get();
+  ++gpu.calls[std::string(call)];
+  if (gpu.before_call) gpu.before_call(call);
+  return lock;
+}
+
+bool reachable(const void* address, int64_t bytes) {
+  const auto holds = [&](const auto& block) {
+    const auto* first = static_cast<const std::byte*>(block.first);
+    return address >= first &&
+           static_cast<const std::byte*>(address) + bytes <= first + block.second;
+  };
+  return std::ranges::any_of(hardware().blocks, holds) ||
+         std::ranges::any_of(hardware().pinned, holds);
+}
+
+struct HostEvent final : Event {
+  struct State {
+    HostStream* stream = nullptr;
+    int waiting = 0;
+    std::optional<int64_t> time_ns;
+  };
+  std::shared_ptr<State> state = std::make_shared<State>();
+
+  void wait() override;
+  double ms_since(const Event& earlier) const override {
+    const Lock lock = enter("elapsed");
+    const State& start = *static_cast<const HostEvent&>(earlier).state;
+    if (state->waiting + start.waiting > 0) throw std::logic_error("an event is not ready");
+    return static_cast<double>(state->time_ns.value() - start.time_ns.value()) / 1e6;
+  }
+};
+
+struct HostPlan final : GemmPlan {
+  HostPlan(const Gemm& description, int64_t workspace) : gemm(description), bytes(workspace) {}
+  int64_t workspace_bytes() const override { return bytes; }
+  Gemm gemm;
+  int64_t bytes;
+};
+
+class HostStream final : public DriverStream {
+ public:
+  HostStream() { hardware().streams.insert(this); }
+  ~HostStream() override {
+    const Lock lock(hardware().mutex);
+    run_while([] { return true; });
+    hardware().streams.erase(this);
+  }
+
+  void launch(const ElementKernel& kernel) override {
+    const Lock lock = enter("launch", true);
+    tick_after([kernel] { run_on_host(kernel); });
+  }
+
+  void multiply(const GemmPlan& plan, const GemmArguments& arguments) override {
+    const Lock lock = enter("multiply", true);
+    tick_after([chosen = static_cast<const HostPlan&>(plan), arguments] {
+      fault_unless_aligned(arguments.workspace, 256);
+      if (chosen.bytes > 0) std::memset(arguments.workspace, 0xff, chosen.bytes);
+      multiply_on_host(chosen.gemm, arguments);
+    });
+  }
+
+  void copy(void* to, const void* from, int64_t bytes) override {
+    const Lock lock = enter("copy");
+    if (!reachable(to, bytes) || !reachable(from, bytes)) throw std::logic_error("not pinned");
+    tick_after([=] { std::memcpy(to, from, bytes); });
+  }
+
+  void record(Event& event) override {
+    const Lock lock = enter("record", true);
+    hand_in([this, state = static_cast<HostEvent&>(event).state] {
+      state->stream = this;
+      ++state->waiting;
+      pending_.emplace_back([state] {
+        --state->waiting;
+        state->time_ns = hardware().clock_ns;
+      });
+    });
+  }
+
+  void wait() override {
+    const Lock lock = enter("wait");
+    run_while([] { return true; });
+  }
+
+  std::unique_ptr<Graph> capture(FunctionRef<void()> work) override {
+    const Lock lock = enter("capture");
+    auto graph = std::make_unique<HostGraph>();
+    capturing = true;
+    const std::shared_ptr<void> at_end(nullptr, [](void*) { capturing = false; });
+    captured_ = &graph->nodes;
+    work();
+    return graph;
+  }
+
+  void run_while(FunctionRef<bool()> condition) {
+    if (pending_.empty()) return;
+    hardware().protect(PROT_READ | PROT_WRITE);
+    const std::shared_ptr<void> at_end(nullptr, [](void*) { hardware().protect(PROT_NONE); });
+    while (!pending_.empty() && condition()) {
+      const Work work = std::move(pending_.front());
+      pending_.pop_front();
+      work();
+    }
+  }
+
+ private:
+  struct HostGraph final : Graph {
+    void launch() override {
+      const Lock lock = enter("launch_graph");
+      for (const Work& node : nodes) node();
+    }
+    std::vector<Work> nodes;
+  };
+
+  void hand_in(const Work& enqueue) { capturing ? captured_->push_back(enqueue) : enqueue(); }
+
+  void tick_after(const Work& work) {
+    hand_in([this, work] {
+      pending_.push_back(work);
+      pending_.emplace_back([] { hardware().clock_ns += kTickNs; });
+    });
+  }
+
+  std::deque<Work> pending_;
+  std::vector<Work>* captured_ = nullptr;
+};
+
+void HostEvent::wait() {
+  const Lock lock = enter("wait_event");
+  if (state->waiting > 0) state->stream->run_while([&] { return state->waiting > 0; });
+}
+
+class HostDriver final : public Driver {
+ public:
+  void* allocate(int64_t bytes) override {
+    const Lock lock = enter("allocate");
+    StandIn& gpu = StandIn::get();
+    if (gpu.held_bytes + bytes > gpu.facts.memory_bytes) return nullptr;
+    void* address =
+        ::mmap(nullptr, bytes + kGuardBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ::mprotect(address, bytes, PROT_READ | PROT_WRITE);
+    std::memset(address, 0xff, bytes);
+    ::mprotect(address, bytes, PROT_NONE);
+    hardware().blocks[address] = bytes;
+    gpu.held_bytes += bytes;
+    return address;
+  }
+
+  void free(void* address) noexcept override {
+    const Lock lock(hardware().mutex);
+    for (HostStream* stream : hardware().streams) stream->run_while([] { return true; });
+    const int64_t bytes = hardware().blocks.extract(address).mapped();
+    ::munmap(address, bytes + kGuardBytes);
+    StandIn::get().held_bytes -= bytes;
+  }
+
+  int64_t free_bytes() override {
+    const Lock lock = enter("free_bytes");
+    return StandIn::get().facts.memory_bytes - StandIn::get().held_bytes;
+  }
+
+  std::shared_ptr<void> allocate_pinned(int64_t bytes) override {
+    const Lock lock = enter("allocate_pinned");
+    void* address = std::malloc(bytes);
+    hardware().pinned[address] = bytes;
+    return {address, [](void* pinned) {
+              const Lock inner(hardware().mutex);
+              for (HostStream* stream : hardware().streams) stream->run_while([] { return true; });
+              hardware().pinned.erase(pinned);
+              std::free(pinned);
+            }};
+  }
+
+  std::unique_ptr<DriverStream> make_stream() override {
+    const Lock lock = enter("make_stream");
+    return std::make_unique<HostStream>();
+  }
+
+  std::unique_ptr<Event> make_event() override {
+    const Lock lock = enter("make_event", true);
+    return std::make_unique<HostEvent>();
+  }
+
+  std::unique_ptr<GemmPlan> plan(const Gemm& gemm, int64_t most_workspace_bytes) override {
+    const Lock lock = enter("plan");
+    StandIn& gpu = StandIn::get();
+    if (!gpu.has_epilogues && (gemm.has_bias() || gemm.relu)) return nullptr;
+    gpu.planned.push_back(gemm);
+    return std::make_unique<HostPlan>(gemm, std::min(gpu.workspace_bytes, most_workspace_bytes));
+  }
+
+  void push_range(const char* name) noexcept override {
+    const Lock lock(hardware().mutex);
+    StandIn::get().ranges.emplace_back(name);
+    ++StandIn::get().open_ranges;
+  }
+
+  void pop_range() noexcept override {
+    const Lock lock(hardware().mutex);
+    --StandIn::get().open_ranges;
+  }
+
+ private:
+  static constexpr int64_t kGuardBytes = 65536;
+};
+
+}  // namespace
+
+StandIn& StandIn::get() {
+  static auto* const one = new StandIn;
+  return *one;
+}
+
+}  // namespace tenscope::testing
+
+namespace tenscope::detail::cuda {
+
+int count_devices() {
+  const int devices = testing::StandIn::get().devices;
+  if (devices == 0) throw Unavailable("the stand-in has no GPU");
+  return devices;
+}
+
+DeviceFacts describe_device(int /*index*/) { return testing::StandIn::get().facts; }
+
+std::shared_ptr<Driver> open_driver(int /*index*/) {
+  return std::make_shared<testing::HostDriver>();
+}
+
+}  // namespace tenscope::detail::cuda
