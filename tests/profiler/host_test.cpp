@@ -150,6 +150,18 @@ TEST_CASE("samples show throttling, and a missing source warns once while the re
   CHECK(*result.utilization.cpu_percent == exactly(100 * cpu_ns / (40 * ms)));
 }
 
+TEST_CASE("CPU time that arrives in ticks does not read as more cores than ran") {
+  const auto trace = std::make_shared<Trace>();
+  for (int64_t i = 0; i < 40; ++i) {
+    // Two busy cores, counted every 4 ms and sampled every 10.
+    trace->samples.push_back({.time_ns = i * 10 * ms, .cpu_ns = i * 10 / 4 * 8 * ms});
+  }
+  Result result;
+  fill_profile(result, {.trace = trace});
+  CHECK(result.timelines.cpu_percent->peak <= 205);
+  CHECK(result.timelines.cpu_percent->peak >= 200);
+}
+
 TEST_CASE("the sampler's thread reads at its start and at its stop, and keeps few samples") {
   Profiler profiler({.sampling_interval = std::chrono::hours(1), .max_samples = 8});
   profiler.start_sampler();

@@ -41,6 +41,7 @@ TEST_CASE("memory is counted to the byte, whatever ran before and whatever the c
   const MemoryBytes alone = profile(model, options).results.at(0).memory_bytes.value();
   CHECK(alone.weights == (192 * 40 + 40) * 4);
   CHECK(alone.activations == (192 + 40) * 4);
+  CHECK(profile(model, options).results.at(0).ops.at(0).live_bytes == alone.peak);
   options.batch_sizes = {4096, 1};
   const MemoryBytes later = profile(model, options).results.at(1).memory_bytes.value();
   CHECK(later.peak == alone.peak);

@@ -71,7 +71,9 @@ class Probe {
     // Just past the nearer cache, where this one is at its fastest.
     const int64_t wanted = nearer_bytes > 0 ? nearer_bytes * 3 / 2 : level.size_bytes / 2;
     const int64_t bytes = std::clamp<int64_t>(wanted, 4096, share_bytes_);
-    return {level.level, total_bytes, update_rate(bytes, divide_up(int64_t{32} << 20, bytes), {})};
+    // Milliseconds of work, so that the time a thread takes to wake does not count.
+    const int64_t passes = divide_up(int64_t{256} << 20, bytes);
+    return {level.level, total_bytes, update_rate(bytes, passes, {})};
   }
 
  private:

@@ -67,6 +67,20 @@ std::optional<Timeline> rate_timeline(const Trace& trace, int64_t TraceEvent::*w
   return timeline;
 }
 
+// The kernel adds other threads' time at its ticks, up to 10 ms apart. Over a single sampling
+// interval that can read as more cores than there are, so each point looks 100 ms wide.
+std::optional<double> cpu_percent_around(const std::vector<Sample>& samples, size_t index) {
+  constexpr int64_t kWindowNs = 100'000'000;
+  size_t first = index;
+  size_t last = index + 1;
+  while (samples[last].time_ns - samples[first].time_ns < kWindowNs &&
+         last - first + 1 < samples.size()) {
+    if (first > 0) --first;
+    if (last + 1 < samples.size()) ++last;
+  }
+  return cpu_percent_between(samples[first], samples[last]);
+}
+
 }  // namespace
 
 std::optional<double> cpu_percent_between(const Sample& from, const Sample& to) {
@@ -91,7 +105,7 @@ Timelines timelines_of(const Snapshot& snapshot, int32_t device) {
   timelines.gpu_percent = level_timeline(samples, &Sample::gpu_percent);
   timelines.gpu_memory_bytes = level_timeline(samples, &Sample::gpu_memory_bytes);
   timelines.cpu_percent = timeline_of(samples, [&](size_t i) {
-    return i + 1 < samples.size() ? cpu_percent_between(samples[i], samples[i + 1]) : std::nullopt;
+    return i + 1 < samples.size() ? cpu_percent_around(samples, i) : std::nullopt;
   });
   return timelines;
 }

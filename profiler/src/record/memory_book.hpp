@@ -30,6 +30,12 @@ class MemoryBook {
     return ledger != nullptr && ledger->remove(address, application, now_ns);
   }
 
+  int64_t live_bytes(int32_t device) {
+    const std::lock_guard lock(guard_);
+    const Ledger* ledger = find(device);
+    return ledger != nullptr ? ledger->live_bytes() : 0;
+  }
+
   void change_reserved(int64_t change_bytes, int32_t device, int64_t now_ns) {
     const std::lock_guard lock(guard_);
     ledger_of(device).change_reserved(change_bytes, now_ns);

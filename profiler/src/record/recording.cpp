@@ -17,6 +17,10 @@ void record_op(Recorder& recorder, const OpSite& site, OpInterval interval) {
   if (log.current_scope != nullptr && interval.stream < 0) {
     log.current_scope->child_ns += duration_ns;
   }
+  // A step that works in place brings no block alive. A GPU's steps arrive too late to ask.
+  if (node.live_bytes.get() == 0 && interval.stream < 0) [[unlikely]] {
+    node.live_bytes.set(recorder.memory().live_bytes(-1));
+  }
   log.record({&node, interval.start_ns, interval.end_ns});
 }
 
