@@ -20,6 +20,9 @@ std::vector<std::string> model_names(const std::vector<std::string>& given) {
     if (std::ranges::find(names, name) == names.end()) names.emplace_back(name);
   };
   for (const std::string& name : given) {
+    if (lowercase(name).ends_with(".onnx")) {
+      throw InvalidInput(fmt::format("{}: ONNX files cannot be read; see --list-models", name));
+    }
     if (lowercase(name) == "all") {
       for (const detail::NetworkInfo& network : detail::list_networks()) add(network.name);
     } else {

@@ -7,6 +7,7 @@ namespace {
 TEST_CASE("a bad flag gets one line and status 2") {
   for (const auto& [arguments, cause] : std::initializer_list<std::pair<const char*, const char*>>{
            {"--model resnet5", "resnet50"},
+           {"--model mine.onnx", "ONNX files cannot be read"},
            {"--batch-sizes 0", "batch size is 0"},
            {"--batch-sizes 1,-4", "batch size is -4"},
            {"--batch-sizes 1.5", "--batch-sizes takes a whole number"},
