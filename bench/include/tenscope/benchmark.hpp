@@ -80,8 +80,13 @@ inline TimedRun timed_model(const Model& model, const Tensor& input) {
   const ModelOptions& options = ModelAccess::options(model);
   const Model fresh(ModelAccess::network(model), options);
   const Tensor output = Tensor::empty(fresh.output_shape(input.shape())).to(options.device);
-  return by_the_clock(
-      [=, placed = input.contiguous().to(options.device)] { fresh.run(placed, output); });
+  const Tensor placed = input.contiguous().to(options.device);
+  if (placed.device().is_cpu()) return by_the_clock([=] { fresh.run(placed, output); });
+  return [=] {
+    RunTimes times;
+    ModelAccess::executor(fresh).run(placed, output, &times);
+    return static_cast<double>(times.device_ns) / 1e9;
+  };
 }
 
 inline void run_timed(benchmark::State& state, const TimedRun& run, int64_t images) {
@@ -105,6 +110,7 @@ inline void run_benchmark(benchmark::State& state, const std::function<void()>& 
 }
 
 /// The same for a model, whose images are the first axis of `input`. The peak includes the weights.
+/// On a GPU the time is that between two events on its stream.
 inline void run_benchmark(benchmark::State& state, const Model& model, const Tensor& input) {
   detail::run_timed(state, detail::timed_model(model, input), input.size(0));
 }
