@@ -58,6 +58,14 @@ TEST_CASE("large: work that is cut into pieces") {
   }
 }
 
+TEST_CASE("a bias may start anywhere in its storage") {
+  for (const int64_t first : {1, 2, 4}) {
+    CHECK(error_against_cpu(Tensor::random({16, 32}), [first](const Tensor& x, auto random) {
+            return linear(x, random({24, 32}), random({32}).slice(0, first, first + 24));
+          }) < 1e-5);
+  }
+}
+
 TEST_CASE("conversions give what the CPU gives") {
   const Tensor x = Tensor::from({12}, {0, -0.5F, 1.00048828125F, -7.9F, 65519, 65520, 3e9F, -3e9F,
                                        1e30F, 3e-7F, INFINITY, -INFINITY});

@@ -63,7 +63,9 @@ void check(const Gemm& gemm, const GemmArguments& arguments) {
   fault_unless_aligned(arguments.b, gemm.b.alignment_bytes);
   fault_unless_aligned(arguments.d, gemm.d.alignment_bytes);
   if (gemm.has_c()) fault_unless_aligned(arguments.c, gemm.c_alignment_bytes);
-  if (gemm.has_bias()) fault_unless_aligned(arguments.bias, gemm.bias_alignment_bytes);
+  if (gemm.has_bias()) {
+    fault_unless_aligned(arguments.bias, std::max<int64_t>(gemm.bias_alignment_bytes, 16));
+  }
 }
 
 // One batch's matrix in f32, with its leading dimension. TF32 keeps 10 bits of the fraction.

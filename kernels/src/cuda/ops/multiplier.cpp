@@ -8,6 +8,9 @@
 namespace tenscope::detail::cuda {
 namespace {
 
+// cuBLASLt has no preference for the bias's alignment, and some of its kernels fault below this.
+constexpr int64_t kLeastBiasAlignmentBytes = 16;
+
 // The sizes that pieces of at most `most` have when `total` is cut up.
 std::array<int64_t, 2> piece_sizes(int64_t total, int64_t most) {
   return {std::min(total, most), (total - 1) % most + 1};
@@ -79,7 +82,9 @@ Multiplier::Piece Multiplier::make_piece(int64_t batches, int64_t rows,
   part.batches = batches;
   part.rows = rows;
   Piece piece{.gemm = describe(part, planner.allows_tf32())};
-  piece.plan = planner.plan(piece.gemm);
+  if (!piece.gemm.has_bias() || piece.gemm.bias_alignment_bytes >= kLeastBiasAlignmentBytes) {
+    piece.plan = planner.plan(piece.gemm);
+  }
   if (!piece.plan) {
     // Odd sizes and alignments may have no algorithm with an epilogue.
     if (piece.gemm.has_bias()) piece.afterwards.push_back(map_over_result(Function::add, part));
