@@ -87,7 +87,20 @@ struct CublasPlan final : GemmPlan {
 
   Gemm gemm;
   cublasLtMatmulHeuristicResult_t choice;
+  /// Whether the algorithm can only add to what D holds.
+  bool needs_c_in_d = gemm.has_c() && !works_out_of_place(choice.algo);
 };
+
+// Where the algorithm finds C. A product with a C has one batch and a dense D.
+const void* place_c(const CublasPlan& plan, const GemmArguments& arguments, cudaStream_t stream) {
+  if (!plan.gemm.has_c()) return arguments.d;
+  if (!plan.needs_c_in_d || arguments.c == arguments.d) return arguments.c;
+  const GemmMatrix& d = plan.gemm.d;
+  check(cudaMemcpyAsync(arguments.d, arguments.c, d.rows * d.columns * size_in_bytes(d.dtype),
+                        cudaMemcpyDeviceToDevice, stream),
+        "cudaMemcpyAsync");
+  return arguments.d;
+}
 
 }  // namespace
 
@@ -146,10 +159,7 @@ std::unique_ptr<GemmPlan> Cublas::plan(const Gemm& gemm, int64_t most_workspace_
   if (status == CUBLAS_STATUS_NOT_SUPPORTED) return nullptr;
   check_cublas(status, "cublasLtMatmulAlgoGetHeuristic");
   for (const auto& result : std::span(results).first(count)) {
-    if (result.state != CUBLAS_STATUS_SUCCESS) continue;
-    if (!gemm.has_c() || works_out_of_place(result.algo)) {
-      return std::make_unique<CublasPlan>(gemm, result);
-    }
+    if (result.state == CUBLAS_STATUS_SUCCESS) return std::make_unique<CublasPlan>(gemm, result);
   }
   return nullptr;
 }
@@ -160,11 +170,11 @@ void Cublas::multiply(const GemmPlan& plan, const GemmArguments& arguments,
   Descriptors of(chosen.gemm, arguments.bias);
   const float beta = chosen.gemm.has_c() ? 1 : 0;
   const size_t workspace_bytes = chosen.choice.workspaceSize;
+  const void* const c = place_c(chosen, arguments, stream);
   const cublasStatus_t status = CublasLt::get().matmul(
-      handle_, &of.operation, &arguments.alpha, arguments.a, &of.a, arguments.b, &of.b, &beta,
-      chosen.gemm.has_c() ? arguments.c : arguments.d, &of.d, arguments.d, &of.d,
-      &chosen.choice.algo, workspace_bytes > 0 ? arguments.workspace : nullptr, workspace_bytes,
-      stream);
+      handle_, &of.operation, &arguments.alpha, arguments.a, &of.a, arguments.b, &of.b, &beta, c,
+      &of.d, arguments.d, &of.d, &chosen.choice.algo,
+      workspace_bytes > 0 ? arguments.workspace : nullptr, workspace_bytes, stream);
   if (status != CUBLAS_STATUS_SUCCESS) {
     // An earlier kernel's fault shows here too, and only the runtime can name it.
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
