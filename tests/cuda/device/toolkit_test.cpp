@@ -72,6 +72,8 @@ TEST_CASE("CUDA's errors are told apart") {
   CHECK_THROWS_AS(check(cudaErrorMemoryAllocation, "call"), OutOfMemory);
   CHECK(contains(message_of<detail::DeviceLost>([] { check(cudaErrorIllegalAddress, "call"); }),
                  "cudaErrorIllegalAddress"));
+  CHECK_THROWS_AS(check_driver(CUDA_ERROR_LAUNCH_FAILED, "call"), detail::DeviceLost);
+  CHECK_THROWS_AS(check_driver(CUDA_ERROR_OUT_OF_MEMORY, "call"), OutOfMemory);
   CHECK(contains(message_of<Unavailable>([] { check(cudaErrorNoKernelImageForDevice, "call"); }),
                  "TENSCOPE_CUDA_ARCHITECTURES"));
 }

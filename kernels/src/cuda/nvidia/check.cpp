@@ -36,12 +36,12 @@ bool poisons_the_context(cudaError_t status) {
   }
 }
 
-void check_driver(CUresult status, const char* call) {
-  if (status == CUDA_SUCCESS) return;
-  throw Unavailable(fmt::format("{} failed with driver error {}", call, static_cast<int>(status)));
-}
-
 }  // namespace
+
+// The driver and the runtime give an error the same number.
+void check_driver(CUresult status, const char* call) {
+  check(static_cast<cudaError_t>(status), call);
+}
 
 void check(cudaError_t status, const char* call) {
   if (status == cudaSuccess) return;

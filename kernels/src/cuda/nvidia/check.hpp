@@ -11,6 +11,8 @@ namespace tenscope::detail::cuda {
 /// Throws unless `status` is success: `DeviceLost` for an error that outlasts the call,
 /// `OutOfMemory`, or `Unavailable`.
 void check(cudaError_t status, const char* call);
+/// The same for a call of the driver, which may report an earlier kernel's fault too.
+void check_driver(CUresult status, const char* call);
 
 /// For destructors, which may run after a fault or after the driver has gone. It keeps the error
 /// from turning up in the application's next `cudaGetLastError`.
