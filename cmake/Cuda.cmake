@@ -19,7 +19,8 @@ macro(tenscope_find_cuda problem)
   else()
     set(nvcc ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++20 -ccbin ${CMAKE_CXX_COMPILER})
     set(trial ${CMAKE_CURRENT_BINARY_DIR}/cuda_trial)
-    file(WRITE ${trial}.cu "#include <cublasLt.h>\n#include <nvtx3/nvToolsExt.h>\n")
+    file(WRITE ${trial}.cu
+      "#include <cub/version.cuh>\n#include <cublasLt.h>\n#include <nvtx3/nvToolsExt.h>\n")
     execute_process(COMMAND ${nvcc} -M ${trial}.cu -o ${trial}.d
       RESULT_VARIABLE failed OUTPUT_QUIET ERROR_VARIABLE complaint)
     if(failed)
