@@ -57,7 +57,7 @@ TEST_CASE_FIXTURE(FreshStandIn, "an op's time is what its own kernels took") {
     CHECK(times.device_ns == 3 * kTickNs);
     CHECK(times.enqueue_ns > 0);
   }
-  CHECK(profiler.timing("linear").total_ms == doctest::Approx(4 * 2 * kTickNs / 1e6));
+  CHECK(profiler.timing("linear").total_ms == doctest::Approx(4 * kTickNs * 2 / 1e6));
   CHECK(profiler.timing("softmax").total_ms == doctest::Approx(4 * kTickNs / 1e6));
 }
 

@@ -14,19 +14,26 @@ struct CublasLt {
   static const CublasLt& get();
 
   Library library;
-#define TENSCOPE_LOAD(member, symbol) \
-  decltype(symbol)* member = library.require<decltype(symbol)>(#symbol)
-  TENSCOPE_LOAD(create, cublasLtCreate);
-  TENSCOPE_LOAD(status_name, cublasLtGetStatusName);
-  TENSCOPE_LOAD(init_layout, cublasLtMatrixLayoutInit_internal);
-  TENSCOPE_LOAD(set_layout, cublasLtMatrixLayoutSetAttribute);
-  TENSCOPE_LOAD(init_operation, cublasLtMatmulDescInit_internal);
-  TENSCOPE_LOAD(set_operation, cublasLtMatmulDescSetAttribute);
-  TENSCOPE_LOAD(init_preference, cublasLtMatmulPreferenceInit_internal);
-  TENSCOPE_LOAD(set_preference, cublasLtMatmulPreferenceSetAttribute);
-  TENSCOPE_LOAD(get_heuristic, cublasLtMatmulAlgoGetHeuristic);
-  TENSCOPE_LOAD(get_capability, cublasLtMatmulAlgoCapGetAttribute);
-  TENSCOPE_LOAD(matmul, cublasLtMatmul);
+#define TENSCOPE_LOAD(symbol) (library.require<decltype(symbol)>(#symbol))
+  decltype(cublasLtCreate)* create = TENSCOPE_LOAD(cublasLtCreate);
+  decltype(cublasLtGetStatusName)* status_name = TENSCOPE_LOAD(cublasLtGetStatusName);
+  decltype(cublasLtMatrixLayoutInit_internal)* init_layout =
+      TENSCOPE_LOAD(cublasLtMatrixLayoutInit_internal);
+  decltype(cublasLtMatrixLayoutSetAttribute)* set_layout =
+      TENSCOPE_LOAD(cublasLtMatrixLayoutSetAttribute);
+  decltype(cublasLtMatmulDescInit_internal)* init_operation =
+      TENSCOPE_LOAD(cublasLtMatmulDescInit_internal);
+  decltype(cublasLtMatmulDescSetAttribute)* set_operation =
+      TENSCOPE_LOAD(cublasLtMatmulDescSetAttribute);
+  decltype(cublasLtMatmulPreferenceInit_internal)* init_preference =
+      TENSCOPE_LOAD(cublasLtMatmulPreferenceInit_internal);
+  decltype(cublasLtMatmulPreferenceSetAttribute)* set_preference =
+      TENSCOPE_LOAD(cublasLtMatmulPreferenceSetAttribute);
+  decltype(cublasLtMatmulAlgoGetHeuristic)* get_heuristic =
+      TENSCOPE_LOAD(cublasLtMatmulAlgoGetHeuristic);
+  decltype(cublasLtMatmulAlgoCapGetAttribute)* get_capability =
+      TENSCOPE_LOAD(cublasLtMatmulAlgoCapGetAttribute);
+  decltype(cublasLtMatmul)* matmul = TENSCOPE_LOAD(cublasLtMatmul);
 #undef TENSCOPE_LOAD
 };
 
