@@ -137,7 +137,7 @@ configure() {
 
 build() {
   # What Ninja and Make print when there is nothing to do.
-  local idle='Re-checking globbed directories|^ninja: no work to do|Built target '
+  local idle='Re-checking globbed directories|Reading the commit|^ninja: no work to do|Built target '
   cmake --build "$tenscope_build" --target "$1" --parallel "$(build_jobs)" |
     { grep -avE --line-buffered "$idle" || true; } ||
     give_up "the build failed"
