@@ -99,9 +99,16 @@ std::shared_ptr<Storage> compute_on(const Constant& constant, Runtime& runtime, 
 }  // namespace
 
 Tensor make_constant(const Shape& shape, std::function<void(std::span<float>)> fill) {
-  return tensor_of(make_leaf({DType::f32, shape}, [shape, fill = std::move(fill)] {
-    Tensor tensor = Tensor::empty(shape);
-    fill(tensor.data());
+  return make_typed_constant(
+      {DType::f32, shape}, [fill = std::move(fill)](std::span<std::byte> to) {
+        fill({reinterpret_cast<float*>(to.data()), to.size() / sizeof(float)});
+      });
+}
+
+Tensor make_typed_constant(const TensorType& type, std::function<void(std::span<std::byte>)> fill) {
+  return tensor_of(make_leaf(type, [type, fill = std::move(fill)] {
+    Tensor tensor = Tensor::empty(type.shape, type.dtype);
+    fill({address_of(tensor), static_cast<size_t>(type.bytes())});
     return tensor;
   }));
 }

@@ -88,9 +88,14 @@ Tensor Tensor::from(const Shape& shape, std::span<const float> values) {
 }
 
 Tensor Tensor::wrap(const Shape& shape, std::span<float> values) {
-  require_count(shape, values.size());
-  return TensorAccess::dense(std::make_shared<Memory>(Device{}, values.data()), {DType::f32, shape},
-                             row_major(shape.rank()));
+  return wrap_host(shape, {DType::f32, true}, values.data(), values.size());
+}
+
+Tensor Tensor::wrap_host(const Shape& shape, Access access, const void* first, size_t count) {
+  require_count(shape, count);
+  return TensorAccess::dense(
+      std::make_shared<Memory>(Device{}, const_cast<void*>(first), access.writes),
+      {access.dtype, shape}, row_major(shape.rank()));
 }
 
 Device Tensor::device() const { return storage_ ? storage_->device() : Device{}; }
@@ -99,7 +104,7 @@ int64_t Tensor::size(int axis) const { return shape_[checked_axis("size", axis, 
 
 bool Tensor::is_contiguous() const { return is_dense(*this, row_major(rank())); }
 
-void* Tensor::host_data(DType expected) const {
+void* Tensor::host_data(Access access) const {
   require_data(*this);
   if (is_constant(*this)) {
     throw InvalidInput("a model's weight is not kept in memory; use to(\"cpu\") or to_vector()");
@@ -108,16 +113,19 @@ void* Tensor::host_data(DType expected) const {
     throw InvalidInput(fmt::format("the tensor is on {}; use to(\"cpu\")", to_string(device())));
   }
   if (!is_contiguous()) throw InvalidInput("the tensor is a strided view; use contiguous()");
-  if (dtype_ != expected) {
+  if (dtype_ != access.dtype) {
     throw InvalidInput(
-        fmt::format("the tensor holds {}, not {}", to_string(dtype_), to_string(expected)));
+        fmt::format("the tensor holds {}, not {}", to_string(dtype_), to_string(access.dtype)));
+  }
+  if (access.writes && !storage_as<Memory>(*this)->writable()) {
+    throw InvalidInput("the tensor wraps const memory; use data<const T>()");
   }
   return address_of(*this);
 }
 
 std::vector<float> Tensor::to_vector() const {
   const Tensor plain = to(Device{}).to(DType::f32).contiguous();
-  const std::span<float> values = plain.data();
+  const std::span<const float> values = plain.data<const float>();
   return {values.begin(), values.end()};
 }
 

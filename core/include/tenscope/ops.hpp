@@ -31,9 +31,11 @@ struct Conv2dOptions {
   Size2d stride = 1;
   Size2d padding = 0;
   Size2d dilation = 1;
+  /// The channels fall into this many groups, each convolved by itself.
+  int64_t groups = 1;
 };
 
-/// weight is [out, in, height, width]; bias is [out] if given.
+/// weight is [out, in / groups, height, width]; bias is [out] if given.
 Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
               const Conv2dOptions& options = {}, Where where = Where::current());
 

@@ -53,6 +53,16 @@ class Tensor {
   }
   /// The caller's row-major memory, without a copy. It must outlive the tensor and its views.
   static Tensor wrap(const Shape& shape, std::span<float> values);
+  /// The same for an array, vector or span of any element type. Over `const` elements it is
+  /// read-only: it cannot be an output, and `data` needs a `const` type.
+  template <class Values>
+    requires requires(Values&& values) { std::span(static_cast<Values&&>(values)); }
+  static Tensor wrap(const Shape& shape, Values&& values) {
+    const std::span all(static_cast<Values&&>(values));
+    using T = typename decltype(all)::element_type;
+    return wrap_host(shape, {detail::dtype_of<std::remove_const_t<T>>(), !std::is_const_v<T>},
+                     all.data(), all.size());
+  }
 
   bool defined() const { return storage_ != nullptr; }
   const Shape& shape() const { return shape_; }
@@ -70,7 +80,7 @@ class Tensor {
   /// The elements in place. Throws unless the tensor is contiguous, on the CPU and of type `T`.
   template <class T = float>
   std::span<T> data() const {
-    void* first = host_data(detail::dtype_of<std::remove_const_t<T>>());
+    void* first = host_data({detail::dtype_of<std::remove_const_t<T>>(), !std::is_const_v<T>});
     return {static_cast<T*>(first), static_cast<size_t>(elements())};
   }
   /// The elements as row-major floats, whatever the layout, type and device.
@@ -101,7 +111,12 @@ class Tensor {
 
  private:
   friend struct detail::TensorAccess;
-  void* host_data(DType expected) const;
+  struct Access {
+    DType dtype;
+    bool writes;
+  };
+  static Tensor wrap_host(const Shape& shape, Access access, const void* first, size_t count);
+  void* host_data(Access access) const;
 
   std::shared_ptr<detail::Storage> storage_;
   int64_t offset_ = 0;

@@ -1,4 +1,6 @@
 // Ops made of multiply-adds: linear, conv2d, matmul and attention.
+#include <cmath>
+
 #include "ops/checks.hpp"
 
 namespace tenscope {
@@ -90,6 +92,14 @@ TensorType AttentionOp::infer(Inputs inputs) const {
   require_shape(kind(), "v", inputs[2], {q[0], q[1], keys, value_depth});
   if (keys == 0 || q[3] == 0) reject(kind(), "k is empty: {}", to_string(inputs[1].shape()));
   return {inputs[0].dtype(), {q[0], q[1], q[2], value_depth}};
+}
+
+float AttentionOp::scale_for(int64_t depth) const {
+  return scale.value_or(1 / std::sqrt(static_cast<float>(depth)));
+}
+
+std::string AttentionOp::attributes() const {
+  return fmt::format("{} {}", scale.value_or(0.0F), zeros_if_all_masked);
 }
 
 Cost AttentionOp::cost(Inputs inputs, const Shape& output) const {

@@ -82,6 +82,7 @@ struct Conv2dConfig {
   Size2d padding = 0;
   Size2d dilation = 1;
   bool bias = true;
+  int64_t groups = 1;
 };
 
 class Conv2d {

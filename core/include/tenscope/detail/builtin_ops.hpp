@@ -6,8 +6,23 @@
 
 namespace tenscope::detail {
 
-enum class Activation : uint8_t { none, relu, gelu };
-enum class Arithmetic : uint8_t { add, subtract, multiply, divide };
+/// A function of one element. Those that PyTorch has are as it defines them.
+enum class Activation : uint8_t {
+  none,
+  relu,
+  gelu,
+  gelu_tanh,
+  relu6,
+  sigmoid,
+  silu,
+  hard_sigmoid,
+  hard_swish,
+  tanh,
+  erf,
+  sqrt,
+};
+/// Integers wrap, and divide towards zero; a division by zero gives 0. `power` is for floats.
+enum class Arithmetic : uint8_t { add, subtract, multiply, divide, maximum, minimum, power };
 enum class Reduction : uint8_t { sum, mean, max };
 
 /// Element-wise operations in one use of the activation.
@@ -50,11 +65,19 @@ struct MatmulOp final : Op {
   Cost cost(Inputs inputs, const Shape& output) const override;
 };
 
-/// Inputs: q, k, v.
+/// softmax(scale * q k^T + mask) v. The mask may be left out, and broadcasts to the scores.
 struct AttentionOp final : Op {
+  enum Input : uint8_t { kQ, kK, kV, kMask };
+  /// Positive. Unset, it is 1 / sqrt(depth).
+  std::optional<float> scale;
+  /// Whether a query whose scores are all minus infinity gives zeros, and not NaN.
+  bool zeros_if_all_masked = false;
+
+  float scale_for(int64_t depth) const;
   std::string_view kind() const override { return "attention"; }
   TensorType infer(Inputs inputs) const override;
   Cost cost(Inputs inputs, const Shape& output) const override;
+  std::string attributes() const override;
 };
 
 struct BatchNormOp final : Op {

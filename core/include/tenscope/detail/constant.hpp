@@ -7,13 +7,16 @@
 #include <functional>
 #include <span>
 
-#include "tenscope/tensor.hpp"
+#include "tenscope/detail/storage.hpp"
 
 namespace tenscope::detail {
 
 /// An f32 constant whose row-major values `fill` writes on demand. It may be called many times,
 /// from any thread, and must give the same values each time.
 Tensor make_constant(const Shape& shape, std::function<void(std::span<float>)> fill);
+
+/// The same for any element type.
+Tensor make_typed_constant(const TensorType& type, std::function<void(std::span<std::byte>)> fill);
 
 /// An f32 constant with `value` in every element.
 Tensor filled_constant(const Shape& shape, float value);

@@ -30,18 +30,24 @@ class Storage {
 class Memory : public Storage {
  public:
   static constexpr Kind kKind = Kind::memory;
-  Memory(Device device, void* data) : Storage(kKind, device), data_(data) {}
+  Memory(Device device, void* data, bool writable = true)
+      : Storage(kKind, device), data_(data), writable_(writable) {}
   std::byte* data() const { return static_cast<std::byte*>(data_); }
+  bool writable() const { return writable_; }
 
  private:
   void* data_;
+  bool writable_;
 };
 
 struct TensorType {
   DType dtype = DType::f32;
   Shape shape;
   int64_t bytes() const { return shape.elements() * size_in_bytes(dtype); }
+  friend bool operator==(const TensorType&, const TensorType&) = default;
 };
+
+inline TensorType type_of(const Tensor& tensor) { return {tensor.dtype(), tensor.shape()}; }
 
 /// The runtime's way into a tensor.
 struct TensorAccess {

@@ -1,8 +1,10 @@
-// The built-in models, by name.
+// What a model is made from, and the built-in ones by name.
 #pragma once
 
 #include <filesystem>
 #include <functional>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +13,34 @@
 #include "tenscope/tensor.hpp"
 
 namespace tenscope::detail {
+
+/// An input as a model's file declares it.
+struct DeclaredInput {
+  struct Dimension {
+    /// -1 if it is free.
+    int64_t size = -1;
+    /// Free dimensions that have the same name have the same size. It may be empty.
+    std::string name;
+  };
+
+  std::string name;
+  DType dtype = DType::f32;
+  /// Unset if not even the rank is declared.
+  std::optional<std::vector<Dimension>> dimensions;
+  /// For integers that index a table, such as token ids, its rows. Otherwise 0.
+  int64_t index_limit = 0;
+};
+
+/// The code of a model that comes from a file, with any number of inputs and outputs.
+struct ImportedGraph {
+  std::vector<DeclaredInput> inputs;
+  std::vector<std::string> outputs;
+  /// In the orders above, for inputs that fit their declarations. Safe to call from several
+  /// threads.
+  std::function<std::vector<Tensor>(std::span<const Tensor>)> forward;
+  /// The model's file and those of its external data.
+  std::vector<std::filesystem::path> files;
+};
 
 /// A model's code and where its weights come from. It holds no weights in memory.
 struct Network {
@@ -26,6 +56,8 @@ struct Network {
   Preprocessing preprocessing;
   /// What a user who classifies photos should know, such as a preprocessing that was assumed.
   std::vector<std::string> image_warnings;
+  /// Set in place of `forward`.
+  std::optional<ImportedGraph> imported;
 };
 
 struct NetworkOptions {

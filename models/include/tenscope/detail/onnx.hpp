@@ -1,0 +1,14 @@
+// Models from ONNX files.
+#pragma once
+
+#include <filesystem>
+
+#include "tenscope/detail/network.hpp"
+
+namespace tenscope::detail {
+
+/// Checks the file and that each of its ops is supported, but reads no large tensor. The network is
+/// named after the file, and has `imported` set. Throws `InvalidInput`.
+Network import_onnx(const std::filesystem::path& path);
+
+}  // namespace tenscope::detail
