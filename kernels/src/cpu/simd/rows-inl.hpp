@@ -58,6 +58,16 @@ inline void arithmetic(Arithmetic kind, RowOperand a, RowOperand b, std::span<fl
       return zip(a, b, out, [](Vec x, Vec y) HWY_ATTR { return hn::Mul(x, y); });
     case Arithmetic::divide:
       return zip(a, b, out, [](Vec x, Vec y) HWY_ATTR { return hn::Div(x, y); });
+    case Arithmetic::maximum:
+      return zip(a, b, out, [](Vec x, Vec y) HWY_ATTR { return larger(x, y); });
+    case Arithmetic::minimum:
+      return zip(a, b, out,
+                 [](Vec x, Vec y) HWY_ATTR { return hn::Neg(larger(hn::Neg(x), hn::Neg(y))); });
+    case Arithmetic::power:
+      for (size_t i = 0; i < out.size(); ++i) {
+        out[i] = std::pow(a.values[a.repeated ? 0 : i], b.values[b.repeated ? 0 : i]);
+      }
+      return;
   }
 }
 
