@@ -6,10 +6,17 @@ add_custom_target(tenscope_commit
 
 # The sweep, and through it the whole library.
 tenscope_add_room(tenscope STATIC)
-add_library(tenscope::tenscope ALIAS tenscope)
 target_sources(tenscope PRIVATE ${commit_source})
 add_dependencies(tenscope tenscope_commit)
 target_link_libraries(tenscope PUBLIC tenscope_models tenscope_kernels PRIVATE fmt::fmt)
+
+if(TENSCOPE_SHARED)
+  tenscope_join_rooms(tenscope_shared tenscope tenscope_models tenscope_kernels tenscope_core)
+  set_target_properties(tenscope_shared PROPERTIES OUTPUT_NAME tenscope EXPORT_NAME tenscope)
+  add_library(tenscope::tenscope ALIAS tenscope_shared)
+else()
+  add_library(tenscope::tenscope ALIAS tenscope)
+endif()
 
 if(NOT TENSCOPE_BUILD_PROGRAMS)
   return()
@@ -19,7 +26,7 @@ function(tenscope_add_program target folder)
   file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*.cpp)
   add_executable(${target} ${sources})
   tenscope_configure(${target})
-  target_link_libraries(${target} PRIVATE tenscope fmt::fmt ${ARGN})
+  target_link_libraries(${target} PRIVATE tenscope::tenscope fmt::fmt ${ARGN})
 endfunction()
 
 find_package(CLI11 REQUIRED)

@@ -1,6 +1,6 @@
-find_package(TBB REQUIRED)
-find_package(hwy REQUIRED)
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+tenscope_require(TBB::tbb TBB)
+tenscope_require(hwy::hwy hwy)
+tenscope_require(Eigen3::Eigen Eigen3 3.4 NO_MODULE)
 # OpenBLAS is loaded on first use, so only its header is needed here.
 find_path(TENSCOPE_CBLAS_INCLUDE_DIR cblas.h REQUIRED
   PATH_SUFFIXES openblas-pthread openblas)
@@ -9,7 +9,7 @@ tenscope_add_room(tenscope_kernels STATIC)
 target_include_directories(tenscope_kernels SYSTEM PRIVATE ${TENSCOPE_CBLAS_INCLUDE_DIR})
 target_link_libraries(tenscope_kernels
   PUBLIC tenscope_core
-  PRIVATE fmt::fmt TBB::tbb hwy::hwy Eigen3::Eigen ${CMAKE_DL_LIBS})
+  PRIVATE fmt::fmt TBB::tbb hwy::hwy $<BUILD_INTERFACE:Eigen3::Eigen> ${CMAKE_DL_LIBS})
 include(${PROJECT_SOURCE_DIR}/cmake/Cuda.cmake)
 tenscope_add_cuda(tenscope_kernels)
 

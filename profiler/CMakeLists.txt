@@ -1,8 +1,16 @@
-tenscope_add_room(tenscope_profiler STATIC)
+if(TENSCOPE_SHARED)
+  tenscope_add_room(tenscope_profiler SHARED)
+  tenscope_configure_shared(tenscope_profiler)
+  # Saves a call at each use of a thread-local. Their few bytes fit the room that glibc keeps for
+  # libraries that are loaded later.
+  target_compile_options(tenscope_profiler PRIVATE -ftls-model=initial-exec)
+else()
+  tenscope_add_room(tenscope_profiler STATIC)
+endif()
 add_library(tenscope::profiler ALIAS tenscope_profiler)
 target_link_libraries(tenscope_profiler
   PUBLIC Threads::Threads
-  PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+  PRIVATE fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 set_source_files_properties(src/version.cpp PROPERTIES
   COMPILE_DEFINITIONS TENSCOPE_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(src/report/new_report.cpp PROPERTIES
