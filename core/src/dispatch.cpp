@@ -8,6 +8,7 @@
 
 #include "constant_storage.hpp"
 #include "tenscope/detail/builtin_ops.hpp"
+#include "tenscope/detail/indexing_ops.hpp"
 #include "tenscope/detail/stream.hpp"
 #include "tenscope/error.hpp"
 
@@ -40,6 +41,21 @@ void follow_model_to_gpu(std::vector<Tensor>& inputs) {
   for (Tensor& input : inputs) {
     if (storage_as<Memory>(input) != nullptr && input.device().is_cpu()) input = input.to(device);
   }
+}
+
+// What the kernel reads and writes.
+int64_t bytes_moved(const Op& op, const LoweredCall& lowered) {
+  int64_t bytes = lowered.output.bytes();
+  for (const Tensor& input : lowered.inputs) {
+    if (!input.defined()) continue;
+    int64_t read = distinct_bytes(input);
+    if (&input == lowered.inputs.data() && dynamic_cast<const GatherOp*>(&op) != nullptr) {
+      // One row of the table for each index.
+      read = std::min(read, TensorType{input.dtype(), lowered.output.shape}.bytes());
+    }
+    bytes += read;
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -100,10 +116,6 @@ const OpSite& site_of(const Call& call, const LoweredCall& lowered, int32_t step
   for (const Tensor& input : call.inputs) {
     if (input.defined()) shapes.emplace_back(input.shape().begin(), input.shape().end());
   }
-  int64_t bytes = lowered.output.bytes();
-  for (const Tensor& input : lowered.inputs) {
-    if (input.defined()) bytes += distinct_bytes(input);
-  }
   const Cost cost = call.op->cost(call.inputs, call.output.shape);
   const int64_t flops = 2 * cost.macs;
   return intern_op({
@@ -115,7 +127,7 @@ const OpSite& site_of(const Call& call, const LoweredCall& lowered, int32_t step
       .output_shape = {call.output.shape.begin(), call.output.shape.end()},
       .flops = flops,
       .executed_flops = lowered.kernel.executed_flops.value_or(flops + cost.elementwise_flops),
-      .bytes = bytes,
+      .bytes = bytes_moved(*call.op, lowered),
       .where = call.origin.where,
       .step = step,
   });

@@ -1,6 +1,10 @@
 #include "tenscope/layers.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
+
+#include "tenscope/error.hpp"
 
 namespace tenscope {
 namespace {
@@ -27,6 +31,16 @@ Tensor bias_vector(const Weights& weights, int64_t size) {
   return weights.parameter("bias", {size}, kNearZero);
 }
 
+int64_t channels_per_group(const Weights& weights, const Conv2dConfig& config) {
+  if (config.groups < 1 || config.in_channels % config.groups != 0 ||
+      config.out_channels % config.groups != 0) {
+    throw InvalidInput(fmt::format(
+        "conv2d \"{}\": groups is {}, but must be positive and divide {} and {} channels",
+        weights.path(), config.groups, config.in_channels, config.out_channels));
+  }
+  return config.in_channels / config.groups;
+}
+
 }  // namespace
 
 Linear::Linear(const Weights& weights, int64_t in_features, int64_t out_features, bool bias)
@@ -41,9 +55,9 @@ Tensor Linear::operator()(const Tensor& x, Where where) const {
 
 Conv2d::Conv2d(const Weights& weights, const Conv2dConfig& config)
     : path_(weights.path()),
-      options_{config.stride, config.padding, config.dilation},
-      weight_(weight_matrix(weights, {config.out_channels, config.in_channels, config.kernel.height,
-                                      config.kernel.width})),
+      options_{config.stride, config.padding, config.dilation, config.groups},
+      weight_(weight_matrix(weights, {config.out_channels, channels_per_group(weights, config),
+                                      config.kernel.height, config.kernel.width})),
       bias_(config.bias ? bias_vector(weights, config.out_channels) : Tensor()) {}
 
 Tensor Conv2d::operator()(const Tensor& x, Where where) const {

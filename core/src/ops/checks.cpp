@@ -32,6 +32,21 @@ void require_shape(std::string_view op, std::string_view name, const Tensor& ten
   }
 }
 
+TensorType broadcast_pair(std::string_view op, const Tensor& a, const Tensor& b) {
+  require_defined(op, "the left operand", a);
+  require_defined(op, "the right operand", b);
+  if (a.dtype() != b.dtype() && !(is_floating(a.dtype()) && is_floating(b.dtype()))) {
+    reject(op, "one operand holds {} and the other {}", to_string(a.dtype()), to_string(b.dtype()));
+  }
+  return {a.dtype(), broadcast_shape(op, a.shape(), b.shape())};
+}
+
+int64_t saturating_product(int64_t a, int64_t b) {
+  constexpr int64_t kMost = int64_t{1} << 60;
+  int64_t product = 0;
+  return __builtin_mul_overflow(a, b, &product) ? kMost : std::min(product, kMost);
+}
+
 Shape windowed_shape(std::string_view op, const Tensor& image, const Window& window) {
   require_rank(op, "x", image, 4, "[batch, channels, height, width]");
   require_at_least(op, "the window", window.size, 1);

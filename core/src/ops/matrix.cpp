@@ -7,12 +7,13 @@ namespace tenscope {
 namespace detail {
 namespace {
 
-TensorType product_type(const ProductOp& op, Inputs inputs, Shape shape) {
+TensorType product_type(const ProductOp& op, Inputs inputs, Shape shape, int64_t groups = 1) {
   const Tensor& x = inputs[ProductOp::kX];
   const Shape& weight = inputs[ProductOp::kWeight].shape();
-  if (x.rank() == 0 || x.shape()[op.channel_axis()] != weight[1] || weight[1] == 0) {
-    reject(op.kind(), "x is {}, but weight {} takes {} input channels", to_string(x.shape()),
-           to_string(weight), weight[1]);
+  const int64_t channels = saturating_product(weight[1], groups);
+  if (x.rank() == 0 || x.shape()[op.channel_axis()] != channels || channels == 0) {
+    reject(op.kind(), "x is {}, but weight {}{} takes {} input channels", to_string(x.shape()),
+           to_string(weight), groups == 1 ? "" : fmt::format(" in {} groups", groups), channels);
   }
   if (inputs[ProductOp::kBias].defined()) {
     require_shape(op.kind(), "bias", inputs[ProductOp::kBias], {weight[0]});
@@ -21,11 +22,19 @@ TensorType product_type(const ProductOp& op, Inputs inputs, Shape shape) {
   return {x.dtype(), shape};
 }
 
-// A count that could overflow belongs to tensors that no memory holds, which the plan reports.
-int64_t saturating_product(int64_t a, int64_t b) {
-  constexpr int64_t kMost = int64_t{1} << 60;
-  int64_t product = 0;
-  return __builtin_mul_overflow(a, b, &product) ? kMost : std::min(product, kMost);
+bool has_mask(Inputs inputs) {
+  return inputs.size() > AttentionOp::kMask && inputs[AttentionOp::kMask].defined();
+}
+
+void require_mask(const Tensor& mask, const Shape& scores) {
+  if (!is_floating(mask.dtype())) {
+    reject("attention", "the mask holds {}, but is added to the scores and must hold floats",
+           to_string(mask.dtype()));
+  }
+  if (broadcast_shape("attention", mask.shape(), scores) != scores) {
+    reject("attention", "the mask is {}, but must broadcast to the scores, which are {}",
+           to_string(mask.shape()), to_string(scores));
+  }
 }
 
 void require_inner_sizes(const Shape& a, const Shape& b) {
@@ -60,12 +69,16 @@ TensorType Conv2dOp::infer(Inputs inputs) const {
   require_rank(kind(), "weight", inputs[kWeight], 4, "[out, in, height, width]");
   const Shape& weight = inputs[kWeight].shape();
   const Window window{{weight[2], weight[3]}, options.stride, options.padding, options.dilation};
-  return product_type(*this, inputs, windowed_shape(kind(), inputs[kX], window));
+  if (options.groups < 1 || weight[0] % options.groups != 0) {
+    reject(kind(), "groups is {}, but must be positive and divide the {} output channels",
+           options.groups, weight[0]);
+  }
+  return product_type(*this, inputs, windowed_shape(kind(), inputs[kX], window), options.groups);
 }
 
 std::string Conv2dOp::attributes() const {
-  return fmt::format("{} {} {}", to_string(options.stride), to_string(options.padding),
-                     to_string(options.dilation));
+  return fmt::format("{} {} {} {}", to_string(options.stride), to_string(options.padding),
+                     to_string(options.dilation), options.groups);
 }
 
 TensorType MatmulOp::infer(Inputs inputs) const {
@@ -91,6 +104,10 @@ TensorType AttentionOp::infer(Inputs inputs) const {
   require_shape(kind(), "k", inputs[1], {q[0], q[1], keys, q[3]});
   require_shape(kind(), "v", inputs[2], {q[0], q[1], keys, value_depth});
   if (keys == 0 || q[3] == 0) reject(kind(), "k is empty: {}", to_string(inputs[1].shape()));
+  if (has_mask(inputs)) require_mask(inputs[kMask], {q[0], q[1], q[2], keys});
+  if (scale && !(std::isfinite(*scale) && *scale > 0)) {
+    reject(kind(), "the scale is {}, but must be positive and finite", *scale);
+  }
   return {inputs[0].dtype(), {q[0], q[1], q[2], value_depth}};
 }
 
@@ -105,7 +122,7 @@ std::string AttentionOp::attributes() const {
 Cost AttentionOp::cost(Inputs inputs, const Shape& output) const {
   const int64_t scores = Shape{output[0], output[1], output[2], inputs[1].shape()[2]}.elements();
   return {saturating_product(scores, inputs[0].shape()[3] + output[3]),
-          scores * (1 + SoftmaxOp::kFlopsPerElement)};
+          scores * (1 + int64_t{has_mask(inputs)} + SoftmaxOp::kFlopsPerElement)};
 }
 
 }  // namespace detail

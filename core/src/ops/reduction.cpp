@@ -45,7 +45,7 @@ TensorType Pool2dOp::infer(Inputs inputs) const {
 }
 
 Cost Pool2dOp::cost(Inputs /*inputs*/, const Shape& output) const {
-  return {0, output.elements() * window.height * window.width};
+  return {0, saturating_product(output.elements(), window.height * window.width)};
 }
 
 std::string Pool2dOp::attributes() const {
