@@ -5,6 +5,7 @@
 #include "cpu/ceilings.hpp"
 #include "cpu/kernel_set.hpp"
 #include "cpu/shared_ops.hpp"
+#include "kernel_among.hpp"
 #include "tenscope/detail/system.hpp"
 #include "tenscope/error.hpp"
 
@@ -23,17 +24,37 @@ std::unique_ptr<KernelSet> make_kernel_set(std::string_view name, int threads) {
   throw InvalidInput(fmt::format("unknown kernel set \"{}\"; use tuned or blas", name));
 }
 
-template <class Kind>
-const Kind* as(const Op& op) {
-  return dynamic_cast<const Kind*>(&op);
-}
-
 void require_f32(const Op& op, const Operands& operands) {
   for (const Tensor& input : operands.inputs) {
     if (input.dtype() == DType::f32) continue;
     throw Unavailable(fmt::format("{}: the CPU computes in f32, but an operand holds {}", op.kind(),
                                   to_string(input.dtype())));
   }
+}
+
+// Products and rows of floats are what the kernel sets differ in.
+std::optional<Kernel> kernel_of_set(const KernelSet& set, const Op& op, Operands& operands) {
+  const auto make = [&]<class Kind>(const Kind& known) {
+    constexpr bool kTakesIntegers =
+        std::is_same_v<Kind, ArithmeticOp> || std::is_same_v<Kind, CumulativeSumOp>;
+    if (!kTakesIntegers || is_floating(operands.output.dtype)) require_f32(op, operands);
+    if constexpr (std::is_same_v<Kind, HelperOp>) {
+      return known.make_kernel(operands);
+    } else if constexpr (std::is_same_v<Kind, Conv2dOp>) {
+      return set.conv2d(known, operands);
+    } else if constexpr (std::is_same_v<Kind, LinearOp> || std::is_same_v<Kind, MatmulOp>) {
+      return set.product(as_product(known, operands), operands);
+    } else if constexpr (std::is_same_v<Kind, AttentionOp>) {
+      return set.attention(known, operands);
+    } else if constexpr (std::is_same_v<Kind, CumulativeSumOp>) {
+      return make_kernel(known, operands);
+    } else {
+      return make_kernel(known, operands, set.rows());
+    }
+  };
+  return kernel_among<HelperOp, Conv2dOp, LinearOp, MatmulOp, AttentionOp, ActivationOp,
+                      ArithmeticOp, BatchNormOp, LayerNormOp, SoftmaxOp, Pool2dOp, ReduceOp,
+                      CumulativeSumOp>(op, make);
 }
 
 class CpuBackend final : public Backend {
@@ -47,25 +68,10 @@ class CpuBackend final : public Backend {
   std::unique_ptr<MemorySource> make_memory() const override { return make_host_memory(); }
 
   Kernel make_kernel(const Op& op, Operands& operands) const override {
-    if (const auto* it = as<CopyOp>(op)) return cpu::make_kernel(*it, operands);
-    if (const auto* it = as<ConcatOp>(op)) return cpu::make_kernel(*it, operands);
-    require_f32(op, operands);
-    if (const auto* it = as<HelperOp>(op)) return it->make_kernel(operands);
-    if (const auto* it = as<Conv2dOp>(op)) return set_->conv2d(*it, operands);
-    if (const auto* it = as<LinearOp>(op))
-      return set_->product(as_product(*it, operands), operands);
-    if (const auto* it = as<MatmulOp>(op))
-      return set_->product(as_product(*it, operands), operands);
-    if (as<AttentionOp>(op) != nullptr) return set_->attention(operands);
-
-    const RowKernels& rows = set_->rows();
-    if (const auto* it = as<ActivationOp>(op)) return cpu::make_kernel(*it, operands, rows);
-    if (const auto* it = as<ArithmeticOp>(op)) return cpu::make_kernel(*it, operands, rows);
-    if (const auto* it = as<BatchNormOp>(op)) return cpu::make_kernel(*it, operands, rows);
-    if (const auto* it = as<LayerNormOp>(op)) return cpu::make_kernel(*it, operands, rows);
-    if (const auto* it = as<SoftmaxOp>(op)) return cpu::make_kernel(*it, operands, rows);
-    if (const auto* it = as<Pool2dOp>(op)) return cpu::make_kernel(*it, operands, rows);
-    if (const auto* it = as<ReduceOp>(op)) return cpu::make_kernel(*it, operands, rows);
+    auto kernel = kernel_among<CopyOp, ConcatOp, PadOp, GatherOp, CompareOp, SelectOp>(
+        op, [&](const auto& known) { return cpu::make_kernel(known, operands); });
+    if (!kernel) kernel = kernel_of_set(*set_, op, operands);
+    if (kernel) return std::move(*kernel);
     throw Unavailable(fmt::format("the CPU has no kernel for the op \"{}\"", op.kind()));
   }
 

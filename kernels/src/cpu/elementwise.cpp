@@ -1,8 +1,61 @@
-// Activations and broadcasting arithmetic. Both keep the layout of their input.
+// Activations, and broadcasting arithmetic, comparison and choice. All keep their input's layout.
+#include "cpu/element_types.hpp"
 #include "cpu/shared_ops.hpp"
 #include "cpu/strided_loop.hpp"
+#include "integers.hpp"
 
 namespace tenscope::detail::cpu {
+namespace {
+
+// The first input that has the result's shape, or else the last.
+int leader_of(const Operands& operands) {
+  const auto& inputs = operands.inputs;
+  return static_cast<int>(
+      std::ranges::find(inputs.begin(), inputs.end() - 1, operands.output.shape, &Tensor::shape) -
+      inputs.begin());
+}
+
+Order order_of_result(const Operands& operands) {
+  return order_of(operands.inputs[leader_of(operands)].expand(operands.output.shape));
+}
+
+// Over the inputs and then the result.
+template <size_t kInputs>
+StridedLoop<kInputs + 1> broadcast_loop(const Operands& operands, const Order& order) {
+  const Shape& shape = operands.output.shape;
+  std::array<Shape, kInputs + 1> strides;
+  for (size_t i = 0; i < kInputs; ++i) strides[i] = operands.inputs[i].expand(shape).strides();
+  strides[kInputs] = dense_strides(shape, order);
+  return {shape, order, strides};
+}
+
+// Applies `function` to one element of each input, of types `In`, at a time.
+template <class... In, class Function>
+Kernel each_element(const Operands& operands, Function function) {
+  const Order order = order_of_result(operands);
+  const auto run = [function,
+                    loop = broadcast_loop<sizeof...(In)>(operands, order)](const Launch& launch) {
+    loop.run(launch, kTaskElements, [&](const auto& at, int64_t count) {
+      [&]<size_t... kInput>(std::index_sequence<kInput...>) {
+        const auto steps = loop.column_strides();
+        const std::tuple rows{launch.input<In>(kInput) + at[kInput]...};
+        auto* out = static_cast<std::invoke_result_t<Function, In...>*>(launch.output) + at.back();
+        for (int64_t i = 0; i < count; ++i) {
+          out[i] = function(std::get<kInput>(rows)[i * steps[kInput]]...);
+        }
+      }(std::index_sequence_for<In...>());
+    });
+  };
+  return {"scalar", run, order};
+}
+
+Kernel make_integer_kernel(Arithmetic kind, const Operands& operands) {
+  return with_integer_of(operands.output.dtype, [&]<class T>(T) {
+    return each_element<T, T>(operands, [=](T a, T b) { return integer_arithmetic(kind, a, b); });
+  });
+}
+
+}  // namespace
 
 Kernel make_kernel(const ActivationOp& op, Operands& operands, const RowKernels& rows) {
   const Order order = order_of(operands.inputs[0]);
@@ -20,15 +73,11 @@ Kernel make_kernel(const ActivationOp& op, Operands& operands, const RowKernels&
 }
 
 Kernel make_kernel(const ArithmeticOp& op, Operands& operands, const RowKernels& rows) {
+  if (!is_floating(operands.output.dtype)) return make_integer_kernel(op.arithmetic, operands);
   const Shape& shape = operands.output.shape;
-  const int leader = operands.inputs[0].shape() == shape ? 0 : 1;
-  const Order order = order_of(operands.inputs[leader].expand(shape));
-  const auto make_loop = [&] {
-    return StridedLoop<3>(
-        shape, order,
-        {operands.inputs[0].expand(shape).strides(), operands.inputs[1].expand(shape).strides(),
-         dense_strides(shape, order)});
-  };
+  const int leader = leader_of(operands);
+  const Order order = order_of_result(operands);
+  const auto make_loop = [&] { return broadcast_loop<2>(operands, order); };
   for (size_t i = 0; i < 2; ++i) {
     if (make_loop().column_strides()[i] <= 1) continue;
     // Rows must be contiguous or one repeated value. Axes that broadcast are not written out.
@@ -42,12 +91,34 @@ Kernel make_kernel(const ArithmeticOp& op, Operands& operands, const RowKernels&
   const auto run = [loop = make_loop(), &rows, arithmetic = op.arithmetic](const Launch& launch) {
     const auto& steps = loop.column_strides();
     loop.run(launch, kTaskElements, [&](const auto& at, int64_t count) {
-      rows.arithmetic(arithmetic, {launch.input(0) + at[0], steps[0] == 0},
-                      {launch.input(1) + at[1], steps[1] == 0},
+      const RowOperand a{launch.input(0) + at[0], steps[0] == 0};
+      const RowOperand b{launch.input(1) + at[1], steps[1] == 0};
+      const bool squares = arithmetic == Arithmetic::power && b.repeated && *b.values == 2;
+      rows.arithmetic(squares ? Arithmetic::multiply : arithmetic, a, squares ? a : b,
                       row_at(static_cast<float*>(launch.output) + at[2], count));
     });
   };
   return {.name = rows.name, .run = run, .order = order, .may_overwrite = leader};
+}
+
+Kernel make_kernel(const CompareOp& op, Operands& operands) {
+  for (Tensor& input : operands.inputs) {
+    if (is_floating(input.dtype())) input = input.to(DType::f32, operands.where);
+  }
+  const bool if_less = op.comparison != Comparison::equal;
+  const bool if_equal = op.comparison != Comparison::less;
+  return with_number_of(operands.inputs[0].dtype(), [&]<class T>(T) {
+    return each_element<T, T>(operands,
+                              [=](T a, T b) { return (if_less && a < b) || (if_equal && a == b); });
+  });
+}
+
+Kernel make_kernel(const SelectOp& /*op*/, Operands& operands) {
+  operands.inputs[2] = operands.inputs[2].to(operands.output.dtype, operands.where);
+  return with_bits_of(operands.output.dtype, [&]<class T>(T) {
+    return each_element<uint8_t, T, T>(operands,
+                                       [](uint8_t holds, T a, T b) { return holds != 0 ? a : b; });
+  });
 }
 
 }  // namespace tenscope::detail::cpu

@@ -19,7 +19,7 @@ class KernelSet {
   virtual Kernel conv2d(const Conv2dOp& op, Operands& operands) const {
     return product(as_product(op, operands), operands);
   }
-  virtual Kernel attention(Operands& operands) const = 0;
+  virtual Kernel attention(const AttentionOp& op, Operands& operands) const = 0;
   virtual std::vector<std::string> warnings() const { return {}; }
 };
 

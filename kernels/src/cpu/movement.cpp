@@ -1,10 +1,10 @@
 // Copy, concat and padding: all are strided copies.
-#include <fmt/format.h>
-
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numeric>
 
+#include "cpu/element_types.hpp"
 #include "cpu/kernel_set.hpp"
 #include "cpu/shared_ops.hpp"
 #include "cpu/strided_loop.hpp"
@@ -63,6 +63,15 @@ void store(void* base, int64_t index, DType dtype, Wide value) {
   }
 }
 
+template <class Bits>
+void copy_row(const Bits* in, int64_t in_step, Bits* out, int64_t out_step, int64_t count) {
+  if (in_step == 1 && out_step == 1) {
+    std::memcpy(out, in, count * sizeof(Bits));
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i) out[i * out_step] = in[i * in_step];
+}
+
 // Copies a tensor into part of a dense result.
 class Copier {
  public:
@@ -78,21 +87,19 @@ class Copier {
     const int64_t in_step = loop_.column_strides()[0];
     const int64_t out_step = loop_.column_strides()[1];
     const int64_t most_columns = in_step > 1 ? 64 : kTaskElements;
-    const bool plain = from_ == DType::f32 && to_ == DType::f32;
+    if (from_ == to_) {
+      with_bits_of(to_, [&]<class Bits>(Bits) {
+        loop_.run(launch, most_columns, [&](const auto& at, int64_t count) {
+          copy_row(static_cast<const Bits*>(source) + at[0], in_step,
+                   static_cast<Bits*>(launch.output) + offset_ + at[1], out_step, count);
+        });
+      });
+      return;
+    }
     loop_.run(launch, most_columns, [&](const auto& at, int64_t count) {
-      if (!plain) {
-        for (int64_t i = 0; i < count; ++i) {
-          store(launch.output, offset_ + at[1] + i * out_step, to_,
-                load(source, at[0] + i * in_step, from_));
-        }
-        return;
-      }
-      const float* in = static_cast<const float*>(source) + at[0];
-      float* out = static_cast<float*>(launch.output) + offset_ + at[1];
-      if (in_step == 1 && out_step == 1) {
-        std::memcpy(out, in, count * sizeof(float));
-      } else {
-        for (int64_t i = 0; i < count; ++i) out[i * out_step] = in[i * in_step];
+      for (int64_t i = 0; i < count; ++i) {
+        store(launch.output, offset_ + at[1] + i * out_step, to_,
+              load(source, at[0] + i * in_step, from_));
       }
     });
   }
@@ -105,33 +112,39 @@ class Copier {
   bool empty_;
 };
 
-struct PadOp final : HelperOp {
-  explicit PadOp(Size2d value) : padding(value) {}
-  Size2d padding;
-
-  std::string_view kind() const override { return "pad"; }
-  std::string attributes() const override {
-    return fmt::format("{} {}", padding.height, padding.width);
-  }
-  std::optional<Order> fixed_order() const override { return channels_last(); }
-
-  TensorType infer(Inputs inputs) const override {
-    const Shape& x = inputs[0].shape();
-    return {DType::f32, {x[0], x[1], x[2] + 2 * padding.height, x[3] + 2 * padding.width}};
-  }
-
-  Kernel make_kernel(Operands& operands) const override {
-    const Shape& out = operands.output.shape;
-    const int64_t line = out[3] * out[1];
-    const Copier copy(operands.inputs[0], operands.output, channels_last(),
-                      padding.height * line + padding.width * out[1]);
-    const auto run = [copy, line, lines = out[0] * out[2]](const Launch& launch) {
-      for_each_item(launch, lines, line, [&](int64_t i) {
-        std::fill_n(static_cast<float*>(launch.output) + i * line, line, 0.0F);
+Kernel make_padding(const PadOp& op, const Operands& operands, const Order& order) {
+  const TensorType& type = operands.output;
+  const Shape strides = dense_strides(type.shape, order);
+  const Copier copy(
+      operands.inputs[0], type, order,
+      std::inner_product(op.before.begin(), op.before.end(), strides.begin(), int64_t{0}));
+  const int64_t count = type.shape.elements();
+  const Split pieces(count, 16, divide_up(count, kTaskElements));
+  const auto run = [=, dtype = type.dtype, value = op.value](const Launch& launch) {
+    store(launch.output, 0, dtype, value);
+    with_bits_of(dtype, [&]<class Bits>(Bits filler) {
+      std::memcpy(&filler, launch.output, sizeof(Bits));
+      parallel_for(launch, pieces.parts(), [&](int64_t task, int /*worker*/) {
+        std::fill_n(static_cast<Bits*>(launch.output) + pieces[task].begin, pieces[task].size(),
+                    filler);
       });
-      copy(launch, launch.inputs[0]);
-    };
-    return {"copy", run, channels_last()};
+    });
+    copy(launch, launch.inputs[0]);
+  };
+  return {"copy", run, order};
+}
+
+// A `PadOp` that changes the layout in the same pass.
+struct ChannelsLastPadOp final : HelperOp {
+  explicit ChannelsLastPadOp(const Shape& border) : pad(border, border, 0) {}
+  PadOp pad;
+
+  std::string_view kind() const override { return pad.kind(); }
+  std::string attributes() const override { return pad.attributes() + " channels-last"; }
+  std::optional<Order> fixed_order() const override { return channels_last(); }
+  TensorType infer(Inputs inputs) const override { return pad.infer(inputs); }
+  Kernel make_kernel(Operands& operands) const override {
+    return make_padding(pad, operands, channels_last());
   }
 };
 
@@ -157,6 +170,12 @@ Kernel make_kernel(const ConcatOp& op, Operands& operands) {
   return {"copy", run, order};
 }
 
-OpPtr make_pad_op(Size2d padding) { return std::make_shared<PadOp>(padding); }
+Kernel make_kernel(const PadOp& op, Operands& operands) {
+  return make_padding(op, operands, order_of(operands.inputs[0]));
+}
+
+OpPtr make_pad_op(Size2d padding) {
+  return std::make_shared<ChannelsLastPadOp>(Shape{0, 0, padding.height, padding.width});
+}
 
 }  // namespace tenscope::detail::cpu

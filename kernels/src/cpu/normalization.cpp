@@ -82,7 +82,7 @@ Kernel make_kernel(const LayerNormOp& op, Operands& operands, const RowKernels& 
 Kernel make_kernel(const SoftmaxOp& op, Operands& operands, const RowKernels& rows) {
   return rowwise_kernel(
       rows.name, op.axis, operands,
-      [&rows](const Launch&, const float* x, std::span<float> out) { rows.softmax(x, 1.0F, out); });
+      [&rows](const Launch&, const float* x, std::span<float> out) { rows.softmax(x, {}, out); });
 }
 
 }  // namespace tenscope::detail::cpu

@@ -1,7 +1,5 @@
 #include "cpu/product.hpp"
 
-#include <cmath>
-
 namespace tenscope::detail::cpu {
 
 Product as_product(const LinearOp& op, Operands& operands) {
@@ -31,10 +29,9 @@ Product as_product(const MatmulOp& /*op*/, Operands& operands) {
 
 Product as_product(const Conv2dOp& op, Operands& operands) {
   require_conv_layouts(operands);
-  const Shape& x = operands.inputs[ProductOp::kX].shape();
+  const Patches patches = patches_of(op, operands);
   const Shape& out = operands.output.shape;
   Tensor& weight = operands.inputs[ProductOp::kWeight];
-  const Size2d window{weight.size(2), weight.size(3)};
   weight = weight.permute(channels_last()).flatten(1, operands.where);
 
   Product product{.rows = out[0] * out[2] * out[3],
@@ -42,10 +39,17 @@ Product as_product(const Conv2dOp& op, Operands& operands) {
                   .depth = weight.size(1),
                   .activation = op.activation,
                   .order = channels_last()};
-  if (window != 1 || op.options.stride != 1 || op.options.padding != 0) {
-    product.patches = Patches{{x[2], x[3]}, {out[2], out[3]}, window, op.options, x[1]};
+  if (patches.window != 1 || op.options.stride != 1 || op.options.padding != 0) {
+    product.patches = patches;
   }
   return product;
+}
+
+Patches patches_of(const Conv2dOp& op, const Operands& operands) {
+  const Shape& x = operands.inputs[ProductOp::kX].shape();
+  const Shape& weight = operands.inputs[ProductOp::kWeight].shape();
+  const Shape& out = operands.output.shape;
+  return {{x[2], x[3]}, {out[2], out[3]}, {weight[2], weight[3]}, op.options, x[1]};
 }
 
 void require_conv_layouts(Operands& operands) {
@@ -54,7 +58,10 @@ void require_conv_layouts(Operands& operands) {
   operands.require_row_major(ProductOp::kBias);
 }
 
-AttentionLayout::AttentionLayout(Operands& operands) {
+AttentionLayout::AttentionLayout(const AttentionOp& op, Operands& operands)
+    : zeros_if_all_masked(op.zeros_if_all_masked),
+      masked(operands.inputs.size() > AttentionOp::kMask &&
+             operands.inputs[AttentionOp::kMask].defined()) {
   for (size_t i = 0; i < 3; ++i) {
     const Tensor& input = operands.inputs[i];
     if (input.strides()[3] != 1 || input.strides()[2] < input.size(3))
@@ -66,11 +73,19 @@ AttentionLayout::AttentionLayout(Operands& operands) {
   keys = operands.inputs[1].size(2);
   depth = operands.inputs[0].size(3);
   value_depth = shape[3];
-  scale = 1 / std::sqrt(static_cast<float>(depth));
+  scale = op.scale_for(depth);
   q = {shape[1], operands.inputs[0].strides()};
   k = {shape[1], operands.inputs[1].strides()};
   v = {shape[1], operands.inputs[2].strides()};
   out = {shape[1], dense_strides(shape, order)};
+  if (!masked) return;
+  const auto mask_strides = [&] {
+    return operands.inputs[AttentionOp::kMask]
+        .expand({shape[0], shape[1], queries, keys})
+        .strides();
+  };
+  if (keys > 1 && mask_strides()[3] > 1) operands.require_row_major(AttentionOp::kMask);
+  mask = {shape[1], mask_strides()};
 }
 
 }  // namespace tenscope::detail::cpu

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "cpu/cpu_queue.hpp"
-#include "tenscope/detail/builtin_ops.hpp"
+#include "cpu/row_kernels.hpp"
 
 namespace tenscope::detail::cpu {
 
@@ -71,13 +71,22 @@ Product as_product(const LinearOp& op, Operands& operands);
 Product as_product(const MatmulOp& op, Operands& operands);
 Product as_product(const Conv2dOp& op, Operands& operands);
 
+Patches patches_of(const Conv2dOp& op, const Operands& operands);
+
 /// Makes the images and the residual channels-last, and the bias dense.
 void require_conv_layouts(Operands& operands);
 
 /// The sizes and strides of attention's operands, whose last axes are contiguous. The result is
 /// written as [batch, tokens, heads, depth], so that joining the heads afterwards is a view.
 struct AttentionLayout {
-  explicit AttentionLayout(Operands& operands);
+  AttentionLayout(const AttentionOp& op, Operands& operands);
+
+  /// For the scores of one query.
+  SoftmaxTerms terms(const Launch& launch, int64_t head, int64_t query) const {
+    const float* row =
+        masked ? launch.input(AttentionOp::kMask) + mask.offset(head, query) : nullptr;
+    return {scale, {row, masked && mask.of[3] == 0}, zeros_if_all_masked};
+  }
 
   int64_t heads_in_all;
   int64_t queries;
@@ -85,6 +94,8 @@ struct AttentionLayout {
   int64_t depth;
   int64_t value_depth;
   float scale;
+  bool zeros_if_all_masked;
+  bool masked;
   Order order = {0, 2, 1, 3};
 
   struct Strides {
@@ -96,7 +107,7 @@ struct AttentionLayout {
       return head / heads * of[0] + head % heads * of[1] + token * of[2];
     }
   };
-  Strides q, k, v, out;
+  Strides q, k, v, mask{}, out;
 };
 
 }  // namespace tenscope::detail::cpu

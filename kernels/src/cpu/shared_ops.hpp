@@ -3,11 +3,17 @@
 
 #include "cpu/row_kernels.hpp"
 #include "tenscope/detail/backend.hpp"
+#include "tenscope/detail/indexing_ops.hpp"
 
 namespace tenscope::detail::cpu {
 
 Kernel make_kernel(const CopyOp& op, Operands& operands);
 Kernel make_kernel(const ConcatOp& op, Operands& operands);
+Kernel make_kernel(const PadOp& op, Operands& operands);
+Kernel make_kernel(const GatherOp& op, Operands& operands);
+Kernel make_kernel(const CompareOp& op, Operands& operands);
+Kernel make_kernel(const SelectOp& op, Operands& operands);
+Kernel make_kernel(const CumulativeSumOp& op, Operands& operands);
 Kernel make_kernel(const ActivationOp& op, Operands& operands, const RowKernels& rows);
 Kernel make_kernel(const ArithmeticOp& op, Operands& operands, const RowKernels& rows);
 Kernel make_kernel(const BatchNormOp& op, Operands& operands, const RowKernels& rows);

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "cpu/blas/eigen_rows.hpp"
+#include "cpu/blas/grouped.hpp"
 #include "cpu/blas/openblas.hpp"
 #include "cpu/kernel_set.hpp"
 
@@ -10,7 +11,6 @@ namespace {
 
 // sgemm packs the weights anew in every call, so tiles are as tall as these bounds allow.
 constexpr int64_t kMostTileRows = 1024;
-constexpr int64_t kMostTileElements = int64_t{1} << 19;
 
 void im2col(const Patches& patches, const float* images, Range rows, float* matrix) {
   const int64_t segments = patches.segments();
@@ -68,22 +68,7 @@ class BlasProduct {
     const int64_t corner = first_row * p.columns + columns.begin;
     OpenBlas::get().multiply({rows.size(), columns.size(), p.depth, a, b,
                               static_cast<float*>(launch.output) + corner, p.columns});
-    for (int64_t row = 0; row < rows.size(); ++row)
-      finish(launch, corner + row * p.columns, columns);
-  }
-
-  void finish(const Launch& launch, int64_t offset, Range columns) const {
-    const RowKernels& kernels = eigen_rows();
-    const auto out = row_at(static_cast<float*>(launch.output) + offset, columns.size());
-    if (const float* bias = launch.input(ProductOp::kBias)) {
-      kernels.arithmetic(Arithmetic::add, {out.data()}, {bias + columns.begin}, out);
-    }
-    if (const float* residual = launch.input(ProductOp::kResidual)) {
-      kernels.arithmetic(Arithmetic::add, {out.data()}, {residual + offset}, out);
-    }
-    if (product_.activation != Activation::none) {
-      kernels.activate(product_.activation, out.data(), out);
-    }
+    for (int64_t row = 0; row < rows.size(); ++row) finish_row(launch, p, first_row + row, columns);
   }
 
   Product product_;
@@ -109,8 +94,13 @@ class BlasSet final : public KernelSet {
     return {product.patches ? "im2col_sgemm" : "sgemm", run, product.order, run.scratch_bytes()};
   }
 
-  Kernel attention(Operands& operands) const override {
-    const AttentionLayout at(operands);
+  Kernel conv2d(const Conv2dOp& op, Operands& operands) const override {
+    if (op.options.groups == 1) return KernelSet::conv2d(op, operands);
+    return make_blas_grouped(op, operands, threads_);
+  }
+
+  Kernel attention(const AttentionOp& op, Operands& operands) const override {
+    const AttentionLayout at(op, operands);
     OpenBlas::require_indexable(
         std::max({at.keys, at.q.token(), at.k.token(), at.v.token(), at.out.token()}));
     const Split queries(at.queries, 1,
@@ -130,8 +120,9 @@ class BlasSet final : public KernelSet {
         const MatrixView k{launch.input(1) + at.k.offset(head), leading(at.k, at.depth), true};
         const MatrixView v{launch.input(2) + at.v.offset(head), leading(at.v, at.value_depth)};
         blas.multiply({rows.size(), at.keys, at.depth, q, k, scores, at.keys});
-        for (float* row = scores; row < scores + rows.size() * at.keys; row += at.keys) {
-          eigen_rows().softmax(row, at.scale, row_at(row, at.keys));
+        for (int64_t query = rows.begin; query < rows.end; ++query) {
+          float* row = scores + (query - rows.begin) * at.keys;
+          eigen_rows().softmax(row, at.terms(launch, head, query), row_at(row, at.keys));
         }
         blas.multiply({rows.size(),
                        at.value_depth,

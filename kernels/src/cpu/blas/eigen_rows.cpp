@@ -3,6 +3,7 @@
 #include <Eigen/Core>
 #include <numbers>
 #include <unsupported/Eigen/SpecialFunctions>
+#include <utility>
 
 namespace tenscope::detail::cpu {
 namespace {
@@ -17,15 +18,55 @@ auto larger(const A& a, const B& b) {
   return a.binaryExpr(b, Eigen::internal::scalar_max_op<float, float, Eigen::PropagateNaN>());
 }
 
+template <class A, class B>
+auto smaller(const A& a, const B& b) {
+  return a.binaryExpr(b, Eigen::internal::scalar_min_op<float, float, Eigen::PropagateNaN>());
+}
+
 void activate(Activation activation, const float* first, std::span<float> result) {
   Row out = map(result);
   const ConstRow x(first, out.size());
-  if (activation == Activation::relu) {
-    out = larger(x, Eigen::ArrayXf::Zero(out.size()));
-  } else if (activation == Activation::gelu) {
-    out = 0.5F * x * (1.0F + (x * (1 / std::numbers::sqrt2_v<float>)).erf());
-  } else {
-    out = x;
+  const auto all = [&](float value) { return Eigen::ArrayXf::Constant(out.size(), value); };
+  const auto relu6 = [&](const auto& v) { return smaller(larger(v, all(0)), all(6)); };
+  // A gate is 0 long before this, and minus infinity times 0 would be NaN.
+  const auto gated = larger(x, all(-100));
+  switch (activation) {
+    case Activation::none:
+      out = x;
+      break;
+    case Activation::relu:
+      out = larger(x, all(0));
+      break;
+    case Activation::gelu:
+      out = 0.5F * gated * (1.0F + (x * (1 / std::numbers::sqrt2_v<float>)).erf());
+      break;
+    case Activation::gelu_tanh:
+      out = gated / (1.0F + (x * (-1.59576912F - 0.0713548163F * x.square())).exp());
+      break;
+    case Activation::relu6:
+      out = relu6(x);
+      break;
+    case Activation::sigmoid:
+      out = 1.0F / (1.0F + (-x).exp());
+      break;
+    case Activation::silu:
+      out = gated / (1.0F + (-x).exp());
+      break;
+    case Activation::hard_sigmoid:
+      out = relu6(x + 3.0F) / 6.0F;
+      break;
+    case Activation::hard_swish:
+      out = gated * (relu6(x + 3.0F) / 6.0F);
+      break;
+    case Activation::tanh:
+      out = x.tanh();
+      break;
+    case Activation::erf:
+      out = x.erf();
+      break;
+    case Activation::sqrt:
+      // Eigen's own is an estimate, which is not exact even for squares.
+      out = x.unaryExpr([](float value) { return std::sqrt(value); });
   }
 }
 
@@ -35,6 +76,11 @@ void compute(Arithmetic kind, const A& a, const B& b, Row& out) {
   if (kind == Arithmetic::subtract) out = a - b;
   if (kind == Arithmetic::multiply) out = a * b;
   if (kind == Arithmetic::divide) out = a / b;
+  if (kind == Arithmetic::maximum) out = larger(a, b);
+  if (kind == Arithmetic::minimum) out = smaller(a, b);
+  if (kind == Arithmetic::power) {
+    out = a.binaryExpr(b, [](float base, float exponent) { return std::pow(base, exponent); });
+  }
 }
 
 void arithmetic(Arithmetic kind, RowOperand a, RowOperand b, std::span<float> result) {
@@ -57,9 +103,19 @@ void layer_norm(const float* first, const float* weight, const float* bias, floa
   out = (x - mean) * scale * ConstRow(weight, out.size()) + ConstRow(bias, out.size());
 }
 
-void softmax(const float* first, float scale, std::span<float> result) {
+void softmax(const float* first, const SoftmaxTerms& terms, std::span<float> result) {
   Row out = map(result);
+  float scale = terms.scale;
+  if (terms.mask.values != nullptr) {
+    out = ConstRow(first, out.size()) * std::exchange(scale, 1.0F);
+    arithmetic(Arithmetic::add, {out.data()}, terms.mask, result);
+    first = out.data();
+  }
   const ConstRow x(first, out.size());
+  if (terms.zeros_if_all_masked && (x == -std::numeric_limits<float>::infinity()).all()) {
+    out.setZero();
+    return;
+  }
   out = ((x - x.maxCoeff()) * scale).exp();
   // A long row is summed in pieces, because each float addition to a large total rounds.
   constexpr Eigen::Index kPiece = 1024;

@@ -51,7 +51,8 @@ class Attention {
                 .out_stride = padded_keys_});
     for (int64_t query = 0; query < queries.size(); ++query) {
       float* row = scores + query * padded_keys_;
-      simd_.rows.softmax(row, at_.scale, row_at(row, at_.keys));
+      simd_.rows.softmax(row, at_.terms(launch, head, queries.begin + query),
+                         row_at(row, at_.keys));
     }
     simd_.gemm({.rows = queries.size(),
                 .columns = at_.value_depth,
@@ -76,8 +77,8 @@ class Attention {
 
 }  // namespace
 
-Kernel make_attention(const Tuned& tuned, Operands& operands) {
-  const AttentionLayout layout(operands);
+Kernel make_attention(const Tuned& tuned, const AttentionOp& op, Operands& operands) {
+  const AttentionLayout layout(op, operands);
   const Attention run(tuned, layout);
   return {"tiled_attention", run, layout.order, run.scratch_bytes()};
 }

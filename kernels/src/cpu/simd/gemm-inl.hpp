@@ -56,20 +56,22 @@ HWY_INLINE void for_each_sum(TileSums<kRows>& sums, Body body) {
 HWY_NOINLINE inline void finish_from_memory(const GemmBlock& block, const TilePosition& at,
                                             const float* sums, int rows) {
   const int64_t columns = std::min(kPanelWidth, block.columns - at.column);
-  for (int r = 0; r < rows; ++r) {
-    const int64_t offset = (at.row + r) * block.out_stride + at.column;
-    for_each_vector(columns, [&](int64_t i, auto count) HWY_ATTR {
-      Vec sum = load(sums + r * kPanelWidth + i);
-      if (block.bias) sum = hn::Add(sum, load_some(block.bias + at.column + i, count));
-      if (block.addend) sum = hn::Add(sum, load_some(block.addend + offset + i, count));
-      store_some(activated(block.activation, sum), block.out + offset + i, count);
-    });
-  }
+  with_activation(block.activation, [&](auto function) HWY_ATTR {
+    for (int r = 0; r < rows; ++r) {
+      const int64_t offset = (at.row + r) * block.out_stride + at.column;
+      for_each_vector(columns, [&](int64_t i, auto count) HWY_ATTR {
+        Vec sum = load(sums + r * kPanelWidth + i);
+        if (block.bias) sum = hn::Add(sum, load_some(block.bias + at.column + i, count));
+        if (block.addend) sum = hn::Add(sum, load_some(block.addend + offset + i, count));
+        store_some(function(sum), block.out + offset + i, count);
+      });
+    }
+  });
 }
 
 template <int kRows>
 HWY_INLINE void finish(const GemmBlock& block, const TilePosition& at, TileSums<kRows>& sums) {
-  if (at.column + kPanelWidth > block.columns || block.activation == Activation::gelu) {
+  if (at.column + kPanelWidth > block.columns || !is_clamp(block.activation)) {
     float spilled[kRows * kPanelWidth];
     for_each_sum<kRows>(sums, [&](Vec& sum, int r, int64_t c)
                                   HWY_ATTR { store(sum, spilled + r * kPanelWidth + c); });
@@ -87,6 +89,8 @@ HWY_INLINE void finish(const GemmBlock& block, const TilePosition& at, TileSums<
   }
   if (block.activation == Activation::relu) {
     for_each_sum<kRows>(sums, [](Vec& sum, int, int64_t) HWY_ATTR { sum = relu(sum); });
+  } else if (block.activation == Activation::relu6) {
+    for_each_sum<kRows>(sums, [](Vec& sum, int, int64_t) HWY_ATTR { sum = relu6(sum); });
   }
   for_each_sum<kRows>(sums, [=, out = block.out + corner](Vec& sum, int r, int64_t c)
                                 HWY_ATTR { store(sum, out + r * stride + c); });

@@ -59,25 +59,122 @@ HWY_INLINE Vec exp_nonpositive(Vec x) {
   return hn::IfThenZeroElse(hn::Lt(x, splat(-87.0F)), hn::Mul(series, power));
 }
 
-/// x times the normal distribution function, which is 1/2 + x P(x^2) / Q(x^2) to within 8e-8
-/// (a minimax fit) for |x| up to 5.3, and is that close to 0 or 1 beyond.
-HWY_INLINE Vec gelu(Vec x) {
-  const Vec limit = splat(5.3F);
-  const Vec t = hn::Min(x, limit);
-  const Vec square = hn::Mul(t, t);
+/// Beyond this, the normal distribution function is within 8e-8 of 0 or 1.
+constexpr float kNormalLimit = 5.3F;
+
+/// For |x| up to `kNormalLimit`, the normal distribution function is 1/2 + x times this, to within
+/// 8e-8. It is a minimax fit of the form P(x^2) / Q(x^2).
+HWY_INLINE Vec normal_slope(Vec x) {
+  const Vec square = hn::Mul(x, x);
   const Vec p = polynomial(
       square, {6.26491602e-6F, 3.41628701e-4F, 5.69943682e-3F, 5.20709517e-2F, 0.398941826F});
   const Vec q = polynomial(
       square, {5.29834535e-7F, 1.22535945e-4F, 2.86351384e-3F, 3.8830077e-2F, 0.297181861F, 1.F});
-  const Vec share = hn::MulAdd(t, hn::Div(p, q), splat(0.5F));
+  return hn::Div(p, q);
+}
+
+HWY_INLINE Vec gelu(Vec x) {
+  const Vec limit = splat(kNormalLimit);
+  const Vec t = hn::Min(x, limit);
+  const Vec share = hn::MulAdd(t, normal_slope(t), splat(0.5F));
   return hn::IfThenZeroElse(hn::Lt(x, hn::Neg(limit)), hn::Mul(x, share));
 }
 
+/// Keeps a NaN.
+HWY_INLINE Vec clamped(Vec x, float low, float high) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4
+  // These instructions give their second operand if either is NaN.
+  return hn::Min(splat(high), hn::Max(splat(low), x));
+#else
+  const Vec raised = hn::IfThenElse(hn::Lt(x, splat(low)), splat(low), x);
+  return hn::IfThenElse(hn::Gt(x, splat(high)), splat(high), raised);
+#endif
+}
+
 HWY_INLINE Vec relu(Vec x) { return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(Tag())), x); }
+HWY_INLINE Vec relu6(Vec x) { return clamped(x, 0, 6); }
+
+/// Within 5e-7, and within 2e-6 of the value near 0.
+HWY_INLINE Vec erf(Vec x) {
+  const Vec t = hn::Mul(x, splat(1.41421356F));
+  const Vec near = hn::Mul(hn::Add(t, t), normal_slope(t));
+  return clamped(hn::IfThenElse(hn::Gt(hn::Abs(t), splat(kNormalLimit)), x, near), -1, 1);
+}
+
+/// Within 5e-7 of the value, and 0 below -87.
+HWY_INLINE Vec sigmoid(Vec x) {
+  const Vec power = exp_nonpositive(hn::Neg(hn::Abs(x)));
+  return hn::Div(hn::IfThenElse(hn::Lt(x, splat(0)), power, splat(1)), hn::Add(power, splat(1)));
+}
+
+/// Within 1e-6 of the value. Near 0, where 1 - e^-2x would cancel, it is Taylor's series.
+HWY_INLINE Vec tanh(Vec x) {
+  const Vec size = hn::Abs(x);
+  const Vec power = exp_nonpositive(hn::Mul(size, splat(-2)));
+  const Vec far = hn::Div(hn::Sub(splat(1), power), hn::Add(splat(1), power));
+  const Vec series = polynomial(hn::Mul(x, x), {62.F / 2835, -17.F / 315, 2.F / 15, -1.F / 3, 1.F});
+  return hn::IfThenElse(hn::Lt(size, splat(0.25F)), hn::Mul(x, series), hn::CopySignToAbs(far, x));
+}
+
+HWY_INLINE Vec hard_sigmoid(Vec x) { return hn::Mul(relu6(hn::Add(x, splat(3))), splat(1.F / 6)); }
+
+/// x times a share of it. A share of 0 gives 0 even for minus infinity.
+HWY_INLINE Vec gated(Vec x, Vec share) {
+  return hn::IfThenZeroElse(hn::Eq(share, splat(0)), hn::Mul(x, share));
+}
+
+/// (1 + tanh y) / 2 is the sigmoid of 2y, which does not cancel.
+HWY_INLINE Vec gelu_tanh(Vec x) {
+  return gated(x, sigmoid(hn::Mul(x, polynomial(hn::Mul(x, x), {0.0713548163F, 1.59576912F}))));
+}
+
+/// Calls `use(function)`, so that a loop inside `use` is compiled for each activation.
+template <class Use>
+HWY_INLINE auto with_activation(Activation activation, Use use) {
+  switch (activation) {
+    case Activation::relu:
+      return use([](Vec x) HWY_ATTR { return relu(x); });
+    case Activation::gelu:
+      return use([](Vec x) HWY_ATTR { return gelu(x); });
+    case Activation::gelu_tanh:
+      return use([](Vec x) HWY_ATTR { return gelu_tanh(x); });
+    case Activation::relu6:
+      return use([](Vec x) HWY_ATTR { return relu6(x); });
+    case Activation::sigmoid:
+      return use([](Vec x) HWY_ATTR { return sigmoid(x); });
+    case Activation::silu:
+      return use([](Vec x) HWY_ATTR { return gated(x, sigmoid(x)); });
+    case Activation::hard_sigmoid:
+      return use([](Vec x) HWY_ATTR { return hard_sigmoid(x); });
+    case Activation::hard_swish:
+      return use([](Vec x) HWY_ATTR { return gated(x, hard_sigmoid(x)); });
+    case Activation::tanh:
+      return use([](Vec x) HWY_ATTR { return tanh(x); });
+    case Activation::erf:
+      return use([](Vec x) HWY_ATTR { return erf(x); });
+    case Activation::sqrt:
+      return use([](Vec x) HWY_ATTR { return hn::Sqrt(x); });
+    case Activation::none:
+      break;
+  }
+  return use([](Vec x) HWY_ATTR { return x; });
+}
 
 HWY_INLINE Vec activated(Activation activation, Vec x) {
+  return with_activation(activation, [=](auto function) HWY_ATTR { return function(x); });
+}
+
+/// Whether the activation needs so few registers that a kernel can apply it to its sums. The others
+/// take a pass over the result, while that is still in cache.
+constexpr bool is_clamp(Activation activation) {
+  return activation == Activation::none || activation == Activation::relu ||
+         activation == Activation::relu6;
+}
+
+/// Leaves x as it is unless `is_clamp(activation)`.
+HWY_INLINE Vec activated_if_clamp(Activation activation, Vec x) {
   if (activation == Activation::relu) return relu(x);
-  return activation == Activation::gelu ? gelu(x) : x;
+  return activation == Activation::relu6 ? relu6(x) : x;
 }
 
 }  // namespace tenscope::detail::cpu::HWY_NAMESPACE

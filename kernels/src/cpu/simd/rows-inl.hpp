@@ -31,9 +31,11 @@ HWY_INLINE float sum_over(int64_t size, Term term) {
   return sum_of(fold(size, splat(0), term, [](Vec a, Vec b) HWY_ATTR { return hn::Add(a, b); }));
 }
 
-inline void activate(Activation activation, const float* x, std::span<float> out) {
-  for_each_vector(std::ssize(out), [=](int64_t i, auto count) HWY_ATTR {
-    store_some(activated(activation, load_some(x + i, count)), &out[i], count);
+HWY_NOINLINE inline void activate(Activation activation, const float* x, std::span<float> out) {
+  with_activation(activation, [=](auto function) HWY_ATTR {
+    for_each_vector(std::ssize(out), [=](int64_t i, auto count) HWY_ATTR {
+      store_some(function(load_some(x + i, count)), &out[i], count);
+    });
   });
 }
 
@@ -100,7 +102,18 @@ inline void layer_norm(const float* x, const float* weight, const float* bias, f
   });
 }
 
-inline void softmax(const float* x, float scale, std::span<float> out) {
+inline void softmax(const float* x, const SoftmaxTerms& terms, std::span<float> out) {
+  float scale = terms.scale;
+  if (terms.mask.values != nullptr) {
+    zip({x}, terms.mask, out,
+        [=](Vec score, Vec mask) HWY_ATTR { return hn::MulAdd(score, splat(scale), mask); });
+    x = out.data();
+    scale = 1;
+  }
+  if (terms.zeros_if_all_masked &&
+      std::all_of(x, x + out.size(), [](float score) { return score == kLowest; })) {
+    return std::fill(out.begin(), out.end(), 0.0F);
+  }
   const auto value = [=](int64_t i, int64_t count)
                          HWY_ATTR { return load_some(x + i, count, kLowest); };
   // A NaN that this maximum misses still reaches the sum.

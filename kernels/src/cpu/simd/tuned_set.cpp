@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "cpu/blas/grouped.hpp"
 #include "cpu/kernel_set.hpp"
 #include "cpu/shared_ops.hpp"
 #include "cpu/simd/tuned_ops.hpp"
@@ -24,6 +25,7 @@ class TunedSet final : public KernelSet {
   }
 
   Kernel conv2d(const Conv2dOp& op, Operands& operands) const override {
+    if (op.options.groups != 1) return make_blas_grouped(op, operands, tuned_.threads);
     if (auto winograd = make_winograd(tuned_, op, operands)) return std::move(*winograd);
     Conv2dOp direct = op;
     if (operands.inputs[ProductOp::kX].size(1) < kFewChannels && op.options.padding.width > 0) {
@@ -33,7 +35,9 @@ class TunedSet final : public KernelSet {
     return KernelSet::conv2d(direct, operands);
   }
 
-  Kernel attention(Operands& operands) const override { return make_attention(tuned_, operands); }
+  Kernel attention(const AttentionOp& op, Operands& operands) const override {
+    return make_attention(tuned_, op, operands);
+  }
 
  private:
   Tuned tuned_;

@@ -83,8 +83,15 @@ void winograd_output(const WinogradTile& tile, const WinogradOutput& destination
         const int64_t offset = y * to.line_stride + x * to.pixel_stride + c;
         Vec sum = hn::Add(result[x], bias);
         if (to.residual) sum = hn::Add(sum, load(to.residual + offset));
-        store(activated(to.activation, sum), to.out + offset);
+        store(activated_if_clamp(to.activation, sum), to.out + offset);
       }
+    }
+  }
+  if (is_clamp(to.activation)) return;
+  for (int64_t y = 0; y < to.inside.height; ++y) {
+    for (int64_t x = 0; x < to.inside.width; ++x) {
+      float* pixel = to.out + y * to.line_stride + x * to.pixel_stride;
+      activate(to.activation, pixel, row_at(pixel, channels));
     }
   }
 }

@@ -1,0 +1,33 @@
+// Integer arithmetic as `ArithmeticOp` defines it: every result exists.
+#pragma once
+
+#include <type_traits>
+
+#include "tenscope/detail/builtin_ops.hpp"
+
+namespace tenscope::detail {
+
+template <class T>
+constexpr T integer_arithmetic(Arithmetic kind, T a, T b) {
+  using Bits = std::make_unsigned_t<T>;
+  const auto left = static_cast<Bits>(a);
+  const auto right = static_cast<Bits>(b);
+  switch (kind) {
+    case Arithmetic::add:
+      return static_cast<T>(left + right);
+    case Arithmetic::subtract:
+      return static_cast<T>(left - right);
+    case Arithmetic::multiply:
+      return static_cast<T>(left * right);
+    case Arithmetic::divide:
+      // The lowest integer over -1 would trap.
+      if (b == static_cast<T>(-1)) return static_cast<T>(0 - left);
+      return b == 0 ? 0 : a / b;
+    case Arithmetic::maximum:
+      return a > b ? a : b;
+    default:
+      return a < b ? a : b;
+  }
+}
+
+}  // namespace tenscope::detail
