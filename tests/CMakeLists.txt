@@ -45,6 +45,8 @@ tenscope_add_suite(kernels kernels/src tenscope_op_cases)
 tenscope_add_suite(images models/src tenscope_models)
 tenscope_add_suite(models models/src tenscope_models)
 tenscope_add_suite(sweep bench/src tenscope)
+tenscope_add_suite(guest core/src tenscope)
+tenscope_add_suite(properties core/src tenscope_op_cases)
 add_subdirectory(cuda)
 
 if(TARGET profile_models)

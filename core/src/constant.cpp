@@ -6,6 +6,7 @@
 
 #include "constant_storage.hpp"
 #include "dispatch.hpp"
+#include "tenscope/detail/user_op.hpp"
 
 namespace tenscope::detail {
 namespace {
@@ -44,7 +45,7 @@ struct Constant final : Storage {
   /// Null if no weight goes into this constant.
   std::shared_ptr<Memo> memo;
   /// Whether it is one weight, perhaps rearranged. A weight has few such forms, so they can be
-  /// kept; it has endless sums and multiples.
+  /// kept; it has endless sums, multiples and results of users' ops.
   bool one_source = true;
 
   // The recipe: either `produce`, or `op` on `inputs`.
@@ -125,7 +126,7 @@ bool is_constant(const Tensor& tensor) { return storage_as<Constant>(tensor) != 
 Tensor derive_constant(OpPtr op, std::vector<Tensor> inputs, const TensorType& type, Where where) {
   auto derived = std::make_shared<Constant>();
   derived->key = fmt::format("{} {}(", op->kind(), op->attributes());
-  derived->one_source = inputs.size() == 1;
+  derived->one_source = inputs.size() == 1 && dynamic_cast<const UserOp*>(op.get()) == nullptr;
   for (const Tensor& input : inputs) {
     derived->key += ';';
     const auto* source = storage_as<Constant>(input);

@@ -40,18 +40,28 @@ struct Addresses {
 // Calls `run` for each step, and tells the recorder, if there is one, what lives during it.
 template <class Run>
 void for_each_step(const Addresses& address, Recorder* recorder, int32_t ledger, Run run) {
-  for (const Step& step : address.schedule.steps) {
-    if (recorder != nullptr) {
-      for (const int id : step.born) {
+  const std::vector<Step>& steps = address.schedule.steps;
+  if (recorder == nullptr) {
+    std::ranges::for_each(steps, run);
+    return;
+  }
+  const auto bury = [&](const Step& step) {
+    for (const int id : step.dying) record_block_dead(*recorder, address.of(id), ledger);
+  };
+  for (auto step = steps.begin(); step != steps.end(); ++step) {
+    try {
+      for (const int id : step->born) {
         const Buffer& buffer = address.schedule.buffers[id];
-        record_block_alive(*recorder, {address.of(id), buffer.bytes, buffer.use, step.site,
+        record_block_alive(*recorder, {address.of(id), buffer.bytes, buffer.use, step->site,
                                        MemoryBlock::Source::plan, ledger});
       }
+      run(*step);
+    } catch (...) {
+      // All that is alive dies with the run. The recorder ignores what was not born yet.
+      std::for_each(step, steps.end(), bury);
+      throw;
     }
-    run(step);
-    if (recorder != nullptr) {
-      for (const int id : step.dying) record_block_dead(*recorder, address.of(id), ledger);
-    }
+    bury(*step);
   }
 }
 

@@ -7,6 +7,7 @@
 #include "cpu/shared_ops.hpp"
 #include "kernel_among.hpp"
 #include "tenscope/detail/system.hpp"
+#include "tenscope/detail/user_op.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail::cpu {
@@ -68,6 +69,7 @@ class CpuBackend final : public Backend {
   std::unique_ptr<MemorySource> make_memory() const override { return make_host_memory(); }
 
   Kernel make_kernel(const Op& op, Operands& operands) const override {
+    if (const auto* own = dynamic_cast<const UserOp*>(&op)) return own->make_kernel(operands);
     auto kernel = kernel_among<CopyOp, ConcatOp, PadOp, GatherOp, CompareOp, SelectOp>(
         op, [&](const auto& known) { return cpu::make_kernel(known, operands); });
     if (!kernel) kernel = kernel_of_set(*set_, op, operands);
