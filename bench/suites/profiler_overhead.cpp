@@ -11,6 +11,7 @@
 #include "tenscope/detail/recording.hpp"
 #include "tenscope/detail/snapshot.hpp"
 #include "tenscope/profiler.hpp"
+#include "tenscope/request.hpp"
 #include "tenscope/scope.hpp"
 
 namespace tenscope {
@@ -90,12 +91,29 @@ void recorded_eager_op(benchmark::State& state) {
   });
 }
 
-/// A session of one's own for a request of 25 steps, from its making to its snapshot.
-void session_per_request(benchmark::State& state) {
-  std::vector<const OpSite*> sites(25);
+std::vector<const OpSite*> distinct_sites(size_t count) {
+  std::vector<const OpSite*> sites(count);
   for (size_t i = 0; i < sites.size(); ++i) {
     sites[i] = &intern_op(convolution("layer" + std::to_string(i)));
   }
+  return sites;
+}
+
+/// All that a `Request` adds to a run of 100 steps: opening, recording, closing and freeing.
+void request_of_100_steps(benchmark::State& state) {
+  const std::vector<const OpSite*> sites = distinct_sites(100);
+  for ([[maybe_unused]] auto _ : state) {
+    Request request;
+    for (const OpSite* site : sites) {
+      record_step(*active_recorder(), *site, MemoryBlock::Source::plan);
+    }
+    benchmark::DoNotOptimize(request.close());
+  }
+}
+
+/// A session of one's own for a request of 25 steps, from its making to its snapshot.
+void session_per_request(benchmark::State& state) {
+  const std::vector<const OpSite*> sites = distinct_sites(25);
   for ([[maybe_unused]] auto _ : state) {
     const Profiler profiler({.max_events = 0});
     const Profiler::Binding binding(profiler);
@@ -111,6 +129,7 @@ BENCHMARK(recorded_scope)->Name("profiler/recorded_scope");
 BENCHMARK(disabled_scope)->Name("profiler/disabled_scope");
 BENCHMARK(recorded_planned_op)->Name("profiler/recorded_planned_op");
 BENCHMARK(recorded_eager_op)->Name("profiler/recorded_eager_op");
+BENCHMARK(request_of_100_steps)->Name("request/100_steps")->Unit(benchmark::kMicrosecond);
 BENCHMARK(session_per_request)->Name("profiler/session_per_request")->Unit(benchmark::kMicrosecond);
 
 }  // namespace

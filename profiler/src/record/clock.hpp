@@ -12,6 +12,8 @@ class Clock {
  public:
   /// The first in a process takes a millisecond to measure the counter's rate.
   Clock();
+  /// One that never uses the counter, and so reads no file and measures nothing.
+  static Clock steady() { return Clock(0); }
 
   int64_t now_ns() const {
 #ifdef __x86_64__
@@ -27,6 +29,8 @@ class Clock {
   }
 
  private:
+  explicit Clock(uint64_t scaled_ns_per_tick) : scaled_ns_per_tick_(scaled_ns_per_tick) {}
+
   [[maybe_unused]] uint64_t scaled_ns_per_tick_;  // times 2^64; 0 if the counter is not used
 };
 

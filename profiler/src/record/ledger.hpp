@@ -25,6 +25,7 @@ class Ledger {
 
   int32_t device() const { return device_; }
   int64_t live_bytes() const { return live_bytes_; }
+  int64_t peak_bytes() const { return peak_bytes_; }
 
   void add(const MemoryBlock& block, const Site* origin, bool in_run, int64_t now_ns);
   /// False if no such block is alive.

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "record/ledger.hpp"
@@ -34,6 +35,17 @@ class MemoryBook {
     const std::lock_guard lock(guard_);
     const Ledger* ledger = find(device);
     return ledger != nullptr ? ledger->live_bytes() : 0;
+  }
+
+  /// The host's peak, and the highest of any GPU.
+  std::pair<int64_t, int64_t> peak_bytes() const {
+    const std::lock_guard lock(guard_);
+    std::pair<int64_t, int64_t> peaks;
+    for (const Ledger& ledger : ledgers_) {
+      int64_t& peak = ledger.device() < 0 ? peaks.first : peaks.second;
+      peak = std::max(peak, ledger.peak_bytes());
+    }
+    return peaks;
   }
 
   void change_reserved(int64_t change_bytes, int32_t device, int64_t now_ns) {

@@ -48,6 +48,7 @@ bool goes_by(const Site& site, std::string_view name) {
 
 Recorder::Recorder(ProfilerConfig config, std::atomic<bool>* enabled)
     : config_(checked(std::move(config))),
+      clock_(config_.clock ? Clock::steady() : Clock()),
       enabled_(enabled != nullptr ? *enabled : own_switch_),
       totals_{.start_ns = now_ns()},
       memory_(static_cast<size_t>(config_.max_samples), totals_.start_ns),
@@ -160,6 +161,9 @@ SessionReading Recorder::read() const {
                          .runs = totals_.runs,
                          .wall_ns = totals_.runs_ns,
                          .run_ms = totals_.run_ms};
+  size_t nodes = 0;
+  for_each_log([&](const ThreadLog& log) { nodes += log.nodes().size(); });
+  reading.nodes.reserve(nodes);
   bool overflowed = false;
   for_each_log([&](const ThreadLog& log) {
     for (const Node& node : log.nodes()) reading.nodes.push_back(reading_of(node));
@@ -167,10 +171,9 @@ SessionReading Recorder::read() const {
     overflowed |= log.overflowed();
   });
   reading.now_ns = now_ns();
-  if (totals_.runs == 0) {
-    reading.wall_ns =
-        totals_.enabled_ns + (enabled() ? reading.now_ns - totals_.enabled_since_ns : 0);
-  }
+  reading.enabled_ns =
+      totals_.enabled_ns + (enabled() ? reading.now_ns - totals_.enabled_since_ns : 0);
+  if (totals_.runs == 0) reading.wall_ns = reading.enabled_ns;
   for (const auto& [message, count] : totals_.misuses) {
     reading.warnings.push_back(
         count == 1 ? message : fmt::format("{} ({} times)", message, format_count(count)));

@@ -32,7 +32,7 @@ struct SessionReading {
   std::shared_ptr<const EventBuffer> events;
   int64_t dropped_events = 0;
   int64_t start_ns = 0, now_ns = 0;
-  int64_t runs = 0, wall_ns = 0;
+  int64_t runs = 0, wall_ns = 0, enabled_ns = 0;
   std::vector<double> run_ms;
   std::vector<std::string> warnings;
 };
