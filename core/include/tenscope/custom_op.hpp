@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 
+#include "tenscope/error.hpp"
 #include "tenscope/tensor.hpp"
 
 namespace tenscope {
