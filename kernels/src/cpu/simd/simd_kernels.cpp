@@ -25,6 +25,8 @@
 #include "cpu/simd/gemm-inl.hpp"
 #include "cpu/simd/winograd-inl.hpp"
 
+#include "cpu/simd/depthwise-inl.hpp"
+
 namespace tenscope::detail::cpu::HWY_NAMESPACE {
 
 #if HWY_TARGET == HWY_AVX3
@@ -47,6 +49,8 @@ constexpr std::string_view kName = "portable";
     {winograd_input<2>, winograd_output<2>},
     {winograd_input<4>, winograd_output<4>},
     spin_multiply_adds,
+    kLanes,
+    kDepthwiseKernels,
 };
 
 }  // namespace tenscope::detail::cpu::HWY_NAMESPACE

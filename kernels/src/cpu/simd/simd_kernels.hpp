@@ -78,6 +78,34 @@ struct WinogradKernels {
   void (*transform_output)(const WinogradTile& tile, const WinogradOutput& output);
 };
 
+/// The results that a depthwise tile holds side by side. Common image widths are multiples of it.
+inline constexpr int64_t kDepthwisePixels = 7;
+
+/// Neighbouring pixels of one line of a result, for all channels: sum + bias + residual, clamped.
+struct DepthwiseTile {
+  /// For each of `lines` lines of the window, the input pixels that the tile spans.
+  const float* const* pixels;
+  int64_t lines;
+  /// [lines, window width, channels of a group, channels]
+  const float* weights;
+  /// A vector's lanes at least.
+  int64_t channels;
+  const float* bias;
+  const float* residual;
+  float* out;
+  int64_t count;
+  float low;
+  float high;
+};
+
+/// For one width and stride of the window. Width 1 serves any window, with a line for each tap.
+struct DepthwiseKernel {
+  int64_t width;
+  int64_t stride;
+  int64_t group_channels;
+  void (*run)(const DepthwiseTile& tile);
+};
+
 struct SimdKernels {
   std::string_view name;
   /// The columns of a register tile, and so of a packed panel.
@@ -89,6 +117,8 @@ struct SimdKernels {
   WinogradKernels winograd4;
   /// Does multiply-adds on registers alone, as fast as the core can, and returns their FLOPs.
   int64_t (*spin_multiply_adds)(int64_t rounds);
+  int64_t lanes;
+  std::span<const DepthwiseKernel> depthwise;
 };
 
 /// The targets that this CPU runs, best first. There is always one.

@@ -25,7 +25,10 @@ class TunedSet final : public KernelSet {
   }
 
   Kernel conv2d(const Conv2dOp& op, Operands& operands) const override {
-    if (op.options.groups != 1) return make_blas_grouped(op, operands, tuned_.threads);
+    if (op.options.groups > 1) {
+      if (auto depthwise = make_depthwise(tuned_, op, operands)) return std::move(*depthwise);
+      return make_grouped(tuned_, op, operands);
+    }
     if (auto winograd = make_winograd(tuned_, op, operands)) return std::move(*winograd);
     Conv2dOp direct = op;
     if (operands.inputs[ProductOp::kX].size(1) < kFewChannels && op.options.padding.width > 0) {
