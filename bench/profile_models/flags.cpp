@@ -69,7 +69,8 @@ class Flags {
 void add_sweep_flags(CLI::App& app, Request& request) {
   SweepOptions& sweep = request.sweep;
   Flags what(app, "What to run");
-  what.add("--model", "A,B", "Names from --list-models, or all [resnet18,resnet50,vit_b_16]",
+  what.add("--model", "A,B",
+           "Names from --list-models, all, or .onnx files [resnet18,resnet50,vit_b_16]",
            [&](auto& flag, auto& text) {
              for (std::string& name : parse_list(flag, text))
                request.models.push_back(std::move(name));
@@ -97,10 +98,20 @@ void add_sweep_flags(CLI::App& app, Request& request) {
            [&](auto& flag, auto& text) { request.model.seed = parse_number<int64_t>(flag, text); });
   data.add("--input-size", "N|HxW", "The size of the images [224]",
            [&](auto& flag, auto& text) { sweep.input_size = parse_size(flag, text); });
+  data.add("--shape", "NAME=1x128",
+           "The sizes of an ONNX model's input or free dimension; repeatable",
+           [&](auto& flag, auto& text) {
+             for (const std::string& item : parse_list(flag, text)) {
+               auto [name, shape] = parse_named_shape(flag, item);
+               sweep.shapes[std::move(name)] = shape;
+             }
+           });
   data.add("--image", "FILE", "A JPEG or PNG to classify; repeatable",
            [&](auto&, auto& text) { sweep.images.emplace_back(text); });
-  data.text("--input", "FILE", "Safetensors with \"input\": normalised NCHW images", request.input);
-  data.text("--save-output", "FILE", "Write the logits as \"output\", in safetensors",
+  data.text("--input", "FILE",
+            "Safetensors with \"input\" (normalised NCHW images), or with an ONNX model's inputs",
+            request.input);
+  data.text("--save-output", "FILE", "Write \"output\", or an ONNX model's outputs, as safetensors",
             request.save_output);
   data.text("--label", "TEXT", "Kept in the report, such as a commit", sweep.label);
 }
@@ -195,7 +206,7 @@ void add_flags(CLI::App& app, Request& request, std::string_view word) {
 
 Request parse_flags(int argc, char** argv) {
   Request request;
-  CLI::App app("Measures the latency, memory and FLOPS of ResNet and ViT inference.",
+  CLI::App app("Measures the latency, memory and FLOPS of ResNet, ViT and ONNX models.",
                "profile_models");
   add_flags(app, request, argc > 1 ? argv[1] : "");
   const int subcommand = request.action == Request::Action::sweep ? 0 : 1;

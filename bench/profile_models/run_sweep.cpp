@@ -5,7 +5,8 @@
 #include <algorithm>
 
 #include "exit_status.hpp"
-#include "tenscope/detail/network.hpp"
+#include "tenscope/detail/model_access.hpp"
+#include "tenscope/detail/onnx.hpp"
 #include "tenscope/detail/safetensors.hpp"
 #include "terminal.hpp"
 #include "values.hpp"
@@ -20,10 +21,9 @@ std::vector<std::string> model_names(const std::vector<std::string>& given) {
     if (std::ranges::find(names, name) == names.end()) names.emplace_back(name);
   };
   for (const std::string& name : given) {
-    if (lowercase(name).ends_with(".onnx")) {
-      throw InvalidInput(fmt::format("{}: ONNX files cannot be read; see --list-models", name));
-    }
-    if (lowercase(name) == "all") {
+    if (detail::is_onnx_path(name)) {
+      add(name);
+    } else if (lowercase(name) == "all") {
       for (const detail::NetworkInfo& network : detail::list_networks()) add(network.name);
     } else {
       add(detail::canonical_network_name(name));
@@ -32,13 +32,30 @@ std::vector<std::string> model_names(const std::vector<std::string>& given) {
   return names;
 }
 
-void require_one_configuration(SweepOptions& sweep, size_t models) {
-  if (sweep.batch_sizes.empty() && !sweep.input.defined() && sweep.images.empty()) {
-    sweep.batch_sizes = {1};
+// Reports tell results apart by their models' names, so files of one name go by their paths.
+std::vector<Model> load_models(const std::vector<std::string>& names, const ModelOptions& options) {
+  std::vector<Model> loaded;
+  loaded.reserve(names.size());
+  for (const std::string& name : names) loaded.push_back(load_model(name, options));
+  std::vector<Model> models = loaded;
+  for (size_t i = 0; i < models.size(); ++i) {
+    if (std::ranges::count(loaded, loaded[i].name(), &Model::name) == 1) continue;
+    detail::Network network = detail::ModelAccess::network(loaded[i]);
+    network.name = names[i];
+    models[i] = Model(std::move(network), options);
+  }
+  return models;
+}
+
+void require_one_configuration(SweepOptions& sweep, const std::vector<Model>& models) {
+  if (sweep.batch_sizes.empty() && sweep.inputs.empty() && sweep.images.empty()) {
+    const detail::Signature& signature = detail::ModelAccess::signature(models[0]);
+    const Size2d size = sweep.input_size.value_or(models[0].preprocessing().size);
+    sweep.batch_sizes = {signature.batch_of(signature.resolve(sweep.shapes, size))};
   }
   const bool all_devices = std::ranges::count(sweep.devices, "all") > 0;
   for (const auto& [flag, count] : std::initializer_list<std::pair<const char*, size_t>>{
-           {"--model", models},
+           {"--model", models.size()},
            {"--device", all_devices ? 2 : sweep.devices.size()},
            {"--batch-sizes", sweep.batch_sizes.size()},
            {"--threads", sweep.threads.size()},
@@ -52,8 +69,13 @@ void require_one_configuration(SweepOptions& sweep, size_t models) {
   }
 }
 
-std::vector<std::filesystem::path> input_files(const Request& request) {
+std::vector<std::filesystem::path> input_files(const Request& request,
+                                               const std::vector<Model>& models) {
   std::vector<std::filesystem::path> files = request.sweep.images;
+  for (const Model& model : models) {
+    const auto& imported = detail::ModelAccess::network(model).imported;
+    if (imported) files.insert(files.end(), imported->files.begin(), imported->files.end());
+  }
   if (!request.input.empty()) files.push_back(request.input);
   if (request.model.weights.empty()) return files;
   files.push_back(request.model.weights);
@@ -76,23 +98,30 @@ int run_sweep(Request request, const std::string& command) {
   if (!request.model.weights.empty() && names.size() != 1) {
     throw InvalidInput("--weights needs exactly one --model, the one that they belong to");
   }
-  if (!request.input.empty()) {
-    if (!sweep.images.empty()) throw InvalidInput("give --input or --image, not both");
-    sweep.input = detail::load_tensor(request.input, "input");
+  if (!request.input.empty() && !sweep.images.empty()) {
+    throw InvalidInput("give --input or --image, not both");
   }
-  if (!request.save_output.empty()) require_one_configuration(sweep, names.size());
-  std::vector<Model> models;
-  models.reserve(names.size());
-  for (const std::string& name : names) models.push_back(load_model(name, request.model));
-  const Outputs outputs(request.outputs, input_files(request), request.save_output);
+  const std::vector<Model> models = load_models(names, request.model);
+  if (!request.input.empty()) {
+    for (const std::string& name : models[0].input_names()) {
+      sweep.inputs[name] = detail::load_tensor(request.input, name);
+      const DType dtype = sweep.inputs[name].dtype();
+      if (dtype != DType::f32 && !detail::ModelAccess::network(models[0]).imported) {
+        throw InvalidInput(fmt::format("{}: \"input\" holds {}, but must be F32, F16 or BF16",
+                                       request.input.string(), to_string(dtype)));
+      }
+    }
+  }
+  if (!request.save_output.empty()) require_one_configuration(sweep, models);
+  const Outputs outputs(request.outputs, input_files(request, models), request.save_output);
 
   int status = kDone;
   std::string saved_output;
   sweep.stop = &catch_stop_signals();
   sweep.on_failure = [&](const Error& error) { status = std::max(status, status_of(error)); };
   if (!request.save_output.empty()) {
-    sweep.on_result = [&](const Result&, const Tensor& output) {
-      saved_output = detail::serialize_safetensors({{"output", output}});
+    sweep.on_outputs = [&](const Result&, const NamedTensors& tensors) {
+      saved_output = detail::serialize_safetensors({tensors.begin(), tensors.end()});
     };
   }
   Report report = [&] {

@@ -66,6 +66,21 @@ Size2d parse_size(std::string_view flag, std::string_view text) {
   return {*height, *width};
 }
 
+std::pair<std::string, Shape> parse_named_shape(std::string_view flag, std::string_view text) {
+  constexpr std::string_view kWanted = "a name and up to eight sizes, such as input_ids=1x128";
+  const size_t equals = text.rfind('=');
+  if (equals == std::string_view::npos || equals == 0) reject(flag, text, kWanted);
+  Shape shape;
+  for (size_t begin = equals + 1; begin <= text.size();) {
+    const size_t end = std::min(text.find_first_of("xX", begin), text.size());
+    const auto size = to_number<int64_t>(text.substr(begin, end - begin));
+    if (!size || shape.rank() == Shape::kMaxRank) reject(flag, text, kWanted);
+    shape.push_back(*size);
+    begin = end + 1;
+  }
+  return {std::string(trimmed(text.substr(0, equals))), shape};
+}
+
 int64_t parse_bytes(std::string_view flag, std::string_view text) {
   const size_t split = std::min(text.find_first_not_of("0123456789. "), text.size());
   const std::optional<double> count = to_number<double>(text.substr(0, split));

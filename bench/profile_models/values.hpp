@@ -17,6 +17,8 @@ template <class Number>
 Number parse_number(std::string_view flag, std::string_view text);
 /// "224" or "224x320"
 Size2d parse_size(std::string_view flag, std::string_view text);
+/// "input_ids=1x128" or "length=128"
+std::pair<std::string, Shape> parse_named_shape(std::string_view flag, std::string_view text);
 /// "512MiB", "1.5 GB" or a count of bytes. K, M, G and T alone are powers of 1024.
 int64_t parse_bytes(std::string_view flag, std::string_view text);
 /// "99", "p99" or "99.9%"

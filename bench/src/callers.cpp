@@ -9,42 +9,34 @@
 #include "tenscope/detail/model_access.hpp"
 
 namespace tenscope::detail {
-namespace {
-
-Tensor make_input(const Configuration& configuration, const SweepOptions& options) {
-  Tensor input = Tensor::random(configuration.input, configuration.options.seed);
-  if (configuration.images.defined()) fill_with_images(input, configuration.images, 0);
-  if (options.input.defined()) {
-    fill_with_images(input, options.input.to(Device{}).to(DType::f32).contiguous(), 0);
-  }
-  return input;
-}
-
-}  // namespace
 
 void Samples::append(const Samples& more) {
   run_ms.insert(run_ms.end(), more.run_ms.begin(), more.run_ms.end());
   enqueue_ms.insert(enqueue_ms.end(), more.enqueue_ms.begin(), more.enqueue_ms.end());
 }
 
-void fill_with_images(const Tensor& batch, const Tensor& images, int64_t first) {
-  for (int64_t i = 0; i < batch.size(0); ++i) {
-    std::ranges::copy(images.select(0, (first + i) % images.size(0)).data(),
-                      batch.select(0, i).data().begin());
+Callers::Callers(const Model& model, const Configuration& configuration,
+                 const SweepOptions& options)
+    : executor_(ModelAccess::executor(model)), options_(options), runtime_(executor_.backend()) {
+  const Runtime::Binding binding(runtime_);
+  const ModelInputs& inputs = *configuration.inputs;
+  const Executor::Types outputs = executor_.output_types(inputs.types(configuration.batch));
+  callers_.resize(configuration.concurrency);
+  for (Caller& caller : callers_) {
+    caller.host_inputs = inputs.make(configuration.batch, configuration.options.seed);
+    for (const Tensor& input : caller.host_inputs) {
+      caller.inputs.push_back(input.to(runtime_.backend().device()));
+    }
+    for (const TensorType& output : outputs) {
+      caller.outputs.push_back(runtime_.allocate(output, row_major(output.shape.rank())));
+    }
   }
 }
 
-Callers::Callers(const Model& model, const Configuration& configuration,
-                 const SweepOptions& options)
-    : model_(model), options_(options), runtime_(ModelAccess::executor(model).backend()) {
-  const Runtime::Binding binding(runtime_);
-  const TensorType output =
-      ModelAccess::executor(model).output_type({DType::f32, configuration.input});
-  for (int i = 0; i < configuration.concurrency; ++i) {
-    const Tensor input = make_input(configuration, options);
-    callers_.push_back({input.to(runtime_.backend().device()),
-                        runtime_.allocate(output, row_major(output.shape.rank())), input});
-  }
+std::vector<Tensor> Callers::outputs() const {
+  std::vector<Tensor> outputs = callers_.front().outputs;
+  for (Tensor& output : outputs) output = output.to(Device{});
+  return outputs;
 }
 
 double covered_ms(std::vector<Interval> intervals) {
@@ -106,8 +98,8 @@ std::vector<Callers::Run> Callers::run_one(Caller& caller, const Quota& quota,
     if (run >= quota.least_runs && elapsed_ms >= quota.seconds * 1000) break;
     if (options_.stop != nullptr && *options_.stop) throw Stopped{};
     if (options_.fill_input) {
-      options_.fill_input(caller.runs++, caller.host_input);
-      if (uses_gpu()) upload_input(caller);
+      options_.fill_input(caller.runs++, caller.host_inputs[0]);
+      if (uses_gpu()) upload_inputs(caller);
     }
     std::optional<Profiler::Binding> binding;
     std::optional<Profiler::Run> recorded;
@@ -117,7 +109,7 @@ std::vector<Callers::Run> Callers::run_one(Caller& caller, const Quota& quota,
     }
     RunTimes times;
     const double start_ms = clock_.ms();
-    ModelAccess::executor(model_).run(caller.input, caller.output, &times);
+    executor_.run_all(caller.inputs, caller.outputs, &times);
     const double run_ms = clock_.ms() - start_ms;
     recorded.reset();
     runs.push_back({{start_ms, run_ms}, times});
@@ -128,10 +120,10 @@ std::vector<Callers::Run> Callers::run_one(Caller& caller, const Quota& quota,
 
 double Callers::rehearse() {
   const Stopwatch stopwatch;
-  model_.run(callers_.front().input, callers_.front().output);
+  executor_.run_all(callers_.front().inputs, callers_.front().outputs);
   const double first_ms = stopwatch.ms();
-  for (const Caller& caller : std::span(callers_).subspan(1))
-    model_.run(caller.input, caller.output);
+  for (Caller& caller : std::span(callers_).subspan(1))
+    executor_.run_all(caller.inputs, caller.outputs);
   return first_ms;
 }
 
@@ -140,21 +132,26 @@ std::vector<double> Callers::time_copies() {
   const RecorderBinding unrecorded(nullptr);
   const Runtime::Binding binding(runtime_);
   const Caller& caller = callers_.front();
-  std::vector<std::byte> result(caller.output.bytes());
+  std::vector<std::byte> result(std::ranges::max(caller.outputs, {}, &Tensor::bytes).bytes());
   std::vector<double> times_ms;
   for (int copy = 0; copy < kCopies; ++copy) {
     const Stopwatch stopwatch;
-    upload_input(caller);
-    runtime_.queue().download(result.data(), address_of(caller.output), std::ssize(result));
+    upload_inputs(caller);
+    for (const Tensor& output : caller.outputs) {
+      runtime_.queue().download(result.data(), address_of(output), output.bytes());
+    }
     times_ms.push_back(stopwatch.ms());
   }
   return times_ms;
 }
 
 // In place, because a GPU's graph is bound to its input's address.
-void Callers::upload_input(const Caller& caller) {
-  Queue& queue = Runtime::current(caller.input.device()).queue();
-  queue.upload(address_of(caller.input), address_of(caller.host_input), caller.input.bytes());
+void Callers::upload_inputs(const Caller& caller) {
+  for (size_t i = 0; i < caller.inputs.size(); ++i) {
+    const Tensor& input = caller.inputs[i];
+    Queue& queue = Runtime::current(input.device()).queue();
+    queue.upload(address_of(input), address_of(caller.host_inputs[i]), input.bytes());
+  }
 }
 
 }  // namespace tenscope::detail

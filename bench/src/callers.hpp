@@ -53,7 +53,7 @@ struct Interval {
 /// The length of their union.
 double covered_ms(std::vector<Interval> intervals);
 
-/// Each caller has an input and an output on the model's device, which count as activations.
+/// Each caller has its inputs and outputs on the model's device, which count as activations.
 class Callers {
  public:
   Callers(const Model& model, const Configuration& configuration, const SweepOptions& options);
@@ -64,21 +64,21 @@ class Callers {
   /// One run for each caller outside any series, and the first one's time on the host. A GPU loads
   /// its kernels in the first, and records its graph in the second or the first that is traced.
   double rehearse();
-  /// The times of copying an input to the GPU and a result back, each done a few times.
+  /// The times of copying the inputs to the GPU and the results back, each done a few times.
   std::vector<double> time_copies();
 
-  /// The first caller's last input, on the CPU.
-  const Tensor& input() const { return callers_.front().host_input; }
-  /// The first caller's last result, on the CPU.
-  Tensor output() const { return callers_.front().output.to(Device{}); }
+  /// The first caller's last inputs, on the CPU.
+  const std::vector<Tensor>& inputs() const { return callers_.front().host_inputs; }
+  /// The first caller's last results, on the CPU.
+  std::vector<Tensor> outputs() const;
   int64_t reserved_bytes() const { return runtime_.allocator().stats().reserved_bytes; }
 
  private:
   struct Caller {
-    Tensor input;
-    Tensor output;
-    /// What `fill_input` writes: the input itself, unless that is on a GPU.
-    Tensor host_input;
+    std::vector<Tensor> inputs;
+    std::vector<Tensor> outputs;
+    /// What `fill_input` writes: the inputs themselves, unless those are on a GPU.
+    std::vector<Tensor> host_inputs;
     int64_t runs = 0;
   };
 
@@ -91,16 +91,13 @@ class Callers {
   Samples samples_of(const std::vector<Run>& runs) const;
   std::vector<Run> run_one(Caller& caller, const Quota& quota, const Profiler* profiler) const;
 
-  static void upload_input(const Caller& caller);
+  static void upload_inputs(const Caller& caller);
 
-  const Model& model_;
+  Executor& executor_;
   const SweepOptions& options_;
   Runtime runtime_;
   std::vector<Caller> callers_;
   Stopwatch clock_;
 };
-
-/// Fills `batch` with `images` from the one at `first` on, starting over when they run out.
-void fill_with_images(const Tensor& batch, const Tensor& images, int64_t first);
 
 }  // namespace tenscope::detail

@@ -42,26 +42,6 @@ void check_numbers(const SweepOptions& options) {
   if (options.budget) check_budget(*options.budget);
 }
 
-void check_given_input(const SweepOptions& options) {
-  const int sources =
-      int{options.input.defined()} + int{!options.images.empty()} + int{bool(options.fill_input)};
-  if (sources > 1) throw InvalidInput("give one of an input tensor, images or an input callback");
-  if (!options.input.defined()) return;
-  const Shape& shape = options.input.shape();
-  if (shape.rank() == 0 || shape.elements() == 0) {
-    throw InvalidInput(fmt::format("the input is {}, which holds no batch", to_string(shape)));
-  }
-  if (std::ranges::any_of(options.batch_sizes, [&](int64_t size) { return size != shape[0]; })) {
-    throw InvalidInput(fmt::format("the input is {}, so the batch size can only be {}",
-                                   to_string(shape), shape[0]));
-  }
-  if (options.input_size &&
-      (shape.rank() != 4 || *options.input_size != Size2d(shape[2], shape[3]))) {
-    throw InvalidInput(fmt::format("the input is {}, so its size cannot be {}x{}", to_string(shape),
-                                   options.input_size->height, options.input_size->width));
-  }
-}
-
 /// `values` without repeats, or `fallback` if there are none.
 template <class T>
 std::vector<T> listed(const std::vector<T>& values, std::vector<T> fallback) {
@@ -90,13 +70,12 @@ std::vector<std::string> device_names(const SweepOptions& options, const ModelOp
 class AgendaMaker {
  public:
   AgendaMaker(const Model& model, const SweepOptions& options, Agenda& agenda)
-      : model_(model), own_(ModelAccess::options(model)), options_(options), agenda_(agenda) {
-    Preprocessing preprocessing = model.preprocessing();
-    preprocessing.size = options.input_size.value_or(preprocessing.size);
-    sample_ = {1, 3, preprocessing.size.height, preprocessing.size.width};
-    if (options.input.defined()) sample_ = options.input.shape();
+      : model_(model),
+        own_(ModelAccess::options(model)),
+        options_(options),
+        agenda_(agenda),
+        inputs_(std::make_shared<ModelInputs>(model, options)) {
     check_sample();
-    if (!options.images.empty()) images_ = load_images(options.images, preprocessing);
   }
 
   void add_device(const std::string& device) {
@@ -114,11 +93,23 @@ class AgendaMaker {
   }
 
  private:
-  // A model that cannot take the input says so now. One that no memory could hold fails later, by
-  // itself.
+  // A model that can take none of the inputs says so now. One that no memory could hold, or whose
+  // fixed batch is only one of those asked for, fails later, by itself.
   void check_sample() const {
+    const std::vector<int64_t>& asked = options_.batch_sizes;
+    int64_t batch = inputs_->own_batch().value_or(1);
+    if (ModelAccess::signature(model_).fixed_batch() && !asked.empty() &&
+        std::ranges::count(asked, batch) == 0) {
+      batch = asked[0];
+    }
     try {
-      model_.output_shape(sample_);
+      const Executor::Types outputs =
+          ModelAccess::executor(model_).output_types(inputs_->types(batch));
+      if (inputs_->images().defined() && outputs[0].shape.rank() != 2) {
+        throw InvalidInput(
+            fmt::format("{} gives {}, but to classify photos it must give [batch, classes]",
+                        model_.name(), to_string(outputs[0].shape)));
+      }
     } catch (const OutOfMemory&) {
       return;
     }
@@ -142,8 +133,7 @@ class AgendaMaker {
   }
 
   std::vector<int64_t> default_batch_sizes(bool cpu) const {
-    if (options_.input.defined()) return {sample_[0]};
-    if (images_.defined()) return {images_.size(0)};
+    if (const auto batch = inputs_->own_batch()) return {*batch};
     return cpu ? std::vector<int64_t>{1, 4} : std::vector<int64_t>{1, 8, 32, 128};
   }
 
@@ -155,9 +145,7 @@ class AgendaMaker {
     options.threads = resolved.threads;
     for (const int concurrency : listed(options_.concurrency, {1})) {
       for (const int64_t batch : listed(options_.batch_sizes, default_batch_sizes(cpu))) {
-        Shape input = sample_;
-        input[0] = batch;
-        agenda_.configurations.push_back({&model_, options, input, concurrency, images_});
+        agenda_.configurations.push_back({&model_, options, inputs_, batch, concurrency});
       }
     }
   }
@@ -166,14 +154,13 @@ class AgendaMaker {
   const ModelOptions& own_;
   const SweepOptions& options_;
   Agenda& agenda_;
-  Shape sample_;
-  Tensor images_;
+  std::shared_ptr<const ModelInputs> inputs_;
 };
 
 }  // namespace
 
 std::string Configuration::description() const {
-  std::string text = fmt::format("{}, {}, batch {}", model->name(), options.device, input[0]);
+  std::string text = fmt::format("{}, {}, batch {}", model->name(), options.device, batch);
   if (Device::parse(options.device).is_cpu()) {
     text += fmt::format(", {} thread{}, {}", options.threads, options.threads == 1 ? "" : "s",
                         options.kernels);
@@ -184,13 +171,13 @@ std::string Configuration::description() const {
 }
 
 Failure Configuration::failure(std::string error) const {
-  return {model->name(), options.device, input[0], std::move(error)};
+  return {model->name(), options.device, batch, std::move(error)};
 }
 
 Agenda make_agenda(const std::vector<Model>& models, const SweepOptions& options) {
   if (models.empty()) throw InvalidInput("there is no model to profile");
   check_numbers(options);
-  check_given_input(options);
+  check_input_options(models, options);
   Agenda agenda;
   for (const Model& model : models) {
     AgendaMaker maker(model, options, agenda);

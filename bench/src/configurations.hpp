@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "tenscope/sweep.hpp"
+#include "model_inputs.hpp"
 
 namespace tenscope::detail {
 
@@ -12,10 +12,9 @@ struct Configuration {
   const Model* model;
   /// With the device, threads, kernels and precision resolved.
   ModelOptions options;
-  Shape input;
+  std::shared_ptr<const ModelInputs> inputs;
+  int64_t batch;
   int concurrency;
-  /// The sweep's photos as this model takes them, if it has any.
-  Tensor images;
 
   std::string description() const;
   Failure failure(std::string error) const;

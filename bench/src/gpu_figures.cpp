@@ -7,6 +7,18 @@
 #include "tenscope/detail/model_access.hpp"
 
 namespace tenscope::detail {
+namespace {
+
+std::vector<float> floats_of(Inputs tensors) {
+  std::vector<float> values;
+  for (const Tensor& tensor : tensors) {
+    if (is_floating(tensor.dtype()))
+      std::ranges::copy(tensor.to_vector(), std::back_inserter(values));
+  }
+  return values;
+}
+
+}  // namespace
 
 GpuWatch::GpuWatch(std::shared_ptr<GpuMonitor> monitor)
     : profiler_({.track_memory = false, .sampling_interval = std::chrono::milliseconds(100)}) {
@@ -19,19 +31,22 @@ std::optional<double> GpuWatch::finish() {
   return profiler_.report().results.front().utilization.gpu_percent;
 }
 
-void compare_with_fp32(const Configuration& configuration, const Tensor& input,
-                       const Tensor& output, Result& result) {
+void compare_with_fp32(const Configuration& configuration, std::span<const Tensor> inputs,
+                       std::span<const Tensor> outputs, Result& result) {
   const RecorderBinding unrecorded(nullptr);
   ModelOptions options = configuration.options;
   options.precision = "fp32";
   std::vector<float> exact;
   try {
-    exact = Model(ModelAccess::network(*configuration.model), options).run(input).to_vector();
+    const Model model(ModelAccess::network(*configuration.model), options);
+    std::vector<Tensor> results(outputs.size());
+    ModelAccess::executor(model).run_all(inputs, results);
+    exact = floats_of(results);
   } catch (const OutOfMemory& error) {
     result.warnings.push_back(fmt::format("The error against fp32 is unknown: {}.", error.what()));
     return;
   }
-  const std::vector<float> reduced = output.to_vector();
+  const std::vector<float> reduced = floats_of(outputs);
   double error_squares = 0;
   double squares = 0;
   for (size_t i = 0; i < exact.size(); ++i) {

@@ -19,9 +19,9 @@ class GpuWatch {
   Profiler profiler_;
 };
 
-/// Runs the configuration's model in fp32 on `input`, and sets the result's `relative_error` to how
-/// far `output` is from that. If fp32 does not fit, a warning says so.
-void compare_with_fp32(const Configuration& configuration, const Tensor& input,
-                       const Tensor& output, Result& result);
+/// Runs the configuration's model in fp32 on `inputs`, and sets the result's `relative_error` to
+/// how far `outputs` are from that. If fp32 does not fit, a warning says so.
+void compare_with_fp32(const Configuration& configuration, std::span<const Tensor> inputs,
+                       std::span<const Tensor> outputs, Result& result);
 
 }  // namespace tenscope::detail

@@ -29,6 +29,16 @@ double median_of(std::vector<double> values) {
   return *middle;
 }
 
+bool is_finite(const Tensor& tensor) {
+  return std::ranges::all_of(tensor.to_vector(), [](float value) { return std::isfinite(value); });
+}
+
+int64_t total_bytes(const Executor::Types& types) {
+  int64_t bytes = 0;
+  for (const TensorType& type : types) bytes += type.bytes();
+  return bytes;
+}
+
 // The process's use of the CPU from now on.
 class UsageMeter {
  public:
@@ -59,6 +69,7 @@ class Measurement {
         model_(ModelAccess::network(*configuration.model), configuration.options),
         executor_(ModelAccess::executor(model_)),
         device_(executor_.backend()->device()),
+        input_types_(configuration.inputs->types(configuration.batch)),
         result_(described()) {}
 
   Measured run() {
@@ -73,27 +84,33 @@ class Measurement {
     options_.on_phase("tracing");
     trace();
     if (gpu_) finish_on_gpu();
-    Tensor output = callers_->output();
-    check_output(output);
-    if (configuration_.images.defined()) classify();
-    return {std::move(result_), std::move(output), callers_->input()};
+    std::vector<Tensor> outputs = callers_->outputs();
+    if (!std::ranges::all_of(outputs, is_finite)) {
+      result_.warnings.emplace_back("the output holds NaN or infinity");
+    }
+    if (configuration_.inputs->images().defined()) classify();
+    return {std::move(result_), std::move(outputs), callers_->inputs()};
   }
 
  private:
   Result described() const {
     const ModelOptions& options = configuration_.options;
     const Network& network = ModelAccess::network(model_);
-    const Shape& input = configuration_.input;
+    std::vector<TensorInfo> inputs;
+    for (const auto& [dtype, shape] : input_types_) {
+      inputs.push_back(
+          {model_.input_names()[inputs.size()], to_string(dtype), {shape.begin(), shape.end()}});
+    }
     return {.model = network.name,
             .device = options.device,
-            .batch_size = input[0],
+            .batch_size = configuration_.batch,
             .threads = options.threads,
             .concurrency = configuration_.concurrency,
             .precision = options.precision,
             .kernels = options.kernels,
             .mode = options.eager ? "eager" : "planned",
             .weights_source = network.weights_source,
-            .inputs = {{"input", to_string(DType::f32), {input.begin(), input.end()}}},
+            .inputs = std::move(inputs),
             .parameters = network.parameters > 0 ? std::optional(network.parameters) : std::nullopt,
             .warnings = executor_.backend()->warnings()};
   }
@@ -102,11 +119,11 @@ class Measurement {
   void load() {
     const Profiler::Binding binding(profiler_);
     const Stopwatch stopwatch;
-    const TensorType input{DType::f32, configuration_.input};
     const int callers = configuration_.concurrency;
-    executor_.require_room(input, callers,
-                           callers * (input.bytes() + executor_.output_type(input).bytes()));
-    executor_.prepare(input);
+    const int64_t bytes =
+        total_bytes(input_types_) + total_bytes(executor_.output_types(input_types_));
+    executor_.require_room_all(input_types_, callers, callers * bytes);
+    executor_.prepare_all({&input_types_, 1}, 1);
     result_.load_ms = stopwatch.ms();
     callers_.emplace(model_, configuration_, sweep_);
   }
@@ -194,17 +211,10 @@ class Measurement {
     if (result_.memory_bytes) result_.memory_bytes->reserved = reserved_bytes();
   }
 
-  void check_output(const Tensor& output) {
-    const std::vector<float> values = output.to_vector();
-    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
-      result_.warnings.emplace_back("the output holds NaN or infinity");
-    }
-  }
-
   // A batch at a time, so that every photo gets its classes whatever the batch size.
   void classify() {
-    const Tensor& images = configuration_.images;
-    const Tensor batch = Tensor::empty(configuration_.input);
+    const Tensor& images = configuration_.inputs->images();
+    const Tensor batch = Tensor::empty(input_types_[0].shape);
     for (int64_t first = 0; first < images.size(0); first += batch.size(0)) {
       fill_with_images(batch, images, first);
       const int64_t count = std::min(batch.size(0), images.size(0) - first);
@@ -229,6 +239,7 @@ class Measurement {
   Model model_;
   Executor& executor_;
   Device device_;
+  Executor::Types input_types_;
   Result result_;
   std::optional<Callers> callers_;
   std::shared_ptr<GpuMonitor> gpu_;
@@ -243,7 +254,7 @@ Measured measure(const Configuration& configuration, const MeasureOptions& optio
   Measured measured = Measurement(configuration, options).run();
   // Only now, so that the two sets of weights need not fit together.
   if (configuration.options.precision != "fp32") {
-    compare_with_fp32(configuration, measured.input, measured.output, measured.result);
+    compare_with_fp32(configuration, measured.inputs, measured.outputs, measured.result);
   }
   return measured;
 }

@@ -10,9 +10,9 @@ namespace tenscope::detail {
 
 struct Measured {
   Result result;
-  Tensor output;
-  /// What gave that output.
-  Tensor input;
+  std::vector<Tensor> outputs;
+  /// What gave those outputs.
+  std::vector<Tensor> inputs;
 };
 
 struct MeasureOptions {

@@ -88,7 +88,13 @@ class Sweep {
       fail(configuration.failure(std::string("no ceilings: ") + error.what()), error);
     }
     report_.results.push_back(std::move(measured.result));
-    if (options_.on_result) options_.on_result(report_.results.back(), measured.output);
+    if (options_.on_result) options_.on_result(report_.results.back(), measured.outputs[0]);
+    if (!options_.on_outputs) return;
+    NamedTensors outputs;
+    for (size_t i = 0; i < measured.outputs.size(); ++i) {
+      outputs[configuration.model->output_names()[i]] = measured.outputs[i];
+    }
+    options_.on_outputs(report_.results.back(), outputs);
   }
 
   bool is_contender(const Result& result) const {

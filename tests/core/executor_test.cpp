@@ -182,6 +182,27 @@ TEST_CASE("a steady planned run allocates nothing") {
   }
 }
 
+TEST_CASE("only so many plans are kept, but prepared ones stay and so do the weights") {
+  std::atomic<int> reads = 0;
+  std::map<int64_t, int> captures;
+  const Tensor w = weight({4, 4}, 0, &reads);
+  const auto forward = [&](const Tensor& x) {
+    ++captures[x.size(0)];
+    return linear(x, w);
+  };
+  Executor executor(forward, cpu(), false);
+  executor.run(Tensor::zeros({1, 4}), {});
+  for (int64_t rows = 2; rows < 600; ++rows) executor.output_type({DType::f32, {rows, 4}});
+  executor.prepare({DType::f32, {2, 4}});
+  CHECK(captures[2] == 2);
+  for (int64_t rows = 3; rows < 600; ++rows) executor.run(Tensor::zeros({rows, 4}), {});
+  for (const int64_t rows : {599, 2, 1}) executor.run(Tensor::zeros({rows, 4}), {});
+  CHECK(captures[599] == 2);
+  CHECK(captures[2] == 2);
+  CHECK(captures[1] == 2);
+  CHECK(reads == 1);
+}
+
 TEST_CASE("each op reports its layer, line, FLOPs and the ops that it absorbed") {
   constexpr int kConvLine = __LINE__ + 3;
   const auto forward = [filter = weight({8, 8, 1, 1}), head = weight({5, 8})](const Tensor& x) {

@@ -70,7 +70,17 @@ TEST_CASE("views and odd names survive a round trip") {
   CHECK(load_tensor(path, name).to_vector() == std::vector<float>{1, 4, 2, 5, 3, 6});
   CHECK(load_tensor(path, "z").to_vector() == matrix.to_vector());
   CHECK_THROWS_AS(serialize_safetensors({{"z", matrix}, {"z", matrix}}), InvalidInput);
-  CHECK_THROWS_AS(serialize_safetensors({{"z", Tensor::empty({1}, DType::i64)}}), InvalidInput);
+  CHECK_THROWS_AS(serialize_safetensors({{"z", Tensor()}}), InvalidInput);
+}
+
+TEST_CASE("whole numbers keep their types and every bit") {
+  const TempDir dir;
+  const auto path = dir.write("w", one_tensor("I64", "[1]", std::string("\1\0\0\0\0\0\0\x40", 8)));
+  const Tensor ids = load_tensor(path, "t");
+  CHECK(ids.data<int64_t>()[0] == (int64_t{1} << 62) + 1);
+  dir.write("w", serialize_safetensors({{"ids", ids}, {"mask", ids.to(DType::boolean)}}));
+  CHECK(load_tensor(path, "ids").data<int64_t>()[0] == (int64_t{1} << 62) + 1);
+  CHECK(load_tensor(path, "mask").data<bool>()[0]);
 }
 
 TEST_CASE("a tensor that is missing or of another type is refused") {

@@ -7,7 +7,12 @@ namespace {
 TEST_CASE("a bad flag gets one line and status 2") {
   for (const auto& [arguments, cause] : std::initializer_list<std::pair<const char*, const char*>>{
            {"--model resnet5", "resnet50"},
-           {"--model mine.onnx", "ONNX files cannot be read"},
+           {"--model mine.onnx", "mine.onnx"},
+           {"--model mine.onnx --weights w.safetensors", "brings its own weights"},
+           {"--shape 1x128", "a name and up to eight sizes"},
+           {"--shape input=1x", "a name and up to eight sizes"},
+           {"--shape input=1x0", "each size must be at least 1"},
+           {"--shape ids=1x128", "no input or free dimension is named \"ids\""},
            {"--batch-sizes 0", "batch size is 0"},
            {"--batch-sizes 1,-4", "batch size is -4"},
            {"--batch-sizes 1.5", "--batch-sizes takes a whole number"},

@@ -66,6 +66,16 @@ struct SweepOptions {
   std::function<void(const Error&)> on_failure;
   /// Once this is true, the sweep ends after the run at hand, and what is left counts as skipped.
   const std::atomic<bool>* stop = nullptr;
+
+  // For models with named inputs and outputs, as ONNX models have.
+
+  /// The shapes of inputs, or the sizes of free dimensions, by name. `batch_sizes` replaces the
+  /// batch in them. Token ids are then random, and other integer inputs, such as masks, are ones.
+  NamedShapes shapes;
+  /// Like `input`, for every input.
+  NamedTensors inputs;
+  /// Like `on_result`, which gets only the first output.
+  std::function<void(const Result&, const NamedTensors& outputs)> on_outputs;
 };
 
 /// Each configuration loads the model anew, so that its figures don't depend on any other.

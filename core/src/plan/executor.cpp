@@ -4,8 +4,10 @@
 
 #include <atomic>
 #include <chrono>
+#include <list>
 
 #include "dispatch.hpp"
+#include "plan/programs.hpp"
 #include "tenscope/detail/stream.hpp"
 #include "tenscope/error.hpp"
 
@@ -62,20 +64,61 @@ void run_to_the_end(Stream* stream, RunTimes* times, FunctionRef<void()> work) {
   stream->wait();
 }
 
-void require_output(const Tensor& output, const TensorType& type, const Tensor& input) {
-  if (output.shape() != type.shape || output.dtype() != type.dtype) {
+bool overlap(const Tensor& a, const Tensor& b) {
+  const std::byte* first = address_of(a);
+  const std::byte* second = address_of(b);
+  return b.defined() && a.device() == b.device() && first < second + b.bytes() &&
+         second < first + a.bytes();
+}
+
+void require_output(const Tensor& output, const TensorType& type, Inputs inputs, Inputs earlier) {
+  if (type_of(output) != type) {
     throw InvalidInput(fmt::format("the output is {} {}, but the model gives {} {}",
                                    to_string(output.dtype()), to_string(output.shape()),
                                    to_string(type.dtype), to_string(type.shape)));
   }
-  if (storage_as<Memory>(output) == nullptr || !output.is_contiguous()) {
+  const auto* memory = storage_as<Memory>(output);
+  if (memory == nullptr || !output.is_contiguous()) {
     throw InvalidInput("the output must be a contiguous tensor that holds memory");
   }
-  const std::byte* in = address_of(input);
-  const std::byte* out = address_of(output);
-  if (input.device() == output.device() && in < out + output.bytes() && out < in + input.bytes()) {
-    throw InvalidInput("the output overlaps the input");
+  if (!memory->writable()) throw InvalidInput("the output wraps const memory");
+  const auto overlaps = [&](const Tensor& other) { return overlap(output, other); };
+  if (std::ranges::any_of(inputs, overlaps)) throw InvalidInput("the output overlaps the input");
+  if (std::ranges::any_of(earlier, overlaps)) throw InvalidInput("two outputs overlap");
+}
+
+std::string describe(const Plan& plan) {
+  std::vector<std::string> shapes;
+  for (const TensorType& input : plan.inputs()) shapes.push_back(to_string(input.shape));
+  return fmt::format("the plan for input {}", fmt::join(shapes, ", "));
+}
+
+Graph capture_unnamed(const Executor::Types& types, const Executor::ForwardAll& forward) {
+  std::vector<Graph::Input> inputs;
+  for (const TensorType& type : types) inputs.push_back({{}, type});
+  return capture(std::move(inputs), [&](Inputs symbols) {
+    std::vector<Graph::Output> outputs;
+    for (Tensor& value : forward(symbols)) outputs.push_back({{}, std::move(value)});
+    return outputs;
+  });
+}
+
+// A model's own code may refuse a shape with any exception.
+std::shared_ptr<Program> program_if_taken(Programs& programs, const Executor::Types& inputs) {
+  try {
+    return programs.for_types(inputs);
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception&) {
+    return nullptr;
   }
+}
+
+Executor::ForwardAll with_one_input(Executor::Forward forward) {
+  if (!forward) return {};
+  return [forward = std::move(forward)](Inputs inputs) { return std::vector{forward(inputs[0])}; };
 }
 
 }  // namespace
@@ -85,97 +128,142 @@ struct Executor::Caller {
   explicit Caller(const Executor& executor) : runtime(executor.backend_, executor.weight_group_) {}
   Runtime runtime;
   Workspace workspace;
+  /// The inputs and outputs of the run under way, as the device wants them.
+  std::vector<Tensor> sources;
+  std::vector<Tensor> results;
   std::atomic<bool> busy = true;
-};
-
-// The model at one input shape. An eager model's plan is never run: it holds the packed weights,
-// and gives a lower bound on the memory needed.
-struct Executor::Program {
-  Program(const Graph& graph, std::shared_ptr<const Backend> backend)
-      : plan(graph, std::move(backend)) {}
-  Plan plan;
-  std::atomic<bool> loaded = false;
 };
 
 class Executor::Lease {
  public:
-  explicit Lease(Executor& executor) : caller(take(executor)), binding_(caller.runtime) {}
-  ~Lease() { caller.busy = false; }
+  explicit Lease(Executor& executor) : caller(take(executor)) {}
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease() {
+    caller.sources.clear();
+    caller.results.clear();
+    caller.busy = false;
+  }
 
   Caller& caller;
 
  private:
   static Caller& take(Executor& executor) {
-    const std::lock_guard lock(executor.mutex_);
+    const std::lock_guard lock(executor.callers_mutex_);
     for (const auto& caller : executor.callers_) {
       if (!caller->busy.exchange(true)) return *caller;
     }
     return *executor.callers_.emplace_back(std::make_unique<Caller>(executor));
   }
-
-  Runtime::Binding binding_;
 };
 
-Executor::Executor(Forward forward, std::shared_ptr<const Backend> backend, bool eager)
+Executor::Executor(ForwardAll forward, std::shared_ptr<const Backend> backend, bool eager)
     : forward_(std::move(forward)),
       backend_(std::move(backend)),
       eager_(eager),
-      weight_group_(next_weight_group++) {
+      weight_group_(next_weight_group++),
+      programs_(std::make_unique<Programs>([this](const Types& inputs) {
+        Graph graph = capture_unnamed(inputs, forward_);
+        if (!eager_) optimize(graph);
+        return std::make_shared<Program>(graph, backend_);
+      })) {
   if (!forward_) throw InvalidInput("the model has no forward function");
 }
 
+Executor::Executor(Forward forward, std::shared_ptr<const Backend> backend, bool eager)
+    : Executor(with_one_input(std::move(forward)), std::move(backend), eager) {}
+
 Executor::~Executor() = default;
 
-TensorType Executor::output_type(const TensorType& input) {
-  return program_for(input).plan.outputs()[0];
+Executor::Types Executor::output_types(const Types& inputs) {
+  return programs_->for_types(inputs)->plan.outputs();
 }
 
-void Executor::require_room(const TensorType& input, int callers, int64_t extra_bytes) {
-  const Plan& plan = program_for(input).plan;
+void Executor::require_room_all(const Types& inputs, int callers, int64_t extra_bytes) {
+  const std::shared_ptr<Program> program = programs_->for_types(inputs);
+  const Plan& plan = program->plan;
   const Lease lease(*this);
+  const Runtime& runtime = lease.caller.runtime;
   const std::lock_guard lock(load_mutex_);
-  lease.caller.runtime.allocator().require_room(
-      plan.unloaded_bytes(lease.caller.runtime) + callers * plan.arena_bytes() + extra_bytes,
-      fmt::format("the plan for input {}", to_string(input.shape)));
+  runtime.allocator().require_room(
+      plan.unloaded_bytes(runtime) + callers * plan.arena_bytes() + extra_bytes, describe(plan));
 }
 
-void Executor::prepare(const TensorType& input) {
-  Program& program = program_for(input);
-  const Lease lease(*this);
-  make_ready(program, lease.caller);
+void Executor::prepare_all(std::span<const Types> alternatives, int callers) {
+  std::vector<std::shared_ptr<Program>> programs;
+  programs.push_back(programs_->for_types(alternatives.front()));
+  for (const Types& inputs : alternatives.subspan(1)) {
+    if (auto program = program_if_taken(*programs_, inputs)) programs.push_back(std::move(program));
+  }
+  // With the largest arena first, each caller's is allocated once.
+  std::ranges::stable_sort(programs, std::greater{},
+                           [](const auto& program) { return program->plan.arena_bytes(); });
+  const Plan& largest = programs.front()->plan;
+  if (callers > 1) {
+    const int64_t held_bytes =
+        std::min(allocator_stats().reserved_bytes, callers * largest.arena_bytes());
+    require_room_all(largest.inputs(), callers, -held_bytes);
+  }
+
+  std::list<Lease> leases;
+  while (std::ssize(leases) < callers) {
+    Caller& caller = leases.emplace_back(*this).caller;
+    const Runtime::Binding binding(caller.runtime);
+    caller.sources.reserve(largest.inputs().size());
+    caller.results.reserve(largest.outputs().size());
+    for (const auto& program : programs) {
+      load(*program, caller);
+      if (!eager_) program->plan.reserve(caller.runtime, caller.workspace);
+    }
+  }
+  for (const auto& program : programs) programs_->pin(program);
 }
 
-Tensor Executor::run(const Tensor& input, const Tensor& output, RunTimes* times) {
-  if (!input.defined()) throw InvalidInput("the input is an undefined tensor");
-  Program& program = program_for({input.dtype(), input.shape()});
-  const TensorType& type = program.plan.outputs()[0];
+void Executor::run_all(Inputs inputs, std::span<Tensor> outputs, RunTimes* times) {
+  if (!std::ranges::all_of(inputs, &Tensor::defined)) {
+    throw InvalidInput("the input is an undefined tensor");
+  }
+  const std::shared_ptr<Program> program = programs_->for_tensors(inputs);
+  const Types& types = program->plan.outputs();
+  if (types.size() != outputs.size()) {
+    throw InvalidInput(
+        fmt::format("the model has {} outputs, not {}", types.size(), outputs.size()));
+  }
   const Lease lease(*this);
-  Runtime& runtime = lease.caller.runtime;
-  make_ready(program, lease.caller);
+  Caller& caller = lease.caller;
+  Runtime& runtime = caller.runtime;
+  const Runtime::Binding binding(runtime);
+  load(*program, caller);
+  if (!eager_) program->plan.reserve(runtime, caller.workspace);
 
   const Device device = backend_->device();
-  Tensor source = input.to(device).contiguous();
-  if (output.defined()) require_output(output, type, source);
-  if (!is_aligned(source)) source = dense_copy(source, Where::current());
-  const bool in_place = output.defined() && output.device() == device && is_aligned(output);
-  const Tensor result = in_place ? output : runtime.allocate(type, row_major(type.shape.rank()));
-  run_to_the_end(runtime.queue().stream(), times, [&] {
-    if (eager_) {
-      run_eagerly(lease.caller, source, result);
-    } else {
-      program.plan.run(runtime, lease.caller.workspace, {&source, 1}, {&result, 1});
-    }
-  });
-  if (!output.defined()) return result.to(input.device());
-  if (!in_place) {
-    transfer(result, output);
-    runtime.wait();
+  for (const Tensor& input : inputs) caller.sources.push_back(input.to(device).contiguous());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Tensor& output = outputs[i];
+    if (output.defined()) require_output(output, types[i], caller.sources, outputs.first(i));
+    const bool in_place = output.defined() && output.device() == device && is_aligned(output);
+    caller.results.push_back(
+        in_place ? output : runtime.allocate(types[i], row_major(types[i].shape.rank())));
   }
-  return output;
+  for (Tensor& source : caller.sources) {
+    if (!is_aligned(source)) source = dense_copy(source, Where::current());
+  }
+  run_to_the_end(runtime.queue().stream(), times, [&] {
+    if (eager_) return run_eagerly(caller);
+    program->plan.run(runtime, caller.workspace, caller.sources, caller.results);
+  });
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!outputs[i].defined()) {
+      outputs[i] = caller.results[i].to(inputs.empty() ? Device{} : inputs[0].device());
+    } else if (!outputs[i].shares_storage_with(caller.results[i])) {
+      transfer(caller.results[i], outputs[i]);
+      runtime.wait();
+    }
+  }
 }
 
 AllocatorStats Executor::allocator_stats() const {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(callers_mutex_);
   AllocatorStats total;
   for (const auto& caller : callers_) {
     const AllocatorStats stats = caller->runtime.allocator().stats();
@@ -187,44 +275,31 @@ AllocatorStats Executor::allocator_stats() const {
   return total;
 }
 
-Executor::Program& Executor::program_for(const TensorType& input) {
-  const std::lock_guard lock(mutex_);
-  for (const auto& program : programs_) {
-    const TensorType& known = program->plan.inputs()[0];
-    if (known.shape == input.shape && known.dtype == input.dtype) return *program;
-  }
-  Graph graph = capture({{"input", input}}, [&](Inputs inputs) {
-    return std::vector<Graph::Output>{{"output", forward_(inputs[0])}};
-  });
-  if (!eager_) optimize(graph);
-  return *programs_.emplace_back(std::make_unique<Program>(graph, backend_));
-}
-
-void Executor::make_ready(Program& program, Caller& caller) {
+void Executor::load(Program& program, Caller& caller) {
+  if (program.loaded) return;
+  const std::lock_guard lock(load_mutex_);
+  if (program.loaded) return;
   Plan& plan = program.plan;
-  if (!program.loaded) {
-    const std::lock_guard lock(load_mutex_);
-    const int64_t growth = std::max<int64_t>(plan.arena_bytes() - caller.workspace.arena_bytes, 0);
-    if (!program.loaded) {
-      caller.runtime.allocator().require_room(
-          plan.unloaded_bytes(caller.runtime) + growth,
-          fmt::format("the plan for input {}", to_string(plan.inputs()[0].shape)));
-      plan.load(caller.runtime);
-      program.loaded = true;
-    }
-  }
-  if (!eager_) plan.reserve(caller.runtime, caller.workspace);
+  const int64_t growth = std::max<int64_t>(plan.arena_bytes() - caller.workspace.arena_bytes, 0);
+  caller.runtime.allocator().require_room(plan.unloaded_bytes(caller.runtime) + growth,
+                                          describe(plan));
+  plan.load(caller.runtime);
+  program.loaded = true;
 }
 
-void Executor::run_eagerly(Caller& caller, const Tensor& input, const Tensor& output) const {
+void Executor::run_eagerly(Caller& caller) const {
   const Runtime::Task task(caller.runtime, {.next_step = 0});
-  const Tensor result = forward_(input).to(output.device());
-  if (result.shape() != output.shape()) {
-    throw InvalidInput(
-        fmt::format("the model gave {} for one input, and {} for another of the same shape",
-                    to_string(output.shape()), to_string(result.shape())));
+  const std::vector<Tensor> values = forward_(caller.sources);
+  for (size_t i = 0; i < caller.results.size(); ++i) {
+    const Tensor& output = caller.results[i];
+    const Tensor value = values.at(i).to(output.device());
+    if (value.shape() != output.shape()) {
+      throw InvalidInput(
+          fmt::format("the model gave {} for one input, and {} for another of the same shape",
+                      to_string(output.shape()), to_string(value.shape())));
+    }
+    transfer(value.to(output.dtype()).contiguous(), output);
   }
-  transfer(result.to(output.dtype()).contiguous(), output);
 }
 
 }  // namespace tenscope::detail

@@ -116,6 +116,7 @@ void Plan::load(Runtime& runtime) {
 }
 
 void Plan::reserve(Runtime& runtime, Workspace& workspace) const {
+  workspace.operands.reserve(schedule_->most_operands);
   if (workspace.arena && workspace.arena_bytes >= arena_bytes()) return;
   workspace.arena.reset();
   workspace.arena = runtime.allocator().allocate_arena(arena_bytes());

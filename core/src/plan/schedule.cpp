@@ -39,6 +39,7 @@ class Scheduler final : public Tracer, public std::enable_shared_from_this<Sched
       }
     }
     step.kernel = std::move(lowered.kernel);
+    schedule.most_operands = std::max(schedule.most_operands, step.inputs.size());
     schedule.steps.push_back(std::move(step));
     return result;
   }

@@ -40,6 +40,8 @@ struct Schedule {
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
   int64_t arena_bytes = 0;
+  /// The most inputs that a step has.
+  size_t most_operands = 0;
 };
 
 /// Chooses a kernel for each op of the graph. Buffers in the arena have no position yet.

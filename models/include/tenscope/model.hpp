@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -17,6 +18,7 @@ namespace detail {
 struct Network;
 class Executor;
 struct ModelAccess;
+class Signature;
 }  // namespace detail
 
 struct ModelOptions {
@@ -31,6 +33,9 @@ struct ModelOptions {
   /// Op by op, without fusion or a memory plan.
   bool eager = false;
 };
+
+using NamedTensors = std::map<std::string, Tensor>;
+using NamedShapes = std::map<std::string, Shape>;
 
 /// A handle: copies share the weights. Any number of threads may run it at once.
 ///
@@ -51,8 +56,13 @@ class Model {
   const std::vector<std::string>& labels() const;
   const Preprocessing& preprocessing() const;
 
-  /// Does the work of a first run on inputs of this shape, short of running.
-  void prepare(const Shape& input) const;
+  /// "input" and "output", except for an ONNX model, which has its graph's own.
+  const std::vector<std::string>& input_names() const;
+  const std::vector<std::string>& output_names() const;
+
+  /// Does the work of a first run on inputs of this shape and of each smaller batch up to 1,024,
+  /// short of running, for so many callers at once.
+  void prepare(const Shape& largest, int callers = 1) const;
   Shape output_shape(const Shape& input) const;
 
   /// The result is on the input's device.
@@ -61,14 +71,22 @@ class Model {
   /// a prepared plan allocates nothing.
   void run(const Tensor& input, const Tensor& output) const;
 
+  // The same for any number of inputs and outputs. Each must be given.
+  void prepare_named(const NamedShapes& largest, int callers = 1) const;
+  NamedShapes output_shapes(const NamedShapes& inputs) const;
+  NamedTensors run_named(const NamedTensors& inputs) const;
+  void run_named(const NamedTensors& inputs, const NamedTensors& outputs) const;
+
  private:
   friend struct detail::ModelAccess;
   std::shared_ptr<const detail::Network> network_;
+  std::shared_ptr<const detail::Signature> signature_;
   ModelOptions options_;
   std::shared_ptr<detail::Executor> executor_;
 };
 
 /// "resnet18", "resnet50", "vit_b_16" or "vit_l_16". Case, `-` and `_` don't matter.
+/// Or the path of a file that ends in ".onnx".
 Model load_model(std::string_view name, const ModelOptions& options = {});
 
 struct ClassProbability {

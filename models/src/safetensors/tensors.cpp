@@ -5,12 +5,32 @@
 
 #include "json.hpp"
 #include "tenscope/detail/safetensors.hpp"
+#include "tenscope/detail/storage.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail {
 namespace {
 
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
+
+constexpr std::array<std::pair<DType, std::string_view>, 3> kWholeTypes = {
+    {{DType::i32, "I32"}, {DType::i64, "I64"}, {DType::boolean, "BOOL"}}};
+
+DType stored_type(DType dtype) { return is_floating(dtype) ? DType::f32 : dtype; }
+
+std::string_view stored_name(DType dtype) {
+  const auto* whole = std::ranges::find(kWholeTypes, dtype, [](auto& type) { return type.first; });
+  return whole != kWholeTypes.end() ? whole->second : "F32";
+}
+
+Tensor read_whole_numbers(const InputFile& file, const StoredTensor& stored, DType dtype) {
+  Tensor tensor = Tensor::empty(stored.shape, dtype);
+  const std::span bytes(address_of(tensor), tensor.bytes());
+  file.read(stored.offset, bytes);
+  if (dtype != DType::boolean) return tensor;
+  for (std::byte& byte : bytes) byte = std::byte{byte != std::byte{0}};
+  return tensor;
+}
 
 void append_bytes(std::string& out, std::span<const std::byte> bytes) {
   out.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
@@ -21,16 +41,15 @@ std::string make_header(const NamedTensors& tensors) {
   std::set<std::string> taken = {quote("__metadata__")};
   int64_t end = 0;
   for (const auto& [name, tensor] : tensors) {
-    const DType dtype = tensor.dtype();
-    if (!tensor.defined() || (dtype != DType::f32 && dtype != DType::f16 && dtype != DType::bf16)) {
-      throw InvalidInput("cannot save " + quote(name) + ": it is no floating-point tensor");
-    }
+    if (!tensor.defined()) throw InvalidInput("cannot save " + quote(name) + ": it is undefined");
+    const DType dtype = stored_type(tensor.dtype());
     if (!taken.insert(quote(name)).second) {
       throw InvalidInput("cannot save " + quote(name) + ": the name is taken");
     }
-    const int64_t begin = std::exchange(end, end + tensor.elements() * size_in_bytes(DType::f32));
-    entries.push_back(fmt::format(R"({}:{{"dtype":"F32","shape":[{}],"data_offsets":[{},{}]}})",
-                                  quote(name), fmt::join(tensor.shape(), ","), begin, end));
+    const int64_t begin = std::exchange(end, end + tensor.elements() * size_in_bytes(dtype));
+    entries.push_back(fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
+                                  quote(name), stored_name(dtype), fmt::join(tensor.shape(), ","),
+                                  begin, end));
   }
   std::string header = fmt::format("{{{}}}", fmt::join(entries, ","));
   // Readers that map the file want the data aligned.
@@ -49,6 +68,10 @@ Tensor load_tensor(const std::filesystem::path& path, std::string_view name) {
     file.file().reject(fmt::format("has no tensor named {}; it has {}", quote(name),
                                    names.empty() ? "none at all" : quote_some(names)));
   }
+  for (const auto& [dtype, spelling] : kWholeTypes) {
+    if (found->second.dtype == spelling)
+      return read_whole_numbers(file.file(), found->second, dtype);
+  }
   file.require_readable(found->second);
   Tensor tensor = Tensor::empty(found->second.shape);
   file.read(found->second, tensor.data());
@@ -62,8 +85,9 @@ std::string serialize_safetensors(const NamedTensors& tensors) {
   append_bytes(bytes, std::as_bytes(std::span(&length, 1)));
   bytes += header;
   for (const auto& entry : tensors) {
-    const std::vector<float> values = entry.second.to_vector();
-    append_bytes(bytes, std::as_bytes(std::span(values)));
+    const Tensor& given = entry.second;
+    const Tensor plain = given.to(Device{}).to(stored_type(given.dtype())).contiguous();
+    append_bytes(bytes, {address_of(plain), static_cast<size_t>(plain.bytes())});
   }
   return bytes;
 }

@@ -10,6 +10,9 @@
 
 namespace tenscope::detail {
 
+struct Program;
+class Programs;
+
 /// Where the time of a run on a GPU went.
 struct RunTimes {
   /// Between two timestamps on the device, copies to and from the host left out.
@@ -21,41 +24,56 @@ struct RunTimes {
 class Executor {
  public:
   using Forward = std::function<Tensor(const Tensor&)>;
+  using ForwardAll = std::function<std::vector<Tensor>(Inputs)>;
+  /// One for each of the model's inputs, or of its outputs.
+  using Types = std::vector<TensorType>;
 
+  Executor(ForwardAll forward, std::shared_ptr<const Backend> backend, bool eager);
   Executor(Forward forward, std::shared_ptr<const Backend> backend, bool eager);
   ~Executor();
 
   const std::shared_ptr<const Backend>& backend() const { return backend_; }
-  TensorType output_type(const TensorType& input);
+  Types output_types(const Types& inputs);
 
   /// Throws `OutOfMemory` unless the weights, `callers` sets of activations and `extra_bytes` fit.
   /// It takes no memory itself.
-  void require_room(const TensorType& input, int callers, int64_t extra_bytes);
-  void prepare(const TensorType& input);
-  /// Writes into `output`, or into a new tensor on the input's device if that is undefined.
+  void require_room_all(const Types& inputs, int callers, int64_t extra_bytes);
+  /// Afterwards `callers` runs at once, each on any of `alternatives`, allocate nothing. The model
+  /// must take the first of them; the others are left out if it does not.
+  void prepare_all(std::span<const Types> alternatives, int callers);
+  /// Writes into `outputs`. One that is undefined becomes a new tensor on the first input's device.
   /// `times` is filled in only on a GPU.
-  Tensor run(const Tensor& input, const Tensor& output, RunTimes* times = nullptr);
+  void run_all(Inputs inputs, std::span<Tensor> outputs, RunTimes* times = nullptr);
+
+  // The same for a model with one input and one output.
+  TensorType output_type(const TensorType& input) { return output_types({input})[0]; }
+  void require_room(const TensorType& input, int callers, int64_t extra_bytes) {
+    require_room_all({input}, callers, extra_bytes);
+  }
+  void prepare(const TensorType& input) { prepare_all(std::vector<Types>{{input}}, 1); }
+  Tensor run(const Tensor& input, Tensor output, RunTimes* times = nullptr) {
+    run_all({&input, 1}, {&output, 1}, times);
+    return output;
+  }
 
   /// The sum over all callers' allocators.
   AllocatorStats allocator_stats() const;
 
  private:
   struct Caller;
-  struct Program;
   class Lease;
 
-  Program& program_for(const TensorType& input);
-  void make_ready(Program& program, Caller& caller);
-  void run_eagerly(Caller& caller, const Tensor& input, const Tensor& output) const;
+  void load(Program& program, Caller& caller);
+  void run_eagerly(Caller& caller) const;
 
-  Forward forward_;
+  ForwardAll forward_;
   std::shared_ptr<const Backend> backend_;
   bool eager_;
   /// Its own, so that its load time and memory never depend on what another executor holds.
   uint64_t weight_group_;
+  std::unique_ptr<Programs> programs_;
 
-  mutable std::mutex mutex_;
-  std::vector<std::unique_ptr<Program>> programs_;
+  mutable std::mutex callers_mutex_;
   std::vector<std::unique_ptr<Caller>> callers_;
   /// Held while weights load, so that plans share them instead of each packing its own.
   std::mutex load_mutex_;

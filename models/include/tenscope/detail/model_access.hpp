@@ -3,12 +3,14 @@
 
 #include "tenscope/detail/executor.hpp"
 #include "tenscope/detail/network.hpp"
+#include "tenscope/detail/signature.hpp"
 #include "tenscope/model.hpp"
 
 namespace tenscope::detail {
 
 struct ModelAccess {
   static const Network& network(const Model& model) { return *model.network_; }
+  static const Signature& signature(const Model& model) { return *model.signature_; }
   static const ModelOptions& options(const Model& model) { return model.options_; }
   static Executor& executor(const Model& model) { return *model.executor_; }
 };

@@ -7,6 +7,9 @@
 
 namespace tenscope::detail {
 
+/// Whether a model's name is the path of an ONNX file.
+bool is_onnx_path(std::string_view name);
+
 /// Checks the file and that each of its ops is supported, but reads no large tensor. The network is
 /// named after the file, and has `imported` set. Throws `InvalidInput`.
 Network import_onnx(const std::filesystem::path& path);

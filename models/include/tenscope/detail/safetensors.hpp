@@ -46,10 +46,11 @@ class SafetensorsFile {
   Tensors tensors_;
 };
 
-/// One tensor of a file, as f32. If there is none of that name, the error lists those there are.
+/// One tensor of a file. I32, I64 and BOOL keep their types, and floats become f32. If there is
+/// none of that name, the error lists those there are.
 Tensor load_tensor(const std::filesystem::path& path, std::string_view name);
 
-/// The bytes of a file that holds `tensors`, which are of floating-point types, as F32.
+/// The bytes of a file that holds `tensors`, those of floating-point types as F32.
 std::string serialize_safetensors(const std::vector<std::pair<std::string, Tensor>>& tensors);
 
 }  // namespace tenscope::detail

@@ -1,0 +1,143 @@
+#include "model_inputs.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "tenscope/detail/model_access.hpp"
+#include "tenscope/detail/random.hpp"
+
+namespace tenscope::detail {
+namespace {
+
+Tensor random_input(const DeclaredInput& input, const Shape& shape, uint64_t seed) {
+  if (is_floating(input.dtype)) return Tensor::random(shape, seed).to(input.dtype);
+  Tensor values = Tensor::full(shape, 1);
+  if (input.index_limit > 0) {
+    // Floats hold whole numbers exactly up to this.
+    const auto limit = static_cast<float>(std::min<int64_t>(input.index_limit, 1 << 24));
+    fill_uniform(values.data(), seed, 0, limit);
+    for (float& value : values.data()) value = std::min(value, limit - 1);
+  }
+  return values.to(input.dtype);
+}
+
+Tensor copy_of(const Tensor& tensor) {
+  Tensor copy = Tensor::empty(tensor.shape(), tensor.dtype());
+  std::copy_n(address_of(tensor), tensor.bytes(), address_of(copy));
+  return copy;
+}
+
+// A type is changed only where no value can be lost, but a C++ model takes any type as f32.
+Tensor in_declared_type(const Tensor& tensor, const DeclaredInput& input) {
+  const bool widens = (is_floating(tensor.dtype()) && input.dtype == DType::f32) ||
+                      (tensor.dtype() == DType::i32 && input.dtype == DType::i64) ||
+                      (!input.dimensions && input.dtype == DType::f32);
+  return tensor.to(Device{}).to(widens ? input.dtype : tensor.dtype()).contiguous();
+}
+
+}  // namespace
+
+ModelInputs::ModelInputs(const Model& model, const SweepOptions& options)
+    : signature_(ModelAccess::signature(model)), own_batch_(signature_.fixed_batch()) {
+  if (options.input.defined()) {
+    if (signature_.inputs().size() != 1) signature_.require_single("SweepOptions::inputs");
+    take_given({{signature_.input_names()[0], options.input}}, options);
+  } else if (!options.inputs.empty()) {
+    take_given(options.inputs, options);
+  } else {
+    sample_ =
+        signature_.resolve(options.shapes, options.input_size.value_or(model.preprocessing().size));
+    const int64_t batch = signature_.batch_of(sample_);
+    const auto shaped = [&](const std::string& name) { return options.shapes.contains(name); };
+    if (batch > 1 || std::ranges::any_of(signature_.input_names(), shaped)) own_batch_ = batch;
+  }
+  if (options.input_size) check_size(*options.input_size);
+  if (options.fill_input && sample_.size() != 1) signature_.require_single("SweepOptions::inputs");
+  if (!options.images.empty()) take_photos(model, options);
+}
+
+void ModelInputs::take_given(const NamedTensors& tensors, const SweepOptions& options) {
+  append_in_order(tensors, signature_.input_names(), "input", given_);
+  for (size_t i = 0; i < given_.size(); ++i) {
+    const bool batched = i == 0 && !signature_.fixed_batch();
+    if (batched && (given_[i].rank() == 0 || given_[i].elements() == 0)) {
+      throw InvalidInput(
+          fmt::format("the input is {}, which holds no batch", to_string(given_[i].shape())));
+    }
+    given_[i] = in_declared_type(given_[i], signature_.inputs()[i]);
+    sample_.push_back(type_of(given_[i]));
+  }
+  signature_.check(sample_);
+  const int64_t batch = signature_.batch_of(sample_);
+  if (std::ranges::any_of(options.batch_sizes, [&](int64_t size) { return size != batch; })) {
+    throw InvalidInput(fmt::format("the input is {}, so the batch size can only be {}",
+                                   to_string(sample_[0].shape), batch));
+  }
+  own_batch_ = batch;
+}
+
+void ModelInputs::check_size(Size2d size) const {
+  const Shape shape = sample_.empty() ? Shape{} : sample_[0].shape;
+  if (shape.rank() == 4 && size == Size2d(shape[2], shape[3])) return;
+  throw InvalidInput(fmt::format("the input is {}, so its size cannot be {}x{}", to_string(shape),
+                                 size.height, size.width));
+}
+
+void ModelInputs::take_photos(const Model& model, const SweepOptions& options) {
+  signature_.require_single("a model with one of each to classify photos");
+  const auto& [dtype, shape] = sample_[0];
+  if (dtype != DType::f32 || shape.rank() != 4 || shape[1] != 3) {
+    throw InvalidInput(fmt::format("{} takes {} {}, but photos are f32 [batch, 3, height, width]",
+                                   model.name(), to_string(dtype), to_string(shape)));
+  }
+  Preprocessing preprocessing = model.preprocessing();
+  preprocessing.size = {shape[2], shape[3]};
+  images_ = load_images(options.images, preprocessing);
+  own_batch_ = own_batch_.value_or(images_.size(0));
+}
+
+std::vector<Tensor> ModelInputs::make(int64_t batch, uint64_t seed) const {
+  const Signature::Types wanted = types(batch);
+  std::vector<Tensor> tensors;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    tensors.push_back(given_.empty()
+                          ? random_input(signature_.inputs()[i], wanted[i].shape, seed + i)
+                          : copy_of(given_[i]));
+  }
+  if (images_.defined()) fill_with_images(tensors[0], images_, 0);
+  return tensors;
+}
+
+void check_input_options(const std::vector<Model>& models, const SweepOptions& options) {
+  const int tensors = int{options.input.defined()} + int{!options.inputs.empty()};
+  if (tensors + int{!options.images.empty()} + int{bool(options.fill_input)} > 1) {
+    throw InvalidInput("give one of an input tensor, images or an input callback");
+  }
+  if (tensors > 0 && !options.shapes.empty()) {
+    throw InvalidInput("give the input's values or its shape, not both");
+  }
+  for (const auto& [name, shape] : options.shapes) {
+    if (std::ranges::any_of(shape, [](int64_t size) { return size < 1; })) {
+      throw InvalidInput(fmt::format("the shape of \"{}\" is {}, but each size must be at least 1",
+                                     name, to_string(shape)));
+    }
+    const auto knows = [&wanted = name](const Model& model) {
+      return ModelAccess::signature(model).knows(wanted);
+    };
+    if (std::ranges::none_of(models, knows)) {
+      throw InvalidInput(fmt::format("no input or free dimension is named \"{}\"; {} takes {}",
+                                     name, models[0].name(),
+                                     ModelAccess::signature(models[0]).describe_inputs()));
+    }
+  }
+}
+
+void fill_with_images(const Tensor& batch, const Tensor& images, int64_t first) {
+  for (int64_t i = 0; i < batch.size(0); ++i) {
+    std::ranges::copy(images.select(0, (first + i) % images.size(0)).data<const float>(),
+                      batch.select(0, i).data().begin());
+  }
+}
+
+}  // namespace tenscope::detail

@@ -1,0 +1,79 @@
+// A model's inputs and outputs: their names, what shapes fit, and where the batch lies.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tenscope/detail/network.hpp"
+#include "tenscope/detail/storage.hpp"
+
+namespace tenscope::detail {
+
+/// A model that is written in C++ has one input of any shape, whose first axis is the batch.
+class Signature {
+ public:
+  /// One for each input, in order.
+  using Types = std::vector<TensorType>;
+
+  explicit Signature(const Network& network);
+
+  const std::vector<DeclaredInput>& inputs() const { return inputs_; }
+  const std::vector<std::string>& input_names() const { return input_names_; }
+  const std::vector<std::string>& output_names() const { return output_names_; }
+  /// Each with its type and declared shape.
+  std::string describe_inputs() const;
+  /// Throws `InvalidInput`, naming `alternative`, if there are several inputs or outputs.
+  void require_single(std::string_view alternative) const;
+
+  /// Throws `InvalidInput` unless the types are what the model declares.
+  void check(const Types& types) const;
+  void check_input(size_t index, const TensorType& type) const;
+
+  /// The batch size that the model was exported with, if it takes no other.
+  std::optional<int64_t> fixed_batch() const;
+  int64_t batch_of(const Types& types) const;
+  /// The same inputs for another batch size. Throws `InvalidInput` if the batch is fixed.
+  Types with_batch(Types types, int64_t batch) const;
+
+  /// Whether `name` is that of an input or of a free dimension.
+  bool knows(std::string_view name) const;
+  /// The inputs, from the shapes that are `given` for inputs and the sizes for dimensions. Where
+  /// nothing says otherwise, the batch is 1 and images have `image_size`. Throws `InvalidInput`,
+  /// saying what to give, if another size is left open.
+  Types resolve(const std::map<std::string, Shape>& given, Size2d image_size) const;
+
+ private:
+  [[noreturn]] void reject_batch(int64_t batch) const;
+
+  std::string model_;
+  bool imported_;
+  std::vector<DeclaredInput> inputs_;
+  std::vector<std::string> input_names_;
+  std::vector<std::string> output_names_;
+  /// For each input, the free axis that counts the batch, or -1.
+  std::vector<int> batch_axes_;
+};
+
+[[noreturn]] void reject_unknown_name(std::string_view role, const std::string& name,
+                                      const std::vector<std::string>& names);
+[[noreturn]] void reject_missing_name(std::string_view role, const std::string& name);
+
+/// Appends the values of `given` to `list` in the order of `names`, which must be its keys.
+/// `role` is "input" or "output".
+template <class Value, class List>
+void append_in_order(const std::map<std::string, Value>& given,
+                     const std::vector<std::string>& names, std::string_view role, List& list) {
+  for (const auto& entry : given) {
+    if (std::ranges::count(names, entry.first) == 0) reject_unknown_name(role, entry.first, names);
+  }
+  list.reserve(names.size());
+  for (const std::string& name : names) {
+    const auto found = given.find(name);
+    if (found == given.end()) reject_missing_name(role, name);
+    list.push_back(found->second);
+  }
+}
+
+}  // namespace tenscope::detail

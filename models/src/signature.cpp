@@ -1,0 +1,234 @@
+#include "tenscope/detail/signature.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "json.hpp"
+#include "tenscope/error.hpp"
+
+namespace tenscope::detail {
+namespace {
+
+using Dimension = DeclaredInput::Dimension;
+using Sizes = std::map<std::string, int64_t, std::less<>>;
+
+std::span<const Dimension> dimensions_of(const DeclaredInput& input) {
+  return input.dimensions ? std::span(*input.dimensions) : std::span<const Dimension>();
+}
+
+bool is_named_batch(const Dimension& dimension) {
+  const std::string& name = dimension.name;
+  return dimension.size < 0 &&
+         std::ranges::any_of(std::array{"batch", "Batch", "BATCH"},
+                             [&](auto word) { return name.starts_with(word); });
+}
+
+// The dimension that is called the batch, or else the first one, unless its name shows it to be
+// some input's inner one, such as a length.
+int find_batch_axis(const DeclaredInput& input, std::span<const DeclaredInput> all) {
+  if (!input.dimensions) return 0;
+  const std::span<const Dimension> own = dimensions_of(input);
+  const auto named = std::ranges::find_if(own, is_named_batch);
+  if (named != own.end()) return static_cast<int>(named - own.begin());
+  if (own.empty() || own[0].size >= 0) return -1;
+  for (const DeclaredInput& other : all) {
+    const std::span<const Dimension> theirs = dimensions_of(other);
+    for (size_t axis = 1; axis < theirs.size(); ++axis) {
+      if (!own[0].name.empty() && theirs[axis].name == own[0].name) return -1;
+    }
+  }
+  return 0;
+}
+
+std::string declaration_of(const DeclaredInput& input) {
+  std::vector<std::string> sizes;
+  for (const auto& [size, name] : dimensions_of(input)) {
+    sizes.push_back(size >= 0 ? std::to_string(size) : name.empty() ? "?" : name);
+  }
+  const std::string text = quote(fmt::format("[{}]", fmt::join(sizes, ", ")));
+  return to_string(input.dtype) + (input.dimensions ? " " + text.substr(1, text.size() - 2) : "");
+}
+
+/// The sizes of free dimensions by name, as far as `given` tells.
+Sizes named_sizes(std::span<const DeclaredInput> inputs,
+                  const std::map<std::string, Shape>& given) {
+  Sizes sizes;
+  for (const DeclaredInput& input : inputs) {
+    const auto shape = given.find(input.name);
+    int axis = 0;
+    for (const Dimension& dimension : dimensions_of(input)) {
+      const auto size = given.find(dimension.name);
+      if (size != given.end() && size != shape) {
+        if (size->second.rank() != 1) {
+          throw InvalidInput(fmt::format("{} is one dimension, so it takes one size, not {}",
+                                         quote(dimension.name), to_string(size->second)));
+        }
+        sizes[dimension.name] = size->second[0];
+      }
+      if (shape != given.end() && axis < shape->second.rank()) {
+        sizes.emplace(dimension.name, shape->second[axis]);
+      }
+      ++axis;
+    }
+  }
+  sizes.erase("");
+  return sizes;
+}
+
+/// The declared shape, with -1 for the sizes that are still open.
+Shape fill_in(const DeclaredInput& input, const Sizes& sizes, Size2d image_size) {
+  Shape shape;
+  for (const auto& [size, name] : dimensions_of(input)) {
+    const auto known = sizes.find(name);
+    shape.push_back(size < 0 && known != sizes.end() ? known->second : size);
+  }
+  if (input.dtype == DType::f32 && shape.rank() == 4 && shape[1] <= 3) {
+    const Shape image = {shape[0], 3, image_size.height, image_size.width};
+    for (int axis = 1; axis < 4; ++axis) shape[axis] = shape[axis] < 0 ? image[axis] : shape[axis];
+  }
+  return shape;
+}
+
+}  // namespace
+
+Signature::Signature(const Network& network)
+    : model_(network.name),
+      imported_(network.imported.has_value()),
+      inputs_(network.imported ? network.imported->inputs : std::vector<DeclaredInput>{{"input"}}),
+      output_names_(network.imported ? network.imported->outputs
+                                     : std::vector<std::string>{"output"}) {
+  for (const DeclaredInput& input : inputs_) {
+    input_names_.push_back(input.name);
+    batch_axes_.push_back(find_batch_axis(input, inputs_));
+  }
+}
+
+std::string Signature::describe_inputs() const {
+  std::vector<std::string> parts;
+  for (const DeclaredInput& input : inputs_) {
+    parts.push_back(quote(input.name) + " " + declaration_of(input));
+  }
+  return parts.empty() ? "no input" : fmt::to_string(fmt::join(parts, ", "));
+}
+
+void Signature::require_single(std::string_view alternative) const {
+  if (inputs_.size() == 1 && output_names_.size() == 1) return;
+  throw InvalidInput(fmt::format("{} takes {} and gives {}; use {}", model_,
+                                 inputs_.empty() ? "nothing" : quote_some(input_names_),
+                                 quote_some(output_names_), alternative));
+}
+
+void Signature::check(const Types& types) const {
+  for (size_t i = 0; i < types.size(); ++i) check_input(i, types[i]);
+}
+
+void Signature::check_input(size_t index, const TensorType& type) const {
+  if (!imported_) return;
+  const DeclaredInput& input = inputs_[index];
+  const std::span<const Dimension> dimensions = dimensions_of(input);
+  const auto fits = [](const Dimension& it, int64_t size) {
+    return it.size < 0 || it.size == size;
+  };
+  const auto fit_from = [&](int axis) {
+    return std::ranges::equal(dimensions.subspan(axis),
+                              sub_shape(type.shape, axis, type.shape.rank()), fits);
+  };
+  if (type.dtype == input.dtype) {
+    if (!input.dimensions || fit_from(0)) return;
+    if (fixed_batch() && std::min<int64_t>(std::ssize(dimensions), type.shape.rank()) > 1 &&
+        fit_from(1)) {
+      reject_batch(type.shape[0]);
+    }
+  }
+  throw InvalidInput(fmt::format("{}: the input {} is {} {}, but must be {}", model_,
+                                 quote(input.name), to_string(type.dtype), to_string(type.shape),
+                                 declaration_of(input)));
+}
+
+std::optional<int64_t> Signature::fixed_batch() const {
+  if (std::ranges::any_of(batch_axes_, [](int axis) { return axis >= 0; })) return std::nullopt;
+  for (const DeclaredInput& input : inputs_) {
+    const std::span<const Dimension> dimensions = dimensions_of(input);
+    if (dimensions.size() > 1) return std::max<int64_t>(dimensions[0].size, 1);
+  }
+  return 1;
+}
+
+int64_t Signature::batch_of(const Types& types) const {
+  for (size_t i = 0; i < types.size(); ++i) {
+    const int axis = batch_axes_[i];
+    if (axis >= 0 && axis < types[i].shape.rank()) return types[i].shape[axis];
+  }
+  return fixed_batch().value_or(1);
+}
+
+Signature::Types Signature::with_batch(Types types, int64_t batch) const {
+  if (fixed_batch().value_or(batch) != batch) reject_batch(batch);
+  for (size_t i = 0; i < types.size(); ++i) {
+    const int axis = batch_axes_[i];
+    if (axis >= 0 && axis < types[i].shape.rank()) types[i].shape[axis] = batch;
+  }
+  return types;
+}
+
+void Signature::reject_batch(int64_t batch) const {
+  throw InvalidInput(fmt::format(
+      "{0} was exported with a fixed batch of {1}, so it cannot run a batch of {2}. Export it with "
+      "a "
+      "free one: torch.onnx.export(..., input_names=[{3}], dynamic_axes={{{3}: {{0: \"batch\"}}}})",
+      model_, fixed_batch().value_or(1), batch,
+      quote(inputs_.empty() ? "input" : inputs_[0].name)));
+}
+
+bool Signature::knows(std::string_view name) const {
+  return std::ranges::any_of(inputs_, [&](const DeclaredInput& input) {
+    return input.name == name ||
+           std::ranges::count(dimensions_of(input), name, &Dimension::name) > 0;
+  });
+}
+
+Signature::Types Signature::resolve(const std::map<std::string, Shape>& given,
+                                    Size2d image_size) const {
+  const Sizes sizes = named_sizes(inputs_, given);
+  Types types;
+  for (const DeclaredInput& input : inputs_) {
+    const auto shape = given.find(input.name);
+    const Shape undeclared =
+        imported_ ? Shape{-1, -1} : Shape{-1, 3, image_size.height, image_size.width};
+    types.push_back({input.dtype, shape != given.end() ? shape->second
+                                  : input.dimensions   ? fill_in(input, sizes, image_size)
+                                                       : undeclared});
+  }
+  int64_t batch = 1;
+  for (size_t i = 0; i < types.size(); ++i) {
+    const int axis = batch_axes_[i];
+    if (axis >= 0 && axis < types[i].shape.rank()) batch = std::max(batch, types[i].shape[axis]);
+  }
+  for (size_t i = 0; i < types.size(); ++i) {
+    Shape& shape = types[i].shape;
+    if (given.contains(inputs_[i].name)) continue;
+    if (batch_axes_[i] >= 0 && shape[batch_axes_[i]] < 0) shape[batch_axes_[i]] = batch;
+    if (std::ranges::count(shape, -1) == 0) continue;
+    for (int axis = 0; axis < shape.rank(); ++axis)
+      shape[axis] = shape[axis] < 0 ? 128 : shape[axis];
+    throw InvalidInput(
+        fmt::format("{}: the input {} is {}; give its sizes, as in --shape {}", model_,
+                    quote(inputs_[i].name), declaration_of(inputs_[i]),
+                    quote(fmt::format("{}={}", inputs_[i].name, fmt::join(shape, "x")))));
+  }
+  check(types);
+  return types;
+}
+
+void reject_unknown_name(std::string_view role, const std::string& name,
+                         const std::vector<std::string>& names) {
+  throw InvalidInput(fmt::format("the model has no {} named {}; it has {}", role, quote(name),
+                                 names.empty() ? "none" : quote_some(names)));
+}
+
+void reject_missing_name(std::string_view role, const std::string& name) {
+  throw InvalidInput(fmt::format("the {} {} is missing", role, quote(name)));
+}
+
+}  // namespace tenscope::detail

@@ -1,0 +1,36 @@
+#include <fmt/format.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "tenscope/error.hpp"
+#include "tenscope/model.hpp"
+
+namespace tenscope {
+
+std::vector<std::vector<ClassProbability>> top_classes(const Model& model, const Tensor& logits,
+                                                       int count) {
+  if (logits.rank() != 2) {
+    throw InvalidInput(
+        fmt::format("logits are {}, but must be [batch, classes]", to_string(logits.shape())));
+  }
+  const int64_t classes = logits.size(1);
+  const std::vector<float> probabilities = softmax(logits.to(Device{})).to_vector();
+  if (std::ranges::any_of(probabilities, [](float p) { return std::isnan(p); })) {
+    throw InvalidInput(fmt::format("{} gave logits that are not finite", model.name()));
+  }
+  std::vector<std::vector<ClassProbability>> result(logits.size(0));
+  std::vector<int64_t> order(classes);
+  for (int64_t image = 0; image < logits.size(0); ++image) {
+    const float* row = probabilities.data() + image * classes;
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater{}, [&](int64_t index) { return row[index]; });
+    for (const int64_t index : std::span(order).first(std::clamp<int64_t>(count, 0, classes))) {
+      const bool named = index < std::ssize(model.labels());
+      result[image].push_back({index, named ? model.labels()[index] : "", row[index]});
+    }
+  }
+  return result;
+}
+
+}  // namespace tenscope
