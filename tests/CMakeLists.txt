@@ -6,7 +6,8 @@ target_link_libraries(tenscope_test_main PUBLIC doctest::doctest)
 
 # The reference ops and the op cases that every back end is checked with.
 add_library(tenscope_op_cases STATIC EXCLUDE_FROM_ALL
-  support/guarded_backend.cpp support/op_cases.cpp support/op_check.cpp support/reference.cpp)
+  support/guarded_backend.cpp support/op_cases.cpp support/op_check.cpp support/reference.cpp
+  support/imported_cases.cpp support/imported_ops.cpp)
 tenscope_configure(tenscope_op_cases)
 target_compile_options(tenscope_op_cases PRIVATE $<$<CONFIG:Release>:-O1>)
 target_include_directories(tenscope_op_cases PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})

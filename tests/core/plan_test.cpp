@@ -7,6 +7,7 @@
 
 #include "core/planted.hpp"
 #include "support/dice.hpp"
+#include "support/imported_ops.hpp"
 #include "support/op_cases.hpp"
 #include "tenscope/error.hpp"
 
@@ -125,6 +126,16 @@ Tensors random_model(uint64_t seed, const Tensor& x) {
 }
 
 }  // namespace
+
+TEST_CASE("a grouped convolution takes in a batch norm, a residual and any activation") {
+  for (const Activation kind : kActivations) {
+    const auto block = [=](const Tensor& x) {
+      const Tensor y = conv2d(x, weight({4, 2, 3, 3}), {}, {.padding = 1, .groups = 2});
+      return Tensors{activate(kind, norm(y) + x)};
+    };
+    CHECK(steps_of(block) == "conv2d+batch_norm+add+" + name_of(kind));
+  }
+}
 
 #define STEPS(...) steps_of([&](const Tensor& x) -> Tensors { return {__VA_ARGS__}; })
 

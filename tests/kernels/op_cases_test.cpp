@@ -14,7 +14,8 @@ TEST_CASE("every op matches the reference, on each kernel set and SIMD target") 
       const OpCheck check = check_all_ops({.kernels = kernels, .threads = threads});
       for (const std::string& failure : check.failures) FAIL_CHECK(failure);
 
-      const auto blas = {"sgemm", "im2col_sgemm", "sgemm_attention", "eigen", "copy"};
+      const auto blas = {"sgemm",         "im2col_sgemm",   "sgemm_attention", "eigen", "copy",
+                         "grouped_sgemm", "depthwise_rows", "gather",          "scalar"};
       const auto tuned = {"packed_gemm", "indirect_gemm",   "winograd_f2",
                           "winograd_f4", "tiled_attention", "simd"};
       for (const std::string name : kernels == "blas" ? blas : tuned) {

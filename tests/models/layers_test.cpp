@@ -63,6 +63,19 @@ TEST_CASE("layers compute what their PyTorch namesakes do") {
   CHECK_NOTHROW(weights.check_all_used());
 }
 
+TEST_CASE("a convolution's groups divide its weight") {
+  const Weights weights = Weights::random();
+  const Conv2d conv(weights / "conv",
+                    {.in_channels = 6, .out_channels = 9, .kernel = 2, .bias = false, .groups = 3});
+  CHECK(weights.parameter_count() == 9 * 2 * 2 * 2);
+  CHECK(conv(Tensor::zeros({1, 6, 3, 3})).shape() == Shape{1, 9, 2, 2});
+  for (const int64_t groups : {0, 4}) {
+    CHECK_THROWS_AS(
+        Conv2d(weights / "odd", {.in_channels = 6, .out_channels = 8, .groups = groups}),
+        InvalidInput);
+  }
+}
+
 TEST_CASE("a layer reports under its full path and its caller's line") {
   const Weights block = Weights::random() / "block";
   const Conv2d conv(block / "conv", {.in_channels = 2, .out_channels = 2});

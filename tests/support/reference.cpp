@@ -11,34 +11,6 @@ namespace {
 
 constexpr double kLowest = -std::numeric_limits<double>::infinity();
 
-template <class Function>
-Array tabulate(const Shape& shape, Function function) {
-  Array result(shape);
-  auto next = result.values.begin();
-  for_each_index(shape, [&](const Shape& index) { *next++ = function(index); });
-  return result;
-}
-
-template <class Function>
-Array each(Array x, Function function) {
-  for (double& value : x.values) value = function(value);
-  return x;
-}
-
-Shape broadcast(const Shape& a, const Shape& b) {
-  Shape shape = a.rank() > b.rank() ? a : b;
-  for (int axis = -std::min(a.rank(), b.rank()); axis < 0; ++axis) {
-    shape[axis] = a[axis] == 1 ? b[axis] : a[axis];
-  }
-  return shape;
-}
-
-template <class Function>
-Array zip(const Array& a, const Array& b, Function function) {
-  return tabulate(broadcast(a.shape(), b.shape()),
-                  [&](const Shape& index) { return function(a.at(index), b.at(index)); });
-}
-
 double larger(double a, double b) { return std::isnan(a) || a > b ? a : b; }
 
 double square_root(double value) { return std::sqrt(value); }
@@ -189,6 +161,16 @@ Array linear(const Array& x, const Array& weight, const Array& bias) {
 
 Array conv2d(const Array& x, const Array& weight, const Array& bias, const Conv2dOptions& options) {
   const Shape& w = weight.shape();
+  if (options.groups > 1) {
+    const int64_t outputs = w[0] / options.groups;
+    std::vector<Array> parts;
+    for (int64_t group = 0; group < options.groups; ++group) {
+      parts.push_back(conv2d(x.slice(1, group * w[1], (group + 1) * w[1]),
+                             weight.slice(0, group * outputs, (group + 1) * outputs), {},
+                             {options.stride, options.padding, options.dilation}));
+    }
+    return bias.values.empty() ? concat(parts, 1) : concat(parts, 1) + bias.reshape({w[0], 1, 1});
+  }
   const Array patches = windows(x, {w[2], w[3]}, options, 0);
   const Shape& p = patches.shape();
   const int64_t depth = w[1] * w[2] * w[3];

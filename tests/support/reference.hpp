@@ -51,6 +51,34 @@ class Array {
   Shape shape_;
 };
 
+template <class Function>
+Array tabulate(const Shape& shape, Function function) {
+  Array result(shape);
+  auto next = result.values.begin();
+  for_each_index(shape, [&](const Shape& index) { *next++ = function(index); });
+  return result;
+}
+
+template <class Function>
+Array each(Array x, Function function) {
+  for (double& value : x.values) value = function(value);
+  return x;
+}
+
+inline Shape broadcast(const Shape& a, const Shape& b) {
+  Shape shape = a.rank() > b.rank() ? a : b;
+  for (int axis = -std::min(a.rank(), b.rank()); axis < 0; ++axis) {
+    shape[axis] = a[axis] == 1 ? b[axis] : a[axis];
+  }
+  return shape;
+}
+
+template <class Function>
+Array zip(const Array& a, const Array& b, Function function) {
+  return tabulate(broadcast(a.shape(), b.shape()),
+                  [&](const Shape& index) { return function(a.at(index), b.at(index)); });
+}
+
 struct BatchNormArrays {
   Array weight, bias, mean, variance;
 };

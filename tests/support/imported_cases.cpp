@@ -1,0 +1,198 @@
+// Cases for the ops that imported models bring.
+#include <fmt/format.h>
+
+#include <limits>
+
+#include "support/case_builder.hpp"
+#include "support/imported_ops.hpp"
+
+namespace tenscope::testing {
+namespace {
+
+// Operands are made as floats. This gives whole numbers of any type.
+template <class Value>
+Value whole(const Value& x, DType dtype) {
+  return x.to(DType::i32).to(dtype);
+}
+
+class ImportedCases : public CaseBuilder {
+ public:
+  ImportedCases() : CaseBuilder(2) {
+    for (const Activation kind : kActivations) add_activation(kind);
+    for (int i = 0; i < 8; ++i) add_float_arithmetic(shape(i % 4));
+    for (int i = 0; i < 12; ++i) add_integer_arithmetic(static_cast<Arithmetic>(i / 2), i % 2 == 0);
+    for (const DType dtype :
+         {DType::f32, DType::f16, DType::bf16, DType::i32, DType::i64, DType::boolean}) {
+      for (int i = 0; i < 3; ++i) {
+        add_choices(shape(2 * i), dtype, static_cast<Comparison>(i));
+        add_placements(shape(1 + i), dtype);
+      }
+    }
+    add_embeddings();
+    for (int i = 0; i < 20; ++i) add_masked_attention(i);
+    add_grouped_convolutions();
+  }
+
+ private:
+  OperandSpec within(const Shape& sizes, float bound) {
+    return {sizes, layout(), false, -bound, bound};
+  }
+
+  // By itself, and after whole and partial tiles of each kind of product.
+  void add_activation(Activation kind) {
+    const bool root = kind == Activation::sqrt;
+    const auto signs = [=](OperandSpec spec) {
+      if (root) spec.low = 0;
+      return spec;
+    };
+    add(name_of(kind), {signs(within({3, 37, 5}, 9))},
+        [=](const auto& in) { return activate(kind, in[0]); });
+    add("linear, " + name_of(kind),
+        {signs(within({7, 9}, 5)), signs(weight({67, 9})), signs(parameter({67}))},
+        [=](const auto& in) { return activate(kind, linear(in[0], in[1], in[2])); });
+    const Convolution conv{{1, 16, 7, 6}, {16, 16, 3, 3}, {1, 1}};
+    add("conv2d + residual, " + name_of(kind),
+        {signs(within(conv.x, 3)), signs(weight(conv.weight)), signs(any(conv.result()))},
+        [=](const auto& in) {
+          return activate(kind, conv2d(in[0], in[1], {}, conv.options) + in[2]);
+        });
+  }
+
+  void add_float_arithmetic(const Shape& x) {
+    for (const Arithmetic kind : {Arithmetic::maximum, Arithmetic::minimum, Arithmetic::power}) {
+      add(std::string(detail::ArithmeticOp(kind).kind()),
+          {positive(any(broadcasting_to(x))), any(broadcasting_to(x))},
+          [=](const auto& in) { return calculate(kind, in[0], in[1]); });
+    }
+    const float exponent = dice_.pick({2.0F, 2.0F, 3.0F});
+    add(fmt::format("power {}", exponent), {any(x)},
+        [=](const auto& in) { return calculate(Arithmetic::power, in[0], exponent); });
+  }
+
+  void add_integer_arithmetic(Arithmetic kind, bool wide) {
+    const DType dtype = wide ? DType::i64 : DType::i32;
+    const Shape x = shape(3);
+    add(fmt::format("{} of {}", detail::ArithmeticOp(kind).kind(), to_string(dtype)),
+        {within(x, 300), {broadcasting_to(x), layout(), wide, 1, 20}}, [=](const auto& in) {
+          return calculate(kind, in[0].to(dtype), in[1].to(dtype)).to(dtype);
+        });
+  }
+
+  void add_choices(const Shape& x, DType dtype, Comparison kind) {
+    add(fmt::format("{} of {}", detail::CompareOp(kind).kind(), to_string(dtype)),
+        {within(x, 3), within(broadcasting_to(x), 3)},
+        [=](const auto& in) { return compare(kind, whole(in[0], dtype), whole(in[1], dtype)); });
+    add("where of " + to_string(dtype),
+        {any(broadcasting_to(x)), within(broadcasting_to(x), 99), within(broadcasting_to(x), 99)},
+        [=](const auto& in) {
+          return where(whole(in[0], DType::boolean), in[1].to(dtype), in[2].to(dtype));
+        });
+    if (dtype != DType::boolean) return;
+    for (const Arithmetic logic : {Arithmetic::maximum, Arithmetic::minimum}) {
+      add("logic", {any(x), any(broadcasting_to(x))}, [=](const auto& in) {
+        return calculate(logic, whole(in[0], dtype), whole(in[1], dtype));
+      });
+    }
+  }
+
+  void add_placements(const Shape& x, DType dtype) {
+    const int axis = dice_.below(x.rank());
+    const std::string suffix = fmt::format(" {} of {}", axis, to_string(dtype));
+    const DType index_type = dice_.pick({DType::i32, DType::i64});
+    const OperandSpec values = within(x, 3);
+    add("gather" + suffix, {values, within(shape(dice_.below(3)), static_cast<float>(x[axis]))},
+        [=](const auto& in) { return gather(whole(in[0], dtype), in[1].to(index_type), axis); });
+    Shape before;
+    Shape after;
+    for (int i = 0; i < 2 * x.rank(); ++i) (i % 2 == 0 ? before : after).push_back(dice_.below(3));
+    const double filler = dtype == DType::boolean ? 1 : -7;
+    add("pad" + suffix, {values}, [=](const auto& in) {
+      return pad(dtype == DType::f32 ? in[0] : whole(in[0], dtype), before, after, filler);
+    });
+    if (dtype != DType::f32 && dtype != DType::i32 && dtype != DType::i64) return;
+    add("cumsum" + suffix, {values}, [=](const auto& in) { return cumsum(in[0].to(dtype), axis); });
+  }
+
+  void add_embeddings() {
+    add("gather of embeddings", {parameter({50, 384}), within({2, 64}, 50)},
+        [](const auto& in) { return gather(in[0], in[1].to(DType::i64), 0); });
+    add("pad, conv2d", {any({2, 5, 6, 6}), weight({4, 5, 3, 3})}, [](const auto& in) {
+      return conv2d(pad(in[0], {0, 0, 0, 0}, {0, 0, 1, 1}, 0), in[1], {}, {2});
+    });
+  }
+
+  void add_masked_attention(int variant) {
+    const Shape q = {2, dice_.between(1, 3), size(), size()};
+    const Shape k = {q[0], q[1], size(), q[3]};
+    const Shape mask =
+        variant % 4 == 0 ? Shape{q[0], 1, 1, k[2]} : broadcasting_to({q[0], q[1], q[2], k[2]});
+    AttentionOptions options{.zeros_if_all_masked = variant % 2 == 0};
+    if (variant % 3 == 0) options.scale = 0.1F;
+    const std::vector<OperandSpec> operands = {any(q), any(k), any(k), any(mask)};
+    if (variant % 5 == 0) {
+      add("attention with a scale", {operands[0], operands[1], operands[2]},
+          [](const auto& in) { return attend(in, {.scale = 0.3F}); });
+    }
+    add("attention with a mask", operands, [=](const auto& in) { return attend(in, options); });
+    add("attention with keys masked out", operands, [=](auto in) {
+      in[3] = where(compare(Comparison::less, in[3], 0.0F), -std::numeric_limits<float>::infinity(),
+                    0.0F);
+      return attend(in, options);
+    });
+  }
+
+  void add_grouped(const Shape& x, int64_t outputs, int64_t window, const Conv2dOptions& options) {
+    const Convolution conv{x, {outputs, x[1] / options.groups, window, window}, options};
+    const bool constant = dice_.below(4) != 0;
+    const OperandSpec filter = weight(conv.weight, constant, layout());
+    const Shape channels = {outputs};
+    const std::string title =
+        fmt::format("grouped conv2d of {} {}", options.groups, describe(options));
+    add(title, {any(x), filter}, [=](const auto& in) { return conv2d(in[0], in[1], {}, options); });
+    const Activation kind = dice_.pick({Activation::relu, Activation::relu6, Activation::silu,
+                                        Activation::hard_swish, Activation::none});
+    add(title + ", batch_norm + residual, " + name_of(kind),
+        {within(x, 4),
+         filter,
+         parameter(channels),
+         parameter(channels),
+         positive(parameter(channels)),
+         {conv.result(), Layout::channels_last}},
+        [=](const auto& in) {
+          const auto y =
+              batch_norm(conv2d(in[0], in[1], in[2], options), {in[3], in[2], in[3], in[4]});
+          return activate(kind, y + relu(in[5]));
+        });
+  }
+
+  void add_grouped_convolutions() {
+    for (const int64_t window : {3, 5, 7}) {
+      for (const int64_t stride : {1, 2}) {
+        for (const int64_t channels : {dice_.pick({3, 7, 17, 35}), dice_.pick({16, 24, 72})}) {
+          add_grouped({dice_.between(1, 2), channels, dice_.between(3, 9), dice_.between(7, 15)},
+                      channels, window, {stride, window / 2, 1, channels});
+        }
+      }
+    }
+    add_grouped({2, 20, 9, 10}, 20, 3, {1, 2, 2, 20});               // dilated
+    add_grouped({1, 9, 11, 12}, 9, 2, {{1, 3}, {0, 1}, {3, 1}, 9});  // nothing square
+    add_grouped({1, 32, 6, 9}, 32, 3, {1, 0, 1, 32});                // not padded
+    add_grouped({2, 16, 1, 1}, 16, 5, {1, 2, 1, 16});                // nearly all padding
+    add_grouped({2, 6, 4, 5}, 6, 1, {1, 0, 1, 6});
+    add_grouped({2, 8, 7, 6}, 16, 3, {1, 1, 1, 8});  // channel multipliers
+    add_grouped({1, 5, 8, 7}, 15, 3, {2, 1, 1, 5});
+    add_grouped({1, 128, 6, 7}, 128, 3, {1, 1, 1, 32});  // ResNeXt
+    add_grouped({2, 256, 5, 5}, 256, 3, {2, 1, 1, 32});
+    add_grouped({1, 32, 8, 8}, 32, 3, {1, 1, 1, 2});  // each group would suit Winograd's method
+    add_grouped({1, 96, 4, 3}, 160, 3, {1, 0, 1, 2});
+    add_grouped({2, 24, 5, 3}, 36, 1, {1, 0, 1, 3});  // ShuffleNet
+    add_grouped({2, 15, 9, 8}, 21, 3, {{2, 1}, {1, 2}, 2, 3});
+    add_grouped({1, 6, 5, 5}, 2, 2, {1, 1, 1, 2});
+  }
+};
+
+}  // namespace
+
+std::vector<OpCase> imported_op_cases() { return ImportedCases().cases; }
+
+}  // namespace tenscope::testing
