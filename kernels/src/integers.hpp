@@ -3,12 +3,13 @@
 
 #include <type_traits>
 
+#include "anywhere.hpp"
 #include "tenscope/detail/builtin_ops.hpp"
 
 namespace tenscope::detail {
 
 template <class T>
-constexpr T integer_arithmetic(Arithmetic kind, T a, T b) {
+TENSCOPE_ANYWHERE T integer_arithmetic(Arithmetic kind, T a, T b) {
   using Bits = std::make_unsigned_t<T>;
   const auto left = static_cast<Bits>(a);
   const auto right = static_cast<Bits>(b);

@@ -6,6 +6,7 @@
 
 #include "cuda/ceilings.hpp"
 #include "cuda/ops/ops.hpp"
+#include "kernel_among.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail::cuda {
@@ -39,15 +40,25 @@ class NamedRange {
   Driver& driver_;
 };
 
-// The kernel of the first of these kinds that the op is.
-template <class Kind, class... Others>
-Kernel kernel_among(const Op& op, Operands& operands, const Target& target) {
-  if (const auto* it = dynamic_cast<const Kind*>(&op)) return make_kernel(*it, operands, target);
-  if constexpr (sizeof...(Others) > 0) {
-    return kernel_among<Others...>(op, operands, target);
-  } else {
-    throw Unavailable(fmt::format("CUDA has no kernel for the op \"{}\"", op.kind()));
+void require_floats(const Op& op, const Operands& operands) {
+  for (const Tensor& input : operands.inputs) {
+    if (is_floating(input.dtype())) continue;
+    throw Unavailable(fmt::format("{}: CUDA computes in f32, f16 or bf16, but an operand holds {}",
+                                  op.kind(), to_string(input.dtype())));
   }
+}
+
+Kernel kernel_for(const Op& op, Operands& operands, const Target& target) {
+  const auto make = [&](const auto& known) { return make_kernel(known, operands, target); };
+  auto kernel =
+      kernel_among<ArithmeticOp, ConcatOp, PadOp, GatherOp, CompareOp, SelectOp, CumulativeSumOp>(
+          op, make);
+  if (kernel) return std::move(*kernel);
+  require_floats(op, operands);
+  kernel = kernel_among<Conv2dOp, LinearOp, MatmulOp, AttentionOp, ActivationOp, BatchNormOp,
+                        LayerNormOp, SoftmaxOp, Pool2dOp, ReduceOp>(op, make);
+  if (kernel) return std::move(*kernel);
+  throw Unavailable(fmt::format("CUDA has no kernel for the op \"{}\"", op.kind()));
 }
 
 bool is_set_to(const char* variable, std::string_view value) {
@@ -115,12 +126,6 @@ class CudaBackend final : public Backend {
   Kernel lower(const Op& op, Operands& operands) const {
     if (const auto* copy = dynamic_cast<const CopyOp*>(&op))
       return cuda::make_kernel(*copy, operands);
-    for (const Tensor& input : operands.inputs) {
-      if (is_floating(input.dtype()) || dynamic_cast<const ConcatOp*>(&op) != nullptr) continue;
-      throw Unavailable(
-          fmt::format("{}: CUDA computes in f32, f16 or bf16, but an operand holds {}", op.kind(),
-                      to_string(input.dtype())));
-    }
     const Target target{result_type(operands.output.dtype), planner_};
     // Past this, cuBLASLt would be asked about matrices that cannot exist, and give another reason.
     if (TensorType{target.dtype, operands.output.shape}.bytes() > facts_.memory_bytes) {
@@ -129,10 +134,7 @@ class CudaBackend final : public Backend {
           options_.device, op.kind(), to_string(target.dtype), to_string(operands.output.shape),
           facts_.memory_bytes >> 20));
     }
-    Kernel kernel =
-        kernel_among<Conv2dOp, LinearOp, MatmulOp, AttentionOp, ActivationOp, ArithmeticOp,
-                     BatchNormOp, LayerNormOp, SoftmaxOp, Pool2dOp, ReduceOp, ConcatOp>(
-            op, operands, target);
+    Kernel kernel = kernel_for(op, operands, target);
     kernel.dtype = target.dtype;
     return kernel;
   }

@@ -2,7 +2,8 @@
 
 #include "precisions.hpp"
 #include "support/checks.hpp"
-#include "support/op_cases.hpp"
+#include "support/edge_checks.hpp"
+#include "tenscope/model.hpp"
 
 namespace tenscope::testing {
 namespace {
@@ -29,7 +30,8 @@ TEST_CASE("every op matches the reference in every precision") {
     for (const std::string& failure : check.failures) FAIL_CHECK(failure);
     for (const std::string name :
          {"cublaslt", "im2col_cublaslt", "gather_cublaslt", "attention_cublaslt", "map", "copy",
-          "batch_norm", "layer_norm", "softmax", "reduce", "pool"}) {
+          "batch_norm", "layer_norm", "softmax", "reduce", "pool", "depthwise", "grouped",
+          "integer_map", "compare", "where", "gather", "cumsum"}) {
       CHECK_MESSAGE(check.kernels.contains(name), "no case reaches ", name);
     }
   }
@@ -85,6 +87,40 @@ TEST_CASE("NaN passes through relu, max pooling, amax and softmax") {
   CHECK(std::isnan(max_pool2d(x, {}).to_vector()[0]));
   CHECK(std::isnan(amax(x).to_vector()[0]));
   CHECK(std::isnan(softmax(x).to_vector()[0]));
+}
+
+// cuBLASLt does not promise this of its ReLU, so only a GPU can tell.
+TEST_CASE("NaN passes through an activation that is fused into a product") {
+  const Tensor weight = Tensor::random({16, 16});
+  const Tensor x = Tensor::random({16, 16});
+  x.data()[0] = NAN;
+  for (const Activation kind : kActivations) {
+    CAPTURE(name_of(kind));
+    const auto forward = [&](const Tensor& in) { return activate(kind, linear(in, weight)); };
+    CHECK(std::isnan(Model("fused", forward, {.device = "cuda"}).run(x).to_vector()[15]));
+  }
+}
+
+TEST_CASE("imported ops at their edges") {
+  const Device gpu = Device::parse("cuda");
+  check_activation_edges(gpu);
+  check_ordering_edges(gpu);
+  for (const Precision& precision : precisions()) {
+    CAPTURE(precision.name);
+    const Context context({.device = "cuda", .precision = precision.name});
+    check_integer_edges(gpu);
+    check_mask_edges(gpu, {precision.error, precision.error});
+  }
+}
+
+TEST_CASE("an index outside the table gives NaN, or 0 for integers") {
+  const Tensor table = Tensor::from({2}, {5, 7}).to("cuda");
+  const Tensor indices = integers({2, -3, INT64_MIN, INT64_MAX, -1}, table.device());
+  reference::Array expected(Shape{5}, NAN);
+  expected.values.back() = 7;
+  CHECK(difference(gather(table, indices, 0), expected, {}) == "");
+  CHECK(integers_of(gather(table.to(DType::i32), indices, 0)) ==
+        std::vector<int64_t>{0, 0, 0, 0, 7});
 }
 
 TEST_CASE("copies of any length come back whole") {

@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "cuda/elements/indexing.hpp"
 #include "cuda/elements/pointwise.hpp"
 #include "cuda/elements/rows.hpp"
 #include "cuda/elements/windows.hpp"
@@ -12,7 +13,8 @@ namespace tenscope::detail::cuda {
 /// One with `teams` is called as `kernel(row, team)` for each row, and any other as `kernel(item)`
 /// for each of its `items()`, in any order.
 using ElementKernel = std::variant<Map, Convert, BatchNorm, PackHeads, Pool, CopyPatches,
-                                   GatherPatches, Softmax, LayerNorm, Reduce>;
+                                   GatherPatches, GroupedConvolution, Softmax, LayerNorm, Reduce,
+                                   IntegerMap, Compare, Select, Gather, Fill, CumulativeSum>;
 
 template <class Kernel>
 concept RunsInTeams = requires(const Kernel& kernel) { kernel.teams; };

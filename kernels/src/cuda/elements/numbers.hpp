@@ -1,4 +1,4 @@
-// Reading and writing numbers, a few at a time. All arithmetic is done in float.
+// Reading and writing numbers, a few at a time. Arithmetic is done in float or in 64-bit integers.
 //
 // The files of this folder are what the GPU's threads run. They also compile for the host, where
 // the tests run them.
@@ -9,15 +9,13 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "anywhere.hpp"
 #include "tenscope/detail/half.hpp"
 #include "tenscope/shape.hpp"
 
 #ifdef __CUDACC__
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
-#define TENSCOPE_ANYWHERE __host__ __device__ __forceinline__
-#else
-#define TENSCOPE_ANYWHERE inline
 #endif
 
 namespace tenscope::detail::cuda {
@@ -124,6 +122,44 @@ TENSCOPE_ANYWHERE Floats<kLanes> splat(float value) {
 template <int kLanes>
 TENSCOPE_ANYWHERE Floats<kLanes> load(Source source, int64_t index, bool repeats) {
   return repeats ? splat<kLanes>(load<1>(source, index)[0]) : load<kLanes>(source, index);
+}
+
+/// `is_floating`, which a GPU cannot call.
+TENSCOPE_ANYWHERE bool holds_floats(DType dtype) {
+  return dtype == DType::f32 || dtype == DType::f16 || dtype == DType::bf16;
+}
+
+/// From a tensor that is not floating.
+TENSCOPE_ANYWHERE int64_t load_integer(Source source, int64_t index) {
+  if (source.dtype == DType::i64) return read_pack<int64_t, 1>(source.data, index)[0];
+  if (source.dtype == DType::i32) return read_pack<int32_t, 1>(source.data, index)[0];
+  return read_pack<uint8_t, 1>(source.data, index)[0] != 0 ? 1 : 0;
+}
+
+/// Wraps a value that i32 cannot hold.
+TENSCOPE_ANYWHERE void store_integer(Destination to, int64_t index, int64_t value) {
+  if (to.dtype == DType::i64) {
+    static_cast<int64_t*>(to.data)[index] = value;
+  } else if (to.dtype == DType::i32) {
+    static_cast<int32_t*>(to.data)[index] = static_cast<int32_t>(value);
+  } else {
+    static_cast<uint8_t*>(to.data)[index] = value != 0 ? 1 : 0;
+  }
+}
+
+TENSCOPE_ANYWHERE int64_t saturated(int64_t value, DType dtype) {
+  if (dtype != DType::i32) return value;
+  if (value > INT32_MAX) return INT32_MAX;
+  return value < INT32_MIN ? INT32_MIN : value;
+}
+
+/// An integer rounds towards zero and saturates, and NaN becomes 0.
+template <class Real>
+TENSCOPE_ANYWHERE int64_t to_integer(Real value, DType dtype) {
+  if (dtype == DType::boolean) return value != 0 ? 1 : 0;
+  if (value >= 0x1p63F) return saturated(INT64_MAX, dtype);
+  if (value <= -0x1p63F) return saturated(INT64_MIN, dtype);
+  return value == value ? saturated(static_cast<int64_t>(value), dtype) : 0;
 }
 
 struct Sum {

@@ -2,15 +2,16 @@
 // result.
 #pragma once
 
+#include "cuda/elements/functions.hpp"
 #include "cuda/elements/index.hpp"
 
 namespace tenscope::detail::cuda {
 
-enum class Function : uint8_t { copy, relu, gelu, add, subtract, multiply, divide };
-
-/// out = function(a) or function(a, b). `out` may be `a`.
+/// out = activation(a), or activation(arithmetic(a, b)) if it `takes_b`. `out` may be `a`.
 struct Map {
-  Function function = Function::copy;
+  Activation activation = Activation::none;
+  bool takes_b = false;
+  Arithmetic arithmetic = Arithmetic::add;
   Walk walk;
   Destination out;
   Source a, b;
@@ -24,22 +25,13 @@ struct Map {
   template <int kLanes>
   TENSCOPE_ANYWHERE void run(const Walk::Offsets& at) const {
     Floats<kLanes> x = load<kLanes>(a, at.of[1], walk.repeats(1));
-    if (function >= Function::add) {
+    if (takes_b) {
       const Floats<kLanes> y = load<kLanes>(b, at.of[2], walk.repeats(2));
-      for (int lane = 0; lane < kLanes; ++lane) x[lane] = combine(x[lane], y[lane]);
-    } else if (function == Function::relu) {
-      for (int lane = 0; lane < kLanes; ++lane) x[lane] = Max{}(x[lane], 0.0F);
-    } else if (function == Function::gelu) {
-      constexpr float kRootOfHalf = 0.70710678F;
-      for (int lane = 0; lane < kLanes; ++lane) x[lane] *= 0.5F * (1 + erff(x[lane] * kRootOfHalf));
+      for (int lane = 0; lane < kLanes; ++lane) {
+        x[lane] = keeping_masks_finite(float_arithmetic(arithmetic, x[lane], y[lane]), out.dtype);
+      }
     }
-    store(out, at.of[0], x);
-  }
-
-  TENSCOPE_ANYWHERE float combine(float x, float y) const {
-    if (function == Function::add) return x + y;
-    if (function == Function::subtract) return x - y;
-    return function == Function::multiply ? x * y : x / y;
+    store(out, at.of[0], activated(activation, x));
   }
 };
 
@@ -53,35 +45,10 @@ struct Convert {
   TENSCOPE_ANYWHERE int64_t items() const { return walk.items; }
   TENSCOPE_ANYWHERE void operator()(int64_t item) const {
     const Walk::Offsets at = walk.offsets(item);
-    int64_t whole = 0;
-    if (in.dtype == DType::i64) {
-      whole = static_cast<const int64_t*>(in.data)[at.of[1]];
-    } else if (in.dtype == DType::i32) {
-      whole = static_cast<const int32_t*>(in.data)[at.of[1]];
-    } else if (in.dtype == DType::boolean) {
-      whole = static_cast<const uint8_t*>(in.data)[at.of[1]] != 0 ? 1 : 0;
-    } else {
-      const float value = load<1>(in, at.of[1])[0];
-      whole = out.dtype == DType::boolean ? int64_t{value != 0} : truncated(value);
-    }
-
-    if (out.dtype == DType::i64) {
-      static_cast<int64_t*>(out.data)[at.of[0]] = whole;
-    } else if (out.dtype == DType::i32) {
-      whole = whole > INT32_MAX ? INT32_MAX : whole;
-      static_cast<int32_t*>(out.data)[at.of[0]] =
-          whole < INT32_MIN ? INT32_MIN : static_cast<int32_t>(whole);
-    } else if (out.dtype == DType::boolean) {
-      static_cast<uint8_t*>(out.data)[at.of[0]] = whole != 0 ? 1 : 0;
-    } else {
-      store(out, at.of[0], splat<1>(static_cast<float>(whole)));
-    }
-  }
-
-  TENSCOPE_ANYWHERE static int64_t truncated(float value) {
-    if (value >= 0x1p63F) return INT64_MAX;
-    if (value <= -0x1p63F) return INT64_MIN;
-    return value == value ? static_cast<int64_t>(value) : 0;
+    const int64_t whole = holds_floats(in.dtype) ? to_integer(load<1>(in, at.of[1])[0], out.dtype)
+                                                 : saturated(load_integer(in, at.of[1]), out.dtype);
+    if (!holds_floats(out.dtype)) return store_integer(out, at.of[0], whole);
+    store(out, at.of[0], splat<1>(static_cast<float>(whole)));
   }
 };
 

@@ -18,6 +18,13 @@ struct Teams {
   int size = kWarpThreads;
 };
 
+/// What is added to a softmax's input, if it has data. Tensor 0 of the walk gives each row's start.
+struct Mask {
+  Source values;
+  Walk rows;
+  int64_t step = 0;
+};
+
 /// Rows are `stride` apart in both tensors. Results from `length` up to `stride` are zeros,
 /// whatever the input holds there. `out` may be `in`.
 struct Softmax {
@@ -27,20 +34,32 @@ struct Softmax {
   int64_t stride = 0;
   Destination out;
   Source in;
+  Mask mask;
+  bool zeros_if_all_masked = false;
 
   template <class Team>
   TENSCOPE_ANYWHERE void operator()(int64_t row, const Team& team) const {
-    lanes == 1 ? run<1>(row * stride, team) : run<kWideLanes>(row * stride, team);
+    lanes == 1 ? run<1>(row, team) : run<kWideLanes>(row, team);
+  }
+
+  template <int kLanes>
+  TENSCOPE_ANYWHERE Floats<kLanes> masked(int64_t row, int64_t first, int64_t mask_start) const {
+    Floats<kLanes> x = load<kLanes>(in, row * stride + first);
+    for (int lane = 0; lane < kLanes; ++lane) {
+      if (first + lane >= length) {
+        x[lane] = -INFINITY;
+      } else if (mask.values.data != nullptr) {
+        x[lane] += load<1>(mask.values, mask_start + (first + lane) * mask.step)[0];
+      }
+    }
+    return x;
   }
 
   template <int kLanes, class Team>
-  TENSCOPE_ANYWHERE void run(int64_t start, const Team& team) const {
+  TENSCOPE_ANYWHERE void run(int64_t row, const Team& team) const {
     const int step = team.size() * kLanes;
-    const auto read = [&](int64_t i) {
-      Floats<kLanes> x = load<kLanes>(in, start + i);
-      for (int lane = 0; lane < kLanes; ++lane) x[lane] = i + lane < length ? x[lane] : -INFINITY;
-      return x;
-    };
+    const int64_t mask_start = mask.rows.offsets(row).of[0];
+    const auto read = [&](int64_t i) { return masked<kLanes>(row, i, mask_start); };
     const float largest = team.combine(Max{}, [&](int64_t member) {
       float most = -INFINITY;
       for (int64_t i = member * kLanes; i < stride; i += step) {
@@ -57,11 +76,12 @@ struct Softmax {
       }
       return sum;
     });
+    const bool zeros = zeros_if_all_masked && largest == -INFINITY;
     team.each([&](int64_t member) {
       for (int64_t i = member * kLanes; i < stride; i += step) {
         Floats<kLanes> x = read(i);
         for (int lane = 0; lane < kLanes; ++lane) x[lane] = expf(x[lane] - largest) * scale;
-        store(out, start + i, x);
+        store(out, row * stride + i, zeros ? splat<kLanes>(0) : x);
       }
     });
   }

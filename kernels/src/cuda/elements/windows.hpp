@@ -1,6 +1,7 @@
-// Kernels that slide a window over images: pooling, and the patch matrices of convolutions.
+// Kernels that slide a window over images: pooling, grouped convolution and patch matrices.
 #pragma once
 
+#include "cuda/elements/functions.hpp"
 #include "cuda/elements/index.hpp"
 
 namespace tenscope::detail::cuda {
@@ -70,6 +71,67 @@ struct Pool {
       for (int lane = 0; lane < kLanes; ++lane) total[lane] /= static_cast<float>(height * width);
     }
     store(out, item * kLanes, total);
+  }
+};
+
+/// activation(convolution + bias + residual), summed directly. Images are channels-last, and the
+/// weight is [y, x, channel of a group, output channel]. An item is `lanes` channels of one pixel,
+/// which are of one group or, if it is `depthwise`, have one input channel each.
+struct GroupedConvolution {
+  Slide slide;
+  Activation activation = Activation::none;
+  bool depthwise = false;
+  int lanes = 1;
+  Divisor packs, group_outputs;
+  int64_t channels = 0, group_channels = 0;
+  int64_t pixels = 0;
+  Destination out;
+  /// The last two may be null. `out` may be `residual`.
+  Source x, weight, bias, residual;
+
+  TENSCOPE_ANYWHERE int64_t items() const { return pixels * packs.value(); }
+  TENSCOPE_ANYWHERE void operator()(int64_t item) const {
+    lanes == 1 ? run<1>(item) : run<kWideLanes>(item);
+  }
+
+  template <int kLanes>
+  TENSCOPE_ANYWHERE void run(int64_t item) const {
+    int64_t pixel = item;
+    const int64_t output = packs.split(pixel) * kLanes;
+    Floats<kLanes> total = convolve<kLanes>(slide.corner(pixel), output);
+    const auto add = [&](Source source, int64_t index) {
+      if (source.data == nullptr) return;
+      const Floats<kLanes> values = load<kLanes>(source, index);
+      for (int lane = 0; lane < kLanes; ++lane) total[lane] += values[lane];
+    };
+    add(bias, output);
+    add(residual, item * kLanes);
+    store(out, item * kLanes, activated(activation, total));
+  }
+
+  template <int kLanes>
+  TENSCOPE_ANYWHERE Floats<kLanes> convolve(const Slide::Corner& corner, int64_t output) const {
+    int64_t group = output;
+    group_outputs.split(group);
+    const int64_t outputs = packs.value() * kLanes;
+    const int64_t width = slide.across.window.value();
+    Floats<kLanes> total = splat<kLanes>(0);
+    for (int64_t i = 0; i < slide.down.window.value(); ++i) {
+      for (int64_t j = 0; j < width; ++j) {
+        const int64_t row = corner.y + i * slide.down.dilation;
+        const int64_t column = corner.x + j * slide.across.dilation;
+        if (!slide.inside(row, column)) continue;
+        const int64_t first =
+            slide.pixel(corner.image, row, column) * channels + group * group_channels;
+        for (int64_t c = 0; c < group_channels; ++c) {
+          const Floats<kLanes> values = load<kLanes>(x, first + c, !depthwise);
+          const Floats<kLanes> weights =
+              load<kLanes>(weight, ((i * width + j) * group_channels + c) * outputs + output);
+          for (int lane = 0; lane < kLanes; ++lane) total[lane] += values[lane] * weights[lane];
+        }
+      }
+    }
+    return total;
   }
 };
 

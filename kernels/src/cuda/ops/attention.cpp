@@ -3,8 +3,6 @@
 // Packing gives all heads of all images the one batch stride that cuBLASLt takes, and pads the
 // keys with zeros, so that ViT's 197 tokens still reach the tensor cores. Scores stay in f32: in
 // 16 bits, a large one would be off by enough to change its weight by several percent.
-#include <cmath>
-
 #include "cuda/ops/arguments.hpp"
 #include "cuda/ops/ops.hpp"
 
@@ -43,6 +41,18 @@ PackHeads make_pack(Inputs inputs, DType dtype) {
     std::ranges::copy(x.strides(), pack.parts[operand].strides);
   }
   return pack;
+}
+
+Mask mask_of(const Operands& operands) {
+  if (operands.inputs.size() <= AttentionOp::kMask) return {};
+  const Tensor& mask = operands.inputs[AttentionOp::kMask];
+  if (!mask.defined()) return {};
+  Shape scores = operands.output.shape;
+  scores[3] = operands.inputs[kK].size(2);
+  const Placement placement = placement_of(mask, scores);
+  return {.values = {.dtype = mask.dtype()},
+          .rows = make_walk(sub_shape(scores, 0, 3), row_major(3), {placement}, false),
+          .step = placement.strides[3]};
 }
 
 // All three matrices are dense.
@@ -98,6 +108,9 @@ struct Attention {
     Softmax weighing = softmax;
     weighing.in.data = at(scores_at);
     weighing.out.data = at(weights_at);
+    if (launch.inputs.size() > AttentionOp::kMask) {
+      weighing.mask.values.data = launch.inputs[AttentionOp::kMask];
+    }
     stream.launch(weighing);
     mix(stream, {at(packed_at[kV]), at(weights_at), launch.output, launch.scratch});
   }
@@ -105,8 +118,8 @@ struct Attention {
 
 }  // namespace
 
-Kernel make_kernel(const AttentionOp& /*op*/, Operands& operands, const Target& target) {
-  const Inputs inputs = operands.inputs;
+Kernel make_kernel(const AttentionOp& op, Operands& operands, const Target& target) {
+  const Inputs inputs = Inputs(operands.inputs).first(PackHeads::kParts);
   const Shape& shape = operands.output.shape;
   const int64_t heads = shape[0] * shape[1];
   const int64_t queries = shape[2];
@@ -128,9 +141,11 @@ Kernel make_kernel(const AttentionOp& /*op*/, Operands& operands, const Target& 
                                   .lanes = kWideLanes,
                                   .length = inputs[kK].size(2),
                                   .stride = keys,
-                                  .out = {.dtype = target.dtype}},
+                                  .out = {.dtype = target.dtype},
+                                  .mask = mask_of(operands),
+                                  .zeros_if_all_masked = op.zeros_if_all_masked},
                       .mix = {mix, target.planner},
-                      .scale = 1 / std::sqrt(static_cast<float>(depth))};
+                      .scale = op.scale_for(depth)};
   const int64_t scratch_bytes = attention.lay_out_scratch(target.dtype);
   return {"attention_cublaslt", std::move(attention),
           joins_heads ? Order{0, 2, 1, 3} : row_major(4), scratch_bytes};

@@ -16,13 +16,16 @@ std::array<int64_t, 2> piece_sizes(int64_t total, int64_t most) {
   return {std::min(total, most), (total - 1) % most + 1};
 }
 
-// Works in place on a dense result; the second operand, if it has one, is the bias.
-Map map_over_result(Function function, const Product& product) {
-  const Shape shape = {product.rows, product.columns};
+// The part of the epilogue that `gemm` lacks. It works in place on a dense result.
+std::optional<Map> rest_of_epilogue(const Product& product, const Gemm& gemm) {
+  const bool adds_bias = product.bias_offset && !gemm.has_bias();
+  const Activation activation = gemm.relu ? Activation::none : product.activation;
+  if (!adds_bias && activation == Activation::none) return std::nullopt;
   const Placement result{{product.columns, 1}, product.out.offset};
-  const Placement second =
-      function == Function::add ? Placement{{0, 1}, *product.bias_offset} : result;
-  return {.function = function, .walk = make_walk(shape, {0, 1}, {result, result, second})};
+  const Placement second = adds_bias ? Placement{{0, 1}, *product.bias_offset} : result;
+  return Map{.activation = activation,
+             .takes_b = adds_bias,
+             .walk = make_walk({product.rows, product.columns}, {0, 1}, {result, result, second})};
 }
 
 }  // namespace
@@ -87,8 +90,6 @@ Multiplier::Piece Multiplier::make_piece(int64_t batches, int64_t rows,
   }
   if (!piece.plan) {
     // Odd sizes and alignments may have no algorithm with an epilogue.
-    if (piece.gemm.has_bias()) piece.afterwards.push_back(map_over_result(Function::add, part));
-    if (piece.gemm.relu) piece.afterwards.push_back(map_over_result(Function::relu, part));
     piece.gemm.bias_alignment_bytes = 0;
     piece.gemm.relu = false;
     piece.plan = planner.plan(piece.gemm);
@@ -98,9 +99,7 @@ Multiplier::Piece Multiplier::make_piece(int64_t batches, int64_t rows,
                                   rows, part.depth, part.depth, part.columns,
                                   to_string(part.dtype)));
   }
-  if (part.activation == Activation::gelu) {
-    piece.afterwards.push_back(map_over_result(Function::gelu, part));
-  }
+  piece.afterwards = rest_of_epilogue(part, piece.gemm);
   return piece;
 }
 
@@ -129,7 +128,8 @@ void Multiplier::run(const Piece& piece, DriverStream& stream, GemmArguments arg
   const Source bias{arguments.bias, product_.out_dtype};
   if (!piece.gemm.has_bias()) arguments.bias = nullptr;
   stream.multiply(*piece.plan, arguments);
-  for (Map map : piece.afterwards) {
+  if (piece.afterwards) {
+    Map map = *piece.afterwards;
     map.out = {arguments.d, product_.out_dtype};
     map.a = {arguments.d, product_.out_dtype};
     map.b = bias;

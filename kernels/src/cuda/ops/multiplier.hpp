@@ -3,7 +3,7 @@
 
 #include <map>
 #include <mutex>
-#include <vector>
+#include <optional>
 
 #include "cuda/driver.hpp"
 #include "tenscope/detail/builtin_ops.hpp"
@@ -51,8 +51,8 @@ struct Product {
 };
 
 /// Row-major out = x w is column-major out' = w' x', so the weight is `a`. That also makes a bias
-/// per column of `out` the bias per row that cuBLASLt has. GELU is left out: cuBLASLt's is the
-/// tanh form.
+/// per column of `out` the bias per row that cuBLASLt has. Of the activations, only ReLU is
+/// left to it.
 Gemm describe(const Product& product, bool allows_tf32);
 
 /// A product made ready to run. `a` of its arguments is the weight, `b` is x and `c` the residual.
@@ -73,7 +73,7 @@ class Multiplier {
   struct Piece {
     std::shared_ptr<const GemmPlan> plan;
     Gemm gemm;
-    std::vector<Map> afterwards;
+    std::optional<Map> afterwards;
   };
   Piece make_piece(int64_t batches, int64_t rows, const GemmPlanner& planner) const;
   void run(const Piece& piece, DriverStream& stream, GemmArguments arguments) const;

@@ -4,6 +4,7 @@
 #include "cuda/cuda_queue.hpp"
 #include "cuda/ops/multiplier.hpp"
 #include "tenscope/detail/builtin_ops.hpp"
+#include "tenscope/detail/indexing_ops.hpp"
 
 namespace tenscope::detail::cuda {
 
@@ -16,9 +17,16 @@ struct Target {
 
 Kernel make_kernel(const CopyOp& op, Operands& operands);
 Kernel make_kernel(const ConcatOp& op, Operands& operands, const Target& target);
+Kernel make_kernel(const PadOp& op, Operands& operands, const Target& target);
 Kernel make_kernel(const ActivationOp& op, Operands& operands, const Target& target);
 Kernel make_kernel(const ArithmeticOp& op, Operands& operands, const Target& target);
 Kernel make_kernel(const BatchNormOp& op, Operands& operands, const Target& target);
+
+Kernel make_integer_kernel(const ArithmeticOp& op, Operands& operands, const Target& target);
+Kernel make_kernel(const CompareOp& op, Operands& operands, const Target& target);
+Kernel make_kernel(const SelectOp& op, Operands& operands, const Target& target);
+Kernel make_kernel(const GatherOp& op, Operands& operands, const Target& target);
+Kernel make_kernel(const CumulativeSumOp& op, Operands& operands, const Target& target);
 
 Kernel make_kernel(const LayerNormOp& op, Operands& operands, const Target& target);
 Kernel make_kernel(const SoftmaxOp& op, Operands& operands, const Target& target);

@@ -1,4 +1,6 @@
-// Copies, activations, arithmetic and batch norm. They read any strides and any floating type.
+// Copies, padding, activations, arithmetic and batch norm. They read any strides and floating type.
+#include <numeric>
+
 #include "cuda/ops/arguments.hpp"
 #include "cuda/ops/ops.hpp"
 
@@ -21,7 +23,7 @@ class Copier {
     if (walk_.items == 0) return;
     const Destination out{advanced(launch.output, offset_bytes_), to_};
     if (floating()) {
-      stream_of(launch).launch(Map{Function::copy, walk_, out, {source, from_}});
+      stream_of(launch).launch(Map{.walk = walk_, .out = out, .a = {source, from_}});
     } else {
       stream_of(launch).launch(Convert{walk_, out, {source, from_}});
     }
@@ -37,21 +39,19 @@ class Copier {
 };
 
 // The result is laid out as the first operand that is as large as it.
-Kernel make_map(Function function, const Operands& operands, DType dtype) {
+Kernel make_map(Map map, const Operands& operands, DType dtype) {
   const Shape& shape = operands.output.shape;
   const Tensor& a = operands.inputs.front();
   const Tensor& b = operands.inputs.back();
   const bool follows_b = a.shape() != shape && b.shape() == shape;
   const Tensor& leader = follows_b ? b : a;
   const Order order = leader.shape() == shape ? order_of(leader) : row_major(shape.rank());
-  const Map map{
-      .function = function,
-      .walk = make_walk(
-          shape, order,
-          {{dense_strides(shape, order)}, placement_of(a, shape), placement_of(b, shape)}),
-      .out = {.dtype = dtype},
-      .a = {.dtype = a.dtype()},
-      .b = {.dtype = b.dtype()}};
+  map.walk =
+      make_walk(shape, order,
+                {{dense_strides(shape, order)}, placement_of(a, shape), placement_of(b, shape)});
+  map.out.dtype = dtype;
+  map.a.dtype = a.dtype();
+  map.b.dtype = b.dtype();
   const auto run = [map](const Launch& launch) {
     Map bound = map;
     bound.out.data = launch.output;
@@ -84,15 +84,27 @@ Kernel make_kernel(const ConcatOp& op, Operands& operands, const Target& target)
   return {"copy", run, order};
 }
 
+Kernel make_kernel(const PadOp& op, Operands& operands, const Target& target) {
+  const Order order = order_of(operands.inputs[0]);
+  const TensorType result{target.dtype, operands.output.shape};
+  const Shape strides = dense_strides(result.shape, order);
+  const Copier copy(
+      operands.inputs[0], result, order,
+      std::inner_product(op.before.begin(), op.before.end(), strides.begin(), int64_t{0}));
+  const auto run = [copy, result, value = op.value](const Launch& launch) {
+    stream_of(launch).launch(Fill{result.shape.elements(), value, {launch.output, result.dtype}});
+    copy(launch, launch.inputs[0]);
+  };
+  return {"copy", run, order};
+}
+
 Kernel make_kernel(const ActivationOp& op, Operands& operands, const Target& target) {
-  constexpr std::array kFunctions = {Function::copy, Function::relu, Function::gelu};
-  return make_map(kFunctions.at(static_cast<size_t>(op.activation)), operands, target.dtype);
+  return make_map({.activation = op.activation}, operands, target.dtype);
 }
 
 Kernel make_kernel(const ArithmeticOp& op, Operands& operands, const Target& target) {
-  constexpr std::array kFunctions = {Function::add, Function::subtract, Function::multiply,
-                                     Function::divide};
-  return make_map(kFunctions.at(static_cast<size_t>(op.arithmetic)), operands, target.dtype);
+  if (!is_floating(target.dtype)) return make_integer_kernel(op, operands, target);
+  return make_map({.takes_b = true, .arithmetic = op.arithmetic}, operands, target.dtype);
 }
 
 Kernel make_kernel(const BatchNormOp& op, Operands& operands, const Target& target) {

@@ -123,6 +123,44 @@ Kernel convolve_gathered(const Conv2dOp& op, Operands& operands, const Slide& sl
   return kernel;
 }
 
+// Groups are too narrow to repay a patch matrix and a product each.
+Kernel convolve_groups(const Conv2dOp& op, Operands& operands, const Slide& slide, DType dtype) {
+  const std::vector<Tensor>& in = operands.inputs;
+  require_dense(operands, ProductOp::kX, channels_last());
+  operands.require(ProductOp::kWeight, {2, 3, 1, 0}, dtype);
+  operands.require_row_major(ProductOp::kBias, dtype);
+  operands.require(ProductOp::kResidual, channels_last(), dtype);
+  const Shape& out = operands.output.shape;
+  const int64_t channels = in[ProductOp::kX].size(1);
+  const int64_t groups = op.options.groups;
+  const bool depthwise = channels == groups && out[1] == groups;
+  const int lanes = lanes_for({depthwise ? groups : out[1] / groups, offset_of(in[0]),
+                               offset_of(in[1]), offset_of(in[2]), offset_of(in[3])});
+  const GroupedConvolution convolution{.slide = slide,
+                                       .activation = op.activation,
+                                       .depthwise = depthwise,
+                                       .lanes = lanes,
+                                       .packs = Divisor(out[1] / lanes),
+                                       .group_outputs = Divisor(out[1] / groups),
+                                       .channels = channels,
+                                       .group_channels = channels / groups,
+                                       .pixels = out[0] * out[2] * out[3],
+                                       .x = {.dtype = in[ProductOp::kX].dtype()}};
+  const auto run = [convolution, dtype](const Launch& launch) {
+    GroupedConvolution bound = convolution;
+    bound.out = {launch.output, dtype};
+    bound.x.data = launch.inputs[ProductOp::kX];
+    bound.weight = {launch.inputs[ProductOp::kWeight], dtype};
+    bound.bias = {launch.inputs[ProductOp::kBias], dtype};
+    bound.residual = {launch.inputs[ProductOp::kResidual], dtype};
+    stream_of(launch).launch(bound);
+  };
+  return {.name = depthwise ? "depthwise" : "grouped",
+          .run = run,
+          .order = channels_last(),
+          .may_overwrite = ProductOp::kResidual};
+}
+
 // The operand as one matrix for each batch, which may be the same one.
 Matrices require_matrices(Operands& operands, size_t index, int64_t batches, DType dtype) {
   const Tensor& x = operands.inputs[index];
@@ -150,6 +188,7 @@ Kernel make_kernel(const Conv2dOp& op, Operands& operands, const Target& target)
   Tensor& weight = operands.inputs[ProductOp::kWeight];
   const Size2d window{weight.size(2), weight.size(3)};
   const Slide slide = make_slide(x.shape(), operands.output.shape, window, op.options);
+  if (op.options.groups != 1) return convolve_groups(op, operands, slide, target.dtype);
   const bool pointwise = window == 1 && op.options.stride == 1 && op.options.padding == 0;
   if (!pointwise && (x.size(1) % kTensorCoreStep != 0 || offset_of(x) % kTensorCoreStep != 0)) {
     return convolve_gathered(op, operands, slide, target);

@@ -1,0 +1,78 @@
+// Activations and arithmetic on one float.
+#pragma once
+
+#include "cuda/elements/numbers.hpp"
+#include "tenscope/detail/builtin_ops.hpp"
+
+namespace tenscope::detail::cuda {
+
+TENSCOPE_ANYWHERE float smaller(float a, float b) { return -Max{}(-a, -b); }
+TENSCOPE_ANYWHERE float relu6(float x) { return smaller(Max{}(x, 0), 6); }
+TENSCOPE_ANYWHERE float sigmoid(float x) { return 1 / (1 + expf(-x)); }
+
+/// x times a share of it. A share of 0 gives 0 even for minus infinity.
+TENSCOPE_ANYWHERE float gated(float x, float share) { return share == 0 ? 0 : x * share; }
+
+TENSCOPE_ANYWHERE float activated(Activation activation, float x) {
+  switch (activation) {
+    case Activation::relu:
+      return Max{}(x, 0);
+    case Activation::gelu:
+      return gated(x, 0.5F * (1 + erff(x * 0.70710678F)));
+    case Activation::gelu_tanh:  // (1 + tanh y) / 2 is the sigmoid of 2y
+      return gated(x, sigmoid(x * (1.59576912F + 0.0713548163F * x * x)));
+    case Activation::relu6:
+      return relu6(x);
+    case Activation::sigmoid:
+      return sigmoid(x);
+    case Activation::silu:
+      return gated(x, sigmoid(x));
+    case Activation::hard_sigmoid:
+      return relu6(x + 3) / 6;
+    case Activation::hard_swish:
+      return gated(x, relu6(x + 3) / 6);
+    case Activation::tanh:
+      return tanhf(x);
+    case Activation::erf:
+      return erff(x);
+    case Activation::sqrt:
+      return sqrtf(x);
+    default:
+      return x;
+  }
+}
+
+template <int kLanes>
+TENSCOPE_ANYWHERE Floats<kLanes> activated(Activation activation, Floats<kLanes> x) {
+  if (activation == Activation::none) return x;
+  for (int lane = 0; lane < kLanes; ++lane) x[lane] = activated(activation, x[lane]);
+  return x;
+}
+
+TENSCOPE_ANYWHERE float float_arithmetic(Arithmetic kind, float a, float b) {
+  switch (kind) {
+    case Arithmetic::add:
+      return a + b;
+    case Arithmetic::subtract:
+      return a - b;
+    case Arithmetic::multiply:
+      return a * b;
+    case Arithmetic::divide:
+      return a / b;
+    case Arithmetic::maximum:
+      return Max{}(a, b);
+    case Arithmetic::minimum:
+      return smaller(a, b);
+    default:
+      return b == 2 ? a * a : powf(a, b);
+  }
+}
+
+/// Masks hold the lowest float. In 16 bits that would round to minus infinity, which gives NaN when
+/// it is multiplied by 0 or fills a softmax's row, so it becomes the lowest value of `dtype`.
+TENSCOPE_ANYWHERE float keeping_masks_finite(float x, DType dtype) {
+  if (dtype == DType::f32 || !(x < -1e38F) || x == -INFINITY) return x;
+  return fmaxf(x, dtype == DType::f16 ? -65504.0F : -0x1.fep127F);
+}
+
+}  // namespace tenscope::detail::cuda
