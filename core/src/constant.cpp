@@ -47,6 +47,7 @@ struct Constant final : Storage {
   /// Whether it is one weight, perhaps rearranged. A weight has few such forms, so they can be
   /// kept; it has endless sums, multiples and results of users' ops.
   bool one_source = true;
+  double operations = 0;
 
   // The recipe: either `produce`, or `op` on `inputs`.
   std::function<Tensor()> produce;
@@ -70,6 +71,7 @@ std::shared_ptr<Constant> make_leaf(const TensorType& type, std::function<Tensor
   auto leaf = std::make_shared<Constant>();
   leaf->key = fmt::format("#{}", next_id++);
   leaf->type = type;
+  leaf->operations = static_cast<double>(type.shape.elements());
   leaf->order = row_major(type.shape.rank());
   leaf->memo = std::make_shared<Memo>();
   leaf->produce = std::move(produce);
@@ -123,10 +125,18 @@ Tensor filled_constant(const Shape& shape, float value) {
 
 bool is_constant(const Tensor& tensor) { return storage_as<Constant>(tensor) != nullptr; }
 
+RecipeCost recipe_cost(const Tensor& constant) {
+  const Constant& facts = *storage_as<Constant>(constant);
+  return {std::ssize(facts.key), facts.operations};
+}
+
 Tensor derive_constant(OpPtr op, std::vector<Tensor> inputs, const TensorType& type, Where where) {
   auto derived = std::make_shared<Constant>();
   derived->key = fmt::format("{} {}(", op->kind(), op->attributes());
   derived->one_source = inputs.size() == 1 && dynamic_cast<const UserOp*>(op.get()) == nullptr;
+  const Cost cost = op->cost(inputs, type.shape);
+  derived->operations =
+      static_cast<double>(type.shape.elements() + cost.macs + cost.elementwise_flops);
   for (const Tensor& input : inputs) {
     derived->key += ';';
     const auto* source = storage_as<Constant>(input);
@@ -135,6 +145,7 @@ Tensor derive_constant(OpPtr op, std::vector<Tensor> inputs, const TensorType& t
                    TensorAccess::offset_bytes(input), fmt::join(input.shape(), ","),
                    fmt::join(input.strides(), ","));
     derived->one_source = derived->one_source && source->one_source;
+    derived->operations += source->operations;
     if (!derived->memo) derived->memo = source->memo;
   }
   derived->key += ')';

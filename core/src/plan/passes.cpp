@@ -8,16 +8,6 @@
 namespace tenscope::detail {
 namespace {
 
-std::vector<int> count_uses(const Graph& graph) {
-  std::vector<int> uses(graph.nodes.size());
-  const auto count = [&](const Tensor& value) {
-    if (const int id = symbol_id(value); id >= 0) ++uses[id];
-  };
-  for (const Call& node : graph.nodes) std::ranges::for_each(node.inputs, count);
-  for (const Graph::Output& output : graph.outputs) count(output.value);
-  return uses;
-}
-
 // Merges ops into the product that feeds them. The merged op takes the consumer's place in the
 // graph, where all that either of them needs has been computed.
 class Fuser {
@@ -114,6 +104,16 @@ bool parameters_are_constant(const Call& node) {
 }
 
 }  // namespace
+
+std::vector<int> count_uses(const Graph& graph) {
+  std::vector<int> uses(graph.nodes.size());
+  const auto count = [&](const Tensor& value) {
+    if (const int id = symbol_id(value); id >= 0) ++uses[id];
+  };
+  for (const Call& node : graph.nodes) std::ranges::for_each(node.inputs, count);
+  for (const Graph::Output& output : graph.outputs) count(output.value);
+  return uses;
+}
 
 void drop_dead_ops(Graph& graph) {
   std::vector<int> uses = count_uses(graph);

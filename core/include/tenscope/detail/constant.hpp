@@ -23,4 +23,14 @@ Tensor filled_constant(const Shape& shape, float value);
 
 bool is_constant(const Tensor& tensor);
 
+/// The size of a constant's recipe, in which a constant that is used twice counts twice.
+struct RecipeCost {
+  /// Of its text. Deriving another constant takes time in proportion.
+  int64_t length = 0;
+  /// Elements written and arithmetic done to compute it.
+  double operations = 0;
+};
+
+RecipeCost recipe_cost(const Tensor& constant);
+
 }  // namespace tenscope::detail

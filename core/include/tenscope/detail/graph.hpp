@@ -88,6 +88,9 @@ struct Graph {
 Graph capture(std::vector<Graph::Input> inputs,
               const std::function<std::vector<Graph::Output>(Inputs)>& model);
 
+/// How often each node is an operand or an output.
+std::vector<int> count_uses(const Graph& graph);
+
 // Passes. Each leaves ops that it does not know alone.
 
 /// Removes the ops that no output depends on.
