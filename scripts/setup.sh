@@ -8,7 +8,8 @@ tenscope_build=$tenscope_root/build
 # OpenBLAS's serial build gives wrong results when several threads call it.
 tenscope_packages=(
   g++ cmake ninja-build libopenblas-pthread-dev libeigen3-dev libtbb-dev libhwy-dev libfmt-dev
-  nlohmann-json3-dev libcli11-dev libjpeg-dev libpng-dev doctest-dev libbenchmark-dev
+  nlohmann-json3-dev libcli11-dev libjpeg-dev libpng-dev libprotozero-dev doctest-dev
+  libbenchmark-dev libonnx-testdata
 )
 
 say() { printf 'tenscope: %s\n' "$*" >&2; }

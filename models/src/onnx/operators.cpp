@@ -1,0 +1,50 @@
+#include "onnx/operators.hpp"
+
+namespace tenscope::detail::onnx {
+
+bool Operator::understands(std::string_view attribute) const {
+  for (size_t begin = 0; begin < attributes.size();) {
+    const size_t end = std::min(attributes.find(' ', begin), attributes.size());
+    if (attributes.substr(begin, end - begin) == attribute) return true;
+    begin = end + 1;
+  }
+  return false;
+}
+
+bool Operator::accepts(DType dtype) const {
+  switch (takes) {
+    case Takes::floats:
+      return dtype == DType::f32;
+    case Takes::numbers:
+      return dtype != DType::boolean;
+    case Takes::integers:
+      return dtype == DType::i32 || dtype == DType::i64;
+    case Takes::booleans:
+      return dtype == DType::boolean;
+    default:
+      return true;
+  }
+}
+
+const std::vector<Operator>& all_operators() {
+  // Never destroyed, so that a model may run while the process exits.
+  static const auto* const operators = [] {
+    auto* all = new std::vector<Operator>;
+    for (const auto group :
+         {elementwise_operators, source_operators, shape_operators, indexing_operators,
+          reducing_operators, window_operators, matrix_operators, resize_operators}) {
+      std::ranges::copy(group(), std::back_inserter(*all));
+    }
+    std::ranges::sort(*all, {}, &Operator::name);
+    return all;
+  }();
+  return *operators;
+}
+
+const Operator* find_operator(std::string_view name) {
+  const std::vector<Operator>& all = all_operators();
+  const auto found = std::ranges::lower_bound(all, name, {}, &Operator::name);
+  return found != all.end() && found->name == name ? &*found : nullptr;
+}
+
+}  // namespace tenscope::detail::onnx

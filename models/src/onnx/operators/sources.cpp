@@ -1,0 +1,87 @@
+// Operators whose results are constants, once the shapes of the model's inputs are fixed.
+#include <cmath>
+
+#include "onnx/errors.hpp"
+#include "onnx/operators.hpp"
+#include "onnx/tensor_math.hpp"
+
+namespace tenscope::detail::onnx {
+namespace {
+
+Results constant(const NodeCall& call) {
+  require_count("the list of attributes", call.node().attributes.size(), 1);
+  using enum Attribute::Kind;
+  if (const Attribute* it = call.attribute("value", tensor)) return it->tensor->value;
+  if (const Attribute* it = call.attribute("value_int", integer)) {
+    return integer_constant({}, it->integers);
+  }
+  if (const Attribute* it = call.attribute("value_ints", integers)) {
+    return integer_constant({std::ssize(it->integers)}, it->integers);
+  }
+  if (const Attribute* it = call.attribute("value_floats", reals)) {
+    return real_table({std::ssize(it->reals)}, [all = it->reals](int64_t i) { return all[i]; });
+  }
+  return filled_constant({}, call.real("value_float", 0));
+}
+
+Results constant_of_shape(const NodeCall& call) {
+  const Attribute* value = call.attribute("value", Attribute::Kind::tensor);
+  const Tensor one = value != nullptr ? reshaped(value->tensor->value, {}) : filled_constant({}, 0);
+  return expanded(one, Shape(call.known_integers(0)));
+}
+
+Results shape(const NodeCall& call) {
+  const Shape& sizes = call[0].shape();
+  const int64_t rank = sizes.rank();
+  const auto bound = [&](std::string_view name, int64_t fallback) {
+    const int64_t axis = call.integer(name, fallback);
+    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
+  const int64_t start = bound("start", 0);
+  const int64_t end = std::max(start, bound("end", rank));
+  return integer_constant({end - start}, {sizes.begin() + start, sizes.begin() + end});
+}
+
+Results size(const NodeCall& call) { return integer_constant({}, {call[0].elements()}); }
+
+int64_t range_length(double steps) {
+  if (!(steps < 0x1p40)) refuse("the range has no end");
+  return static_cast<int64_t>(std::ceil(std::max(steps, 0.0)));
+}
+
+Results range(const NodeCall& call) {
+  const DType dtype = call[0].dtype();
+  for (const size_t index : {1, 2}) call.typed(index, dtype);
+  if (dtype == DType::f32) {
+    const float start = call.known_real(0);
+    const float step = call.known_real(2);
+    return real_table({range_length((double{call.known_real(1)} - start) / step)},
+                      [=](int64_t i) { return start + static_cast<double>(i) * step; });
+  }
+  const int64_t start = call.known_integer(0);
+  const int64_t step = call.known_integer(2);
+  int64_t span = 0;
+  if (step == 0 || __builtin_sub_overflow(call.known_integer(1), start, &span) ||
+      std::abs(static_cast<double>(span)) > 0x1p52) {
+    refuse("the range has no end");
+  }
+  const int64_t count = range_length(static_cast<double>(span) / static_cast<double>(step));
+  return integer_table({count}, [=](int64_t i) { return start + i * step; }).to(dtype);
+}
+
+using enum Operator::Takes;
+
+constexpr Operator kOperators[] = {
+    {"Constant", constant, 1, anything, 0, "value value_float value_floats value_int value_ints"},
+    {"ConstantOfShape", constant_of_shape, 9, integers, 1, "value"},
+    // stash_type bears only on 16-bit floats.
+    {"Range", range, 11, numbers, 3, "stash_type"},
+    {"Shape", shape, 1, anything, 1, "start end"},
+    {"Size", size, 1, anything},
+};
+
+}  // namespace
+
+std::span<const Operator> source_operators() { return kOperators; }
+
+}  // namespace tenscope::detail::onnx

@@ -1,0 +1,197 @@
+// Convolution and pooling.
+#include <limits>
+#include <utility>
+
+#include "onnx/errors.hpp"
+#include "onnx/operators.hpp"
+#include "onnx/tensor_math.hpp"
+
+namespace tenscope::detail::onnx {
+namespace {
+
+constexpr int kFirstSpatialAxis = 2;
+
+// How a window slides along one axis.
+struct Slide {
+  int64_t size = 1;
+  int64_t window = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t before = 0;
+  int64_t after = 0;
+  int64_t outputs = 1;
+
+  int64_t reach() const { return (window - 1) * dilation + 1; }
+  /// How far the last window goes beyond the input.
+  int64_t overhang() const { return (outputs - 1) * stride + reach() - before - size; }
+};
+
+using Slides = std::vector<Slide>;
+
+void place_windows(Slide& slide, std::string_view auto_pad, bool ceil_mode) {
+  if (auto_pad.starts_with("SAME")) {
+    slide.outputs = divide_up(slide.size, slide.stride);
+    const int64_t total = checked_size("the padding", std::max<int64_t>(slide.overhang(), 0), 0);
+    slide.before = auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
+    slide.after = total - slide.before;
+    return;
+  }
+  const int64_t slack = slide.size + slide.before + slide.after - slide.reach();
+  const int64_t spare = ceil_mode ? slide.stride - 1 : 0;
+  if (slack + spare < 0) refuse("a window of {} does not fit in {}", slide.reach(), slide.size);
+  slide.outputs = (slack + spare) / slide.stride + 1;
+  // No window starts in the padding at the end.
+  if (ceil_mode && (slide.outputs - 1) * slide.stride >= slide.size + slide.before) --slide.outputs;
+}
+
+Slides slides_of(const NodeCall& call, const Integers& window) {
+  const Tensor& x = call[0];
+  if (x.rank() <= kFirstSpatialAxis)
+    refuse("x is {}: it has no spatial axis", to_string(x.shape()));
+  const size_t count = x.rank() - kFirstSpatialAxis;
+  const auto list = [&](std::string_view name, size_t length, int64_t least) {
+    Integers values = call.integers(name).value_or(Integers(length, least));
+    require_count(name, values.size(), length);
+    for (const int64_t value : values) checked_size(name, value, least);
+    return values;
+  };
+  require_count("kernel_shape", window.size(), count);
+  const Integers strides = list("strides", count, 1);
+  const Integers dilations = list("dilations", count, 1);
+  const Integers pads = list("pads", 2 * count, 0);
+  const auto auto_pad = call.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  if (auto_pad != "NOTSET" && std::ranges::max(pads) > 0) refuse("it has both auto_pad and pads");
+  Slides slides(count);
+  for (size_t i = 0; i < count; ++i) {
+    slides[i] = {checked_size("a spatial size", x.size(kFirstSpatialAxis + static_cast<int>(i)), 1),
+                 checked_size("kernel_shape", window[i], 1),
+                 strides[i],
+                 dilations[i],
+                 pads[i],
+                 pads[count + i]};
+    place_windows(slides[i], auto_pad, call.flag("ceil_mode"));
+  }
+  return slides;
+}
+
+// What a kernel adds by itself, to both ends alike: a pool adds up to half of its window.
+enum class Padding : uint8_t { none, pool, any };
+
+// Writes out the padding that the kernel cannot add, and leaves the rest in `before`.
+Tensor padded_unevenly(const Tensor& x, Slides& slides, Padding built_in, double value) {
+  Shape before{0, 0};
+  Shape after{0, 0};
+  for (Slide& slide : slides) {
+    const int64_t overhang = slide.overhang();
+    const bool fits = overhang <= slide.before && slide.before < overhang + slide.stride;
+    const bool even = fits && (built_in == Padding::any ||
+                               (built_in == Padding::pool && 2 * slide.before <= slide.window));
+    before.push_back(even ? 0 : std::exchange(slide.before, 0));
+    after.push_back(even ? 0 : std::max<int64_t>(overhang, 0));
+  }
+  return padded(x, before, after, value);
+}
+
+// One spatial axis is the width of an image that has one row.
+Tensor as_image(const Tensor& x) {
+  return x.rank() == 3 ? reshaped(x, {x.size(0), x.size(1), 1, x.size(2)}) : x;
+}
+
+Tensor from_image(const Tensor& image, const Slides& slides) {
+  return slides.size() == 1 ? image.select(2, 0) : image;
+}
+
+Size2d both(const Slides& slides, int64_t Slide::*member) {
+  return {(slides.size() == 1 ? Slide{} : slides[0]).*member, slides.back().*member};
+}
+
+Results convolution(const NodeCall& call) {
+  const Tensor& weight = call.typed(1, DType::f32);
+  if (weight.rank() != 3 && weight.rank() != 4) {
+    refuse("the weight is {}, but only 1-D and 2-D convolutions are supported",
+           to_string(weight.shape()));
+  }
+  const Integers window(weight.shape().begin() + kFirstSpatialAxis, weight.shape().end());
+  if (call.integers("kernel_shape").value_or(window) != window) {
+    refuse("kernel_shape is not that of the weight, which is {}", to_string(weight.shape()));
+  }
+  Slides slides = slides_of(call, window);
+  const Tensor x = padded_unevenly(call[0], slides, Padding::any, 0);
+  const Conv2dOptions options{both(slides, &Slide::stride), both(slides, &Slide::before),
+                              both(slides, &Slide::dilation), call.integer("group", 1)};
+  const Tensor bias = call.has(2) ? call.typed(2, DType::f32) : Tensor();
+  return from_image(conv2d(as_image(x), as_image(weight), bias, options), slides);
+}
+
+// A mean counts the padding as zeros.
+Tensor pooled(Tensor x, Slides slides, Reduction reduction) {
+  const bool is_max = reduction == Reduction::max;
+  const bool is_plain = slides.size() <= 2 && both(slides, &Slide::dilation) == 1;
+  const double filler = is_max ? -std::numeric_limits<double>::infinity() : 0;
+  x = padded_unevenly(x, slides, is_plain ? Padding::pool : Padding::none, filler);
+  if (is_plain) {
+    const Pool2dOptions options{both(slides, &Slide::window), both(slides, &Slide::stride),
+                                both(slides, &Slide::before)};
+    return from_image(apply(std::make_shared<Pool2dOp>(reduction, options), {as_image(x)}, {}),
+                      slides);
+  }
+  // The axes can be pooled one after another.
+  for (int axis = kFirstSpatialAxis; axis < x.rank(); ++axis) {
+    const Slide slide = slides[axis - kFirstSpatialAxis];
+    const Tensor taps = integer_table({slide.outputs, slide.window}, [slide](int64_t i) {
+      return i / slide.window * slide.stride + i % slide.window * slide.dilation;
+    });
+    x = (is_max ? amax : mean)(gathered(x, taps, axis), {axis + 1}, false, {});
+  }
+  return x;
+}
+
+Slides pool_slides(const NodeCall& call) {
+  return slides_of(call, call.integers("kernel_shape").value_or(Integers{}));
+}
+
+Results max_pool(const NodeCall& call) {
+  return pooled(call[0], pool_slides(call), Reduction::max);
+}
+
+Results average_pool(const NodeCall& call) {
+  const Slides slides = pool_slides(call);
+  const bool counts_padding = call.flag("count_include_pad");
+  Tensor y = pooled(call[0], slides, Reduction::mean);
+  // Windows at the edges count fewer elements than `pooled` divided by.
+  Tensor factors;
+  for (int axis = kFirstSpatialAxis; axis < y.rank(); ++axis) {
+    const Slide slide = slides[axis - kFirstSpatialAxis];
+    const int64_t begin = counts_padding ? 0 : slide.before;
+    const int64_t end = slide.before + slide.size + (counts_padding ? slide.after : 0);
+    if (begin == 0 && slide.before + slide.size + slide.overhang() <= end) continue;
+    const Tensor table = real_table({slide.outputs}, [=](int64_t i) {
+      const auto taps_below = [&](int64_t limit) {
+        return std::clamp<int64_t>(divide_up(limit - i * slide.stride, slide.dilation), 0,
+                                   slide.window);
+      };
+      return static_cast<double>(slide.window) /
+             static_cast<double>(taps_below(end) - taps_below(begin));
+    });
+    const Tensor factor = along_axis(table, axis, y.rank());
+    factors = factors.defined() ? factors * factor : factor;
+  }
+  return factors.defined() ? y * factors : y;
+}
+
+using enum Operator::Takes;
+
+constexpr Operator kOperators[] = {
+    {"AveragePool", average_pool, 1, floats, 1,
+     "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"},
+    {"Conv", convolution, 1, floats, 3, "auto_pad dilations group kernel_shape pads strides"},
+    // storage_order bears only on the second output.
+    {"MaxPool", max_pool, 1, floats, 1,
+     "auto_pad ceil_mode dilations kernel_shape pads storage_order strides"},
+};
+
+}  // namespace
+
+std::span<const Operator> window_operators() { return kOperators; }
+
+}  // namespace tenscope::detail::onnx
