@@ -1,11 +1,11 @@
 #include "cpu/cpu_queue.hpp"
 
 #include <oneapi/tbb/global_control.h>
-#include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/task_arena.h>
 
 #include <atomic>
 #include <cstring>
+
+#include "cpu/team.hpp"
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
@@ -46,7 +46,7 @@ class FlushSubnormals {
 
 class CpuQueue final : public Queue {
  public:
-  explicit CpuQueue(int threads) : threads_(threads), shares_(threads) {}
+  explicit CpuQueue(int threads) : threads_(threads), shares_(threads), team_(threads) {}
 
   void upload(void* device, const void* host, int64_t bytes) override {
     std::memcpy(device, host, bytes);
@@ -74,10 +74,7 @@ class CpuQueue final : public Queue {
         while (const auto task = share.take()) body(*task, worker);
       }
     };
-    if (workers <= 1) return work(0);
-    // Asking oneTBB for more than its limit would make it print a warning.
-    if (!arena_.is_active()) arena_.initialize(std::min(threads_, pool_thread_limit()));
-    arena_.execute([&] { tbb::parallel_for(0, workers, work, tbb::simple_partitioner()); });
+    team_.run(workers, work);
   }
 
  private:
@@ -94,7 +91,7 @@ class CpuQueue final : public Queue {
 
   int threads_;
   std::vector<Share> shares_;
-  tbb::task_arena arena_;
+  Team team_;
 };
 
 }  // namespace

@@ -1,0 +1,142 @@
+#include "cpu/team.hpp"
+
+#include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
+
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "cpu/cpu_queue.hpp"
+
+namespace tenscope::detail::cpu {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// How long a helper waits for another job.
+constexpr std::chrono::microseconds kPatience{300};
+/// After this a helper goes back to oneTBB, which may give its thread to another caller or the
+/// host.
+constexpr std::chrono::milliseconds kLongestStay{20};
+
+// Spins at first. Then it yields, in case the thread that it waits for needs this core.
+class Backoff {
+ public:
+  void wait() {
+    if (++rounds_ > kSpins) return std::this_thread::yield();
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("yield");
+#endif
+  }
+
+ private:
+  static constexpr int64_t kSpins = 256;
+  int64_t rounds_ = 0;
+};
+
+}  // namespace
+
+class Team::State {
+ public:
+  explicit State(int size) : present_(size), arena_(size) {}
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+
+  ~State() {
+    dismissed_ = true;
+    if (arena_.is_active()) arena_.execute([&] { helpers_.wait(); });
+  }
+
+  void run(int members, FunctionRef<void(int)> work) {
+    call_helpers(members);
+    members_ = members;
+    work_ = &work;
+    open_job_ = ++jobs_;
+    do_share(0);
+    open_job_ = 0;
+    for (Backoff backoff; inside_ > 0;) backoff.wait();
+    if (failed_.exchange(false)) std::rethrow_exception(std::exchange(error_, nullptr));
+  }
+
+ private:
+  void call_helpers(int members) {
+    const std::span flags = std::span(present_).first(std::min<size_t>(members, present_.size()));
+    const auto is_here = [](const std::atomic<bool>& flag) { return flag.load(); };
+    if (std::ranges::all_of(flags.subspan(1), is_here)) return;
+    arena_.execute([&] {
+      for (int member = 1; member < std::ssize(flags); ++member) {
+        if (!flags[member].exchange(true)) helpers_.run([this, member] { help(member); });
+      }
+    });
+  }
+
+  void help(int member) {
+    const Clock::time_point arrival = Clock::now();
+    bool stays = present_[member];  // set, and reading it orders this call after the caller's
+    for (uint64_t job = 0; stays && (job = next_job(job)) != 0;) {
+      // The caller closes a job and then waits for those inside, so one of the two sees the other.
+      ++inside_;
+      if (open_job_ == job && member < members_) do_share(member);
+      stays = Clock::now() - arrival < kLongestStay;
+      if (!stays) present_[member] = false;
+      --inside_;
+    }
+    if (stays) present_[member] = false;
+  }
+
+  /// 0 if none comes.
+  uint64_t next_job(uint64_t last) const {
+    Clock::time_point idle_since = Clock::now();
+    const Clock::time_point latest = idle_since + kLongestStay;
+    for (Backoff backoff; !dismissed_; backoff.wait()) {
+      const uint64_t job = open_job_;
+      if (job != 0 && job != last) return job;
+      const Clock::time_point now = Clock::now();
+      if (job != 0) idle_since = now;
+      if (now > idle_since + kPatience || now > latest) break;
+    }
+    return 0;
+  }
+
+  void do_share(int member) noexcept {
+    try {
+      (*work_)(member);
+    } catch (...) {
+      if (!failed_.exchange(true)) error_ = std::current_exception();
+    }
+  }
+
+  alignas(64) std::atomic<uint64_t> open_job_ = 0;
+  int members_ = 0;
+  const FunctionRef<void(int)>* work_ = nullptr;
+  std::atomic<bool> dismissed_ = false;
+  alignas(64) std::atomic<int> inside_ = 0;
+  std::atomic<bool> failed_ = false;
+  std::exception_ptr error_;
+  uint64_t jobs_ = 0;
+  /// Whether a member's helper has been called and has not left.
+  std::vector<std::atomic<bool>> present_;
+  tbb::task_arena arena_;
+  tbb::task_group_context context_{tbb::task_group_context::isolated};
+  tbb::task_group helpers_{context_};
+};
+
+// Asking oneTBB for more than its limit would make it print a warning.
+Team::Team(int members)
+    : state_(members > 1 ? std::make_unique<State>(std::min(members, pool_thread_limit()))
+                         : nullptr) {}
+
+Team::~Team() = default;
+
+void Team::run(int members, FunctionRef<void(int)> work) {
+  if (members <= 1) return work(0);
+  state_->run(members, work);
+}
+
+}  // namespace tenscope::detail::cpu
