@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <future>
 #include <set>
 
 #include "tenscope/detail/system.hpp"
@@ -71,11 +72,45 @@ void add_rivals(const std::string& name, const Subject& subject, int64_t batch,
   })->Iterations(turns_at(subject, batch));
 }
 
+/// "pair" is a run at the combined rate of two one-thread models that share nothing, so
+/// "one/pair" is what this machine's second core adds at the moment.
+void two_threads(benchmark::State& state, const char* name, int64_t batch) {
+  const TimedRun one = runner(name, {.threads = 1}, batch);
+  const auto pair = [&, other = runner(name, {.threads = 1}, batch)] {
+    std::future<double> seconds = std::async(std::launch::async, other);
+    const double rate = 1 / one();
+    return 1 / (rate + 1 / seconds.get());
+  };
+  const std::vector<Turns> turns = take_turns(
+      state, {{"two", runner(name, {.threads = 2}, batch)}, {"one", one}, {"pair", pair}}, batch);
+  state.counters["one/pair"] = median_ratio(turns[1], turns[2]);
+}
+
+/// A batch against its images one by one.
+void batching(benchmark::State& state, const char* name) {
+  const int64_t batch = state.range(0);
+  const ModelOptions options{.threads = static_cast<int>(state.range(1))};
+  const auto singly = [batch, one = runner(name, options, 1)] {
+    double seconds = 0;
+    for (int64_t i = 0; i < batch; ++i) seconds += one();
+    return seconds;
+  };
+  take_turns(state, {{"batched", runner(name, options, batch)}, {"singly", singly}}, batch);
+}
+
 void add_comparisons(const Subject& subject) {
   const int cores = detail::usable_cores();
   for (const int batch : {1, 8}) {
-    add_rivals(fmt::format("two_threads/{}/batch:{}", subject.name, batch), subject, batch,
-               {{{"two", {.threads = 2}}, {"one", {.threads = 1}}}});
+    add(fmt::format("two_threads/{}/batch:{}", subject.name, batch), [=](benchmark::State& state) {
+      two_threads(state, subject.name, batch);
+    })->Iterations(turns_at(subject, batch / 2 + 1));
+  }
+  for (const int batch : {2, 4, 8, 16, 32, 64}) {
+    add(fmt::format("batching/{}", subject.name),
+        [=](benchmark::State& state) { batching(state, subject.name); })
+        ->ArgNames({"batch", "threads"})
+        ->ArgsProduct({{batch}, {1, 2}})
+        ->Iterations(std::max(3, 3 * subject.turns / batch));
   }
   add_rivals(fmt::format("oversubscribed/{}/threads:{}", subject.name, 4 * cores), subject, 1,
              {{{"cores", {.threads = cores}}, {"more", {.threads = 4 * cores}}}});
@@ -84,18 +119,6 @@ void add_comparisons(const Subject& subject) {
         fmt::format("kernel_sets/{}/batch:1/threads:{}", subject.name, threads), subject, 1,
         {{{"tuned", {.threads = threads}}, {"blas", {.kernels = "blas", .threads = threads}}}});
   }
-}
-
-/// A batch against its images one by one.
-void batching(benchmark::State& state) {
-  const int64_t batch = state.range(0);
-  const ModelOptions options{.threads = static_cast<int>(state.range(1))};
-  const auto singly = [batch, one = runner("resnet18", options, 1)] {
-    double seconds = 0;
-    for (int64_t i = 0; i < batch; ++i) seconds += one();
-    return seconds;
-  };
-  take_turns(state, {{"batched", runner("resnet18", options, batch)}, {"singly", singly}}, batch);
 }
 
 void traced_in_turns(benchmark::State& state, const TimedRun& run, const Profiler& profiler) {
@@ -142,10 +165,6 @@ void add_model_benchmarks() {
   const std::vector<detail::DeviceStatus> devices = detail::list_devices();
   for (const Subject& subject : kSubjects) add_on_each_device(subject, devices);
   for (const Subject& subject : kSubjects) add_comparisons(subject);
-  add("batching/resnet18", batching)
-      ->ArgNames({"batch", "threads"})
-      ->ArgsProduct({benchmark::CreateRange(1, 64, 2), {1, 2}})
-      ->Iterations(5);
   add("tracing/resnet18", tracing)
       ->ArgNames({"batch", "threads"})
       ->ArgsProduct({{1}, {1, 2}})

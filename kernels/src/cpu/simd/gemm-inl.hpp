@@ -18,9 +18,6 @@ struct TilePosition {
   int64_t ahead_step;
 };
 
-template <int kRows>
-using TileSums = Vec[kRows][kTileVectors];
-
 // sum += a * b. Given the intrinsic, GCC picks forms that overwrite a factor, so the sums wander
 // between registers until one is spilled, which costs a tenth of the speed.
 HWY_INLINE void accumulate(Vec a, Vec b, Vec& sum) {
@@ -31,28 +28,29 @@ HWY_INLINE void accumulate(Vec a, Vec b, Vec& sum) {
 #endif
 }
 
-template <int kRows>
+template <int kRows, int kVectors>
 HWY_INLINE void multiply_step(const float* const (&a)[kRows], int64_t k, const float* b_row,
-                              TileSums<kRows>& sums) {
-  Vec b[kTileVectors];
-  _Pragma("GCC unroll 4") for (int v = 0; v < kTileVectors; ++v) b[v] = load(b_row + v * kLanes);
+                              Vec (&sums)[kRows][kVectors]) {
+  Vec b[kVectors];
+  _Pragma("GCC unroll 4") for (int v = 0; v < kVectors; ++v) b[v] = load(b_row + v * kLanes);
   _Pragma("GCC unroll 6") for (int r = 0; r < kRows; ++r) {
     const Vec value = splat(a[r][k]);
-    _Pragma("GCC unroll 4") for (int v = 0; v < kTileVectors; ++v) {
+    _Pragma("GCC unroll 4") for (int v = 0; v < kVectors; ++v) {
       accumulate(value, b[v], sums[r][v]);
     }
   }
 }
 
 /// Calls `body(sum, row, column)` for each vector of a tile.
-template <int kRows, class Body>
-HWY_INLINE void for_each_sum(TileSums<kRows>& sums, Body body) {
+template <int kRows, int kVectors, class Body>
+HWY_INLINE void for_each_sum(Vec (&sums)[kRows][kVectors], Body body) {
   _Pragma("GCC unroll 6") for (int r = 0; r < kRows; ++r) {
-    _Pragma("GCC unroll 4") for (int v = 0; v < kTileVectors; ++v) body(sums[r][v], r, v * kLanes);
+    _Pragma("GCC unroll 4") for (int v = 0; v < kVectors; ++v) body(sums[r][v], r, v * kLanes);
   }
 }
 
-// The epilogue of a tile that is narrower than a panel, or whose activation needs many registers.
+// The epilogue of a tile that is cut short by the last column, or whose activation needs many
+// registers.
 HWY_NOINLINE inline void finish_from_memory(const GemmBlock& block, const TilePosition& at,
                                             const float* sums, int rows) {
   const int64_t columns = std::min(kPanelWidth, block.columns - at.column);
@@ -69,43 +67,44 @@ HWY_NOINLINE inline void finish_from_memory(const GemmBlock& block, const TilePo
   });
 }
 
-template <int kRows>
-HWY_INLINE void finish(const GemmBlock& block, const TilePosition& at, TileSums<kRows>& sums) {
-  if (at.column + kPanelWidth > block.columns || !is_clamp(block.activation)) {
+template <int kRows, int kVectors>
+HWY_INLINE void finish(const GemmBlock& block, const TilePosition& at,
+                       Vec (&sums)[kRows][kVectors]) {
+  if (at.column + kVectors * kLanes > block.columns || !is_clamp(block.activation)) {
     float spilled[kRows * kPanelWidth];
-    for_each_sum<kRows>(sums, [&](Vec& sum, int r, int64_t c)
-                                  HWY_ATTR { store(sum, spilled + r * kPanelWidth + c); });
+    for_each_sum(sums, [&](Vec& sum, int r, int64_t c)
+                           HWY_ATTR { store(sum, spilled + r * kPanelWidth + c); });
     return finish_from_memory(block, at, spilled, kRows);
   }
   const int64_t stride = block.out_stride;
   const int64_t corner = at.row * stride + at.column;
   if (block.bias) {
-    for_each_sum<kRows>(sums, [bias = block.bias + at.column](Vec& sum, int, int64_t c)
-                                  HWY_ATTR { sum = hn::Add(sum, load(bias + c)); });
+    for_each_sum(sums, [bias = block.bias + at.column](Vec& sum, int, int64_t c)
+                           HWY_ATTR { sum = hn::Add(sum, load(bias + c)); });
   }
   if (block.addend) {
-    for_each_sum<kRows>(sums, [=, addend = block.addend + corner](Vec& sum, int r, int64_t c)
-                                  HWY_ATTR { sum = hn::Add(sum, load(addend + r * stride + c)); });
+    for_each_sum(sums, [=, addend = block.addend + corner](Vec& sum, int r, int64_t c)
+                           HWY_ATTR { sum = hn::Add(sum, load(addend + r * stride + c)); });
   }
   if (block.activation == Activation::relu) {
-    for_each_sum<kRows>(sums, [](Vec& sum, int, int64_t) HWY_ATTR { sum = relu(sum); });
+    for_each_sum(sums, [](Vec& sum, int, int64_t) HWY_ATTR { sum = relu(sum); });
   } else if (block.activation == Activation::relu6) {
-    for_each_sum<kRows>(sums, [](Vec& sum, int, int64_t) HWY_ATTR { sum = relu6(sum); });
+    for_each_sum(sums, [](Vec& sum, int, int64_t) HWY_ATTR { sum = relu6(sum); });
   }
-  for_each_sum<kRows>(sums, [=, out = block.out + corner](Vec& sum, int r, int64_t c)
-                                HWY_ATTR { store(sum, out + r * stride + c); });
+  for_each_sum(sums, [=, out = block.out + corner](Vec& sum, int r, int64_t c)
+                         HWY_ATTR { store(sum, out + r * stride + c); });
 }
 
-template <int kRows>
+template <int kRows, int kVectors>
 HWY_NOINLINE void multiply_tile(const GemmBlock& block, const TilePosition& at) {
   const float* const destination = (block.addend ? block.addend : block.out) + at.column;
   for (int r = 0; r < kRows; ++r) {
-    for (int64_t c = 0; c < kPanelWidth; c += kCacheLineBytes / sizeof(float)) {
+    for (int64_t c = 0; c < kVectors * kLanes; c += kCacheLineBytes / sizeof(float)) {
       __builtin_prefetch(destination + (at.row + r) * block.out_stride + c);
     }
   }
-  TileSums<kRows> sums;
-  for_each_sum<kRows>(sums, [](Vec& sum, int, int64_t) HWY_ATTR { sum = hn::Zero(Tag()); });
+  Vec sums[kRows][kVectors];
+  for_each_sum(sums, [](Vec& sum, int, int64_t) HWY_ATTR { sum = hn::Zero(Tag()); });
 
   const float* b = at.panel;
   const char* ahead = at.ahead;
@@ -121,12 +120,12 @@ HWY_NOINLINE void multiply_tile(const GemmBlock& block, const TilePosition& at) 
     for (; k + kDepthUnroll <= length; k += kDepthUnroll, ahead += ahead_step) {
       __builtin_prefetch(ahead, 0, 2);
       _Pragma("GCC unroll 4") for (int u = 0; u < kDepthUnroll; ++u, b += kPanelWidth) {
-        multiply_step<kRows>(a, k + u, b, sums);
+        multiply_step(a, k + u, b, sums);
       }
     }
-    for (; k < length; ++k, b += kPanelWidth) multiply_step<kRows>(a, k, b, sums);
+    for (; k < length; ++k, b += kPanelWidth) multiply_step(a, k, b, sums);
   }
-  finish<kRows>(block, at, sums);
+  finish(block, at, sums);
 }
 
 // Fetches a range into L2, a share at a time.
@@ -151,14 +150,18 @@ class Fetcher {
   uintptr_t due_;
 };
 
+using TileFunction = void (*)(const GemmBlock&, const TilePosition&);
+
+/// By the number of rows, from 1.
+template <int kVectors>
+constexpr TileFunction kTiles[kTileRows] = {multiply_tile<1, kVectors>, multiply_tile<2, kVectors>,
+                                            multiply_tile<3, kVectors>, multiply_tile<4, kVectors>,
+                                            multiply_tile<5, kVectors>, multiply_tile<6, kVectors>};
+
 // Panel by panel, so that a panel is read from memory once and then from cache by each tile. The
 // tiles meanwhile fetch the next panel between them. Rows are shared out evenly, because a last
 // tile of one or two rows would take nearly as long as a full one.
 inline void gemm(const GemmBlock& block) {
-  using TileFunction = void (*)(const GemmBlock&, const TilePosition&);
-  static constexpr TileFunction kTiles[kTileRows] = {multiply_tile<1>, multiply_tile<2>,
-                                                     multiply_tile<3>, multiply_tile<4>,
-                                                     multiply_tile<5>, multiply_tile<6>};
   const int64_t tiles = divide_up(block.rows, kTileRows);
   const int64_t least_rows = block.rows / tiles;
   const int64_t taller_tiles = block.rows % tiles;
@@ -175,10 +178,12 @@ inline void gemm(const GemmBlock& block) {
     const float* next = last ? block.next_panel : panel + block.panel_stride;
     TilePosition at{0, column, panel, reinterpret_cast<const char*>(next ? next : panel),
                     ahead_step};
+    const bool narrow = block.columns - column <= kPanelWidth / 2;
+    const TileFunction* multiply = narrow ? kTiles<kTileVectors / 2> : kTiles<kTileVectors>;
     for (int64_t tile = 0; tile < tiles; ++tile, at.ahead += share_bytes) {
       const int64_t rows = least_rows + (tile < taller_tiles ? 1 : 0);
       for (Fetcher& fetcher : fetchers) fetcher.fetch_share();
-      kTiles[rows - 1](block, at);
+      multiply[rows - 1](block, at);
       at.row += rows;
     }
     panel = next;
@@ -188,15 +193,15 @@ inline void gemm(const GemmBlock& block) {
 // As many independent sums as a tile has. A single chain would measure the latency instead.
 inline int64_t spin_multiply_adds(int64_t rounds) {
   volatile float opaque = 1.0F;
-  TileSums<kTileRows> sums;
-  for_each_sum<kTileRows>(sums, [&](Vec& sum, int, int64_t) HWY_ATTR { sum = splat(opaque); });
+  Vec sums[kTileRows][kTileVectors];
+  for_each_sum(sums, [&](Vec& sum, int, int64_t) HWY_ATTR { sum = splat(opaque); });
   const Vec factor = splat(opaque / 2);
   const Vec term = splat(opaque);
   for (int64_t round = 0; round < rounds; ++round) {
-    for_each_sum<kTileRows>(
-        sums, [&](Vec& sum, int, int64_t) HWY_ATTR { sum = hn::MulAdd(sum, factor, term); });
+    for_each_sum(sums,
+                 [&](Vec& sum, int, int64_t) HWY_ATTR { sum = hn::MulAdd(sum, factor, term); });
   }
-  for_each_sum<kTileRows>(sums, [&](Vec& sum, int, int64_t) HWY_ATTR { opaque = sum_of(sum); });
+  for_each_sum(sums, [&](Vec& sum, int, int64_t) HWY_ATTR { opaque = sum_of(sum); });
   return 2 * rounds * kTileRows * kPanelWidth;
 }
 

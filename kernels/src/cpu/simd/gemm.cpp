@@ -1,6 +1,7 @@
 // Cuts a product into tasks and cache blocks. A convolution reads its patches straight from the
 // image, through a table of pointers.
 #include "cpu/simd/pack.hpp"
+#include "cpu/simd/patch_table.hpp"
 #include "cpu/simd/tuned_ops.hpp"
 #include "cpu/simd/tuning.hpp"
 
@@ -16,17 +17,18 @@ class Gemm {
         length_(product.depth / segments_),
         segment_groups_(segments_, 1, divide_up(product.depth, tuning::kBlockDepth)),
         pieces_(length_, 16, divide_up(length_, tuning::kBlockDepth)),
-        rows_(product.rows, kTileRows, divide_up(product.rows, block_rows())),
+        rows_(product.rows, kTileRows, row_parts(tuned.threads)),
         columns_(product.columns, simd_.panel_width, column_parts(tuned.threads)) {
     if (!product.patches) return;
-    zeros_ = scratch_.add<float>(length_);
-    table_ = scratch_.add<const float*>(segments_ * rows_.largest(), tuned.threads);
+    const Patches& patches = *product.patches;
+    table_ = PatchTable(patches, {patches.segments_per_line(), rows_.largest(), tuned.threads},
+                        scratch_);
   }
 
   int64_t scratch_bytes() const { return scratch_.bytes(); }
 
   void operator()(const Launch& launch) const {
-    if (product_.patches) std::fill_n(zeros_.in(launch), length_, 0.0F);
+    if (table_) table_->reset(launch);
     const int64_t tasks = rows_.parts() * columns_.parts();
     parallel_for(launch, product_.batches * tasks, [&](int64_t task, int worker) {
       run_task(launch, task / tasks, rows_[task % tasks / columns_.parts()],
@@ -42,19 +44,16 @@ class Gemm {
     return std::max(tuning::kLeastBlockRows, tuning::kBlockElements / product_.depth);
   }
 
+  // Blocks get shorter only if there would not be a panel of one for each thread to take twice.
+  int64_t row_parts(int threads) const {
+    const int64_t panels = product_.batches * divide_up(product_.columns, simd_.panel_width);
+    const int64_t least = threads == 1 ? 1 : divide_up(2 * int64_t{threads}, panels);
+    return std::max(least, divide_up(product_.rows, block_rows()));
+  }
+
   int64_t column_parts(int threads) const {
     if (threads == 1) return 1;
     return divide_up(threads * tuning::kTasksPerThread, product_.batches * rows_.parts());
-  }
-
-  const float* const* fill_table(const Launch& launch, Range rows, int worker) const {
-    const float** table = table_.in(launch, worker);
-    const float* zeros = zeros_.in(launch);
-    product_.patches->for_each_segment(
-        launch.input(ProductOp::kX), rows, [=](int64_t row, int64_t segment, const float* first) {
-          table[segment * rows.size() + row] = first != nullptr ? first : zeros;
-        });
-    return table;
   }
 
   // The input and the result of the rows that follow a block, if they are likely to be out of
@@ -78,7 +77,7 @@ class Gemm {
     const int64_t width = simd_.panel_width;
     const int64_t first_row = batch * p.rows + rows.begin;
     const int64_t corner = first_row * p.columns + columns.begin;
-    const float* const* table = p.patches ? fill_table(launch, rows, worker) : nullptr;
+    const float* const* table = table_ ? table_->for_rows(launch, rows, worker) : nullptr;
     const float* panels = launch.input(ProductOp::kWeight) +
                           (batch * round_up(p.columns, width) + columns.begin) * p.depth;
     const float* bias = launch.input(ProductOp::kBias);
@@ -129,8 +128,7 @@ class Gemm {
   Split rows_;
   Split columns_;
   ScratchLayout scratch_;
-  ScratchLayout::Array<float> zeros_;
-  ScratchLayout::Array<const float*> table_;
+  std::optional<PatchTable> table_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Grouped convolution: for a block of pixels, one product for each group, all through one table.
 #include "cpu/simd/pack.hpp"
+#include "cpu/simd/patch_table.hpp"
 #include "cpu/simd/tuned_ops.hpp"
 #include "cpu/simd/tuning.hpp"
 
@@ -18,18 +19,17 @@ class Grouped {
               divide_up(out.elements() / channels_, tuning::kShortBlockRows)),
         groups_(op.options.groups, 1,
                 divide_up(tuned.threads * tuning::kTasksPerThread, rows_.parts())),
-        zeros_(scratch_.add<float>(patches.channels)),
-        table_(scratch_.add<const float*>(taps_ * rows_.largest(), tuned.threads)) {}
+        // A group's channels are not contiguous across taps, so each tap is a segment.
+        table_(patches, {patches.window.width, rows_.largest(), tuned.threads}, scratch_) {}
 
   int64_t scratch_bytes() const { return scratch_.bytes(); }
 
   void operator()(const Launch& launch) const {
-    std::fill_n(zeros_.in(launch), patches_.channels, 0.0F);
+    table_.reset(launch);
     parallel_for(launch, rows_.parts() * groups_.parts(), [&](int64_t task, int worker) {
       const Range rows = rows_[task / groups_.parts()];
       const Range groups = groups_[task % groups_.parts()];
-      const float** table = table_.in(launch, worker);
-      fill_table(launch, rows, table);
+      const float* const* table = table_.for_rows(launch, rows, worker);
       for (int64_t group = groups.begin; group < groups.end; ++group) {
         multiply(launch, rows, group, table);
       }
@@ -37,19 +37,6 @@ class Grouped {
   }
 
  private:
-  // A group's channels are not contiguous across taps, so each tap is a segment.
-  void fill_table(const Launch& launch, Range rows, const float** table) const {
-    const float* zeros = zeros_.in(launch);
-    const int64_t joined = taps_ / patches_.segments();
-    patches_.for_each_segment(launch.input(ProductOp::kX), rows,
-                              [&](int64_t row, int64_t segment, const float* first) {
-                                for (int64_t tap = 0; tap < joined; ++tap) {
-                                  table[(segment * joined + tap) * rows.size() + row] =
-                                      first != nullptr ? first + tap * patches_.channels : zeros;
-                                }
-                              });
-  }
-
   void multiply(const Launch& launch, Range rows, int64_t group, const float* const* table) const {
     const int64_t length = patches_.channels / patches_.options.groups;
     const int64_t columns = channels_ / patches_.options.groups;
@@ -82,8 +69,7 @@ class Grouped {
   Split rows_;
   Split groups_;
   ScratchLayout scratch_;
-  ScratchLayout::Array<float> zeros_;
-  ScratchLayout::Array<const float*> table_;
+  PatchTable table_;
 };
 
 }  // namespace

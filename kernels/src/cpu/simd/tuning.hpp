@@ -18,7 +18,7 @@ inline constexpr int64_t kShortBlockRows = 48;
 /// The most of the next block's result that is fetched ahead. More would push the panels out of L2.
 inline constexpr int64_t kMostFetchedElements = 32768;
 /// Enough that a thread that is held up costs little.
-inline constexpr int64_t kTasksPerThread = 8;
+inline constexpr int64_t kTasksPerThread = 16;
 
 /// Winograd: the transformed input of a block, while the weights are few enough to stay in cache.
 inline constexpr int64_t kWinogradBlockElements = 65536;

@@ -22,15 +22,18 @@ class Winograd {
         activation_(op.activation),
         side_(side),
         grid_(divide_up(out_[2], side), divide_up(out_[3], side)),
-        blocks_(tiles(), kTileRows, divide_up(tiles(), block_tiles())),
+        shared_(tuned.threads > 1 &&
+                divide_up(tiles(), block_tiles()) < 2 * int64_t{tuned.threads}),
+        blocks_(tiles(), 1, block_count(tuned.threads)),
         columns_(out_[1], std::max(simd_.panel_width, kWinogradChannels),
-                 divide_up(out_[1], tuning::kWinogradColumns)),
-        shared_inputs_(tuned.threads > 1 && blocks_.parts() < 2 * int64_t{tuned.threads}),
+                 column_parts(tuned.threads)),
+        sum_columns_(shared_ ? out_[1] : columns_.largest()),
+        wanted_tasks_(tuned.threads * tuning::kTasksPerThread),
         zeros_(scratch_.add<float>(in_[1])),
         inputs_(scratch_.add<float>(positions() * position_stride(in_[1]),
-                                    shared_inputs_ ? blocks_.parts() : tuned.threads)),
-        sums_(scratch_.add<float>(positions() * position_stride(columns_.largest()),
-                                  tuned.threads)) {}
+                                    shared_ ? blocks_.parts() : tuned.threads)),
+        sums_(scratch_.add<float>(positions() * position_stride(sum_columns_),
+                                  shared_ ? blocks_.parts() : tuned.threads)) {}
 
   int64_t scratch_bytes() const { return scratch_.bytes(); }
 
@@ -45,13 +48,16 @@ class Winograd {
 
   void operator()(const Launch& launch) const {
     std::fill_n(zeros_.in(launch), in_[1], 0.0F);
-    if (shared_inputs_) return run_in_two_phases(launch);
+    if (shared_) return run_in_phases(launch);
     parallel_for(launch, blocks_.parts(), [&](int64_t index, int worker) {
       const Range block = blocks_[index];
       float* inputs = inputs_.in(launch, worker);
-      transform_inputs(launch, block, inputs);
+      float* sums = sums_.in(launch, worker);
+      transform_inputs(launch, block, {0, in_[1]}, inputs);
       for (int64_t part = 0; part < columns_.parts(); ++part) {
-        multiply(launch, block, inputs, columns_[part], worker);
+        const Range columns = columns_[part];
+        multiply(launch, {block, columns, {0, positions()}}, inputs, sums);
+        transform_outputs(launch, block, columns, sums);
       }
     });
   }
@@ -59,6 +65,10 @@ class Winograd {
  private:
   struct Corner {
     int64_t image, y, x;
+  };
+
+  struct Share {
+    Range tiles, columns, positions;
   };
 
   int64_t tiles() const { return out_[0] * grid_.height * grid_.width; }
@@ -72,6 +82,16 @@ class Winograd {
     return std::max(kTileRows, tuning::kWinogradBlockElements / (positions() * in_[1]));
   }
 
+  int64_t block_count(int threads) const {
+    const int64_t count = divide_up(tiles(), block_tiles());
+    return shared_ ? count : round_up(count, threads);
+  }
+
+  int64_t column_parts(int threads) const {
+    if (!shared_) return divide_up(out_[1], tuning::kWinogradColumns);
+    return divide_up(threads * tuning::kTasksPerThread, blocks_.parts() * positions());
+  }
+
   // The extra cache line keeps a tile's positions out of each other's cache sets.
   int64_t position_stride(int64_t channels) const { return blocks_.largest() * channels + 16; }
 
@@ -80,23 +100,41 @@ class Winograd {
     return {line / grid_.height, line % grid_.height * side_, tile % grid_.width * side_};
   }
 
-  // With too few blocks to go round, threads share each block and divide the output channels.
-  void run_in_two_phases(const Launch& launch) const {
-    const int64_t pieces = divide_up(blocks_.largest(), 2);
-    parallel_for(launch, blocks_.parts() * pieces, [&](int64_t task, int /*worker*/) {
-      const Range block = blocks_[task / pieces];
-      const int64_t first = task % pieces * 2;
-      transform_inputs(launch, {block.begin + first, std::min(block.end, block.begin + first + 2)},
-                       inputs_.in(launch, task / pieces) + first * in_[1]);
+  // With too few blocks to go round, all threads share each: the transforms by tiles and channels,
+  // the products by positions and columns.
+  void run_in_phases(const Launch& launch) const {
+    for_each_tile(launch, in_[1], [&](int64_t block, int64_t index, Range tile, Range channels) {
+      transform_inputs(launch, tile, channels,
+                       inputs_.in(launch, block) + index * in_[1] + channels.begin);
     });
-    parallel_for(launch, blocks_.parts() * columns_.parts(), [&](int64_t task, int worker) {
-      const int64_t block = task / columns_.parts();
-      multiply(launch, blocks_[block], inputs_.in(launch, block), columns_[task % columns_.parts()],
-               worker);
+    const int64_t shares = positions() * columns_.parts();
+    parallel_for(launch, blocks_.parts() * shares, [&](int64_t task, int /*worker*/) {
+      const int64_t block = task / shares;
+      const int64_t position = task % shares / columns_.parts();
+      const Range columns = columns_[task % columns_.parts()];
+      multiply(launch, {blocks_[block], columns, {position, position + 1}},
+               inputs_.in(launch, block), sums_.in(launch, block) + columns.begin);
+    });
+    for_each_tile(launch, out_[1], [&](int64_t block, int64_t index, Range tile, Range columns) {
+      transform_outputs(launch, tile, columns,
+                        sums_.in(launch, block) + index * out_[1] + columns.begin);
     });
   }
 
-  void transform_inputs(const Launch& launch, Range range, float* inputs) const {
+  template <class Body>
+  void for_each_tile(const Launch& launch, int64_t channels, Body body) const {
+    const int64_t longest = blocks_.largest();
+    const Split parts(channels, kWinogradChannels, divide_up(wanted_tasks_, tiles()));
+    parallel_for(launch, blocks_.parts() * longest * parts.parts(), [&](int64_t task, int) {
+      const int64_t block = task / parts.parts() / longest;
+      const int64_t index = task / parts.parts() % longest;
+      const int64_t tile = blocks_[block].begin + index;
+      if (tile < blocks_[block].end)
+        body(block, index, {tile, tile + 1}, parts[task % parts.parts()]);
+    });
+  }
+
+  void transform_inputs(const Launch& launch, Range range, Range part, float* inputs) const {
     const int64_t channels = in_[1];
     const float* zeros = zeros_.in(launch);
     std::array<const float*, 36> pixels;
@@ -109,17 +147,17 @@ class Winograd {
       for (int64_t y = top; y < top + side_ + 2; ++y) {
         for (int64_t x = left; x < left + side_ + 2; ++x) {
           const bool inside = y >= 0 && y < in_[2] && x >= 0 && x < in_[3];
-          *pixel++ = inside ? image + (y * in_[3] + x) * channels : zeros;
+          *pixel++ = inside ? image + (y * in_[3] + x) * channels + part.begin : zeros;
         }
       }
-      transforms_.transform_input(pixels.data(), {inputs, position_stride(channels), channels});
+      transforms_.transform_input(pixels.data(), {inputs, position_stride(channels), part.size()});
     }
   }
 
   // The lines of the result that a block is about to write, and those of the input that the next
   // one reads. A single image is left to the caches.
   std::array<Upcoming, 2> upcoming_for(const Launch& launch, Range block, Range columns) const {
-    if (out_[0] == 1 || columns.end < out_[1]) return {};
+    if (shared_ || out_[0] == 1 || columns.end < out_[1]) return {};
     const auto lines = [&](const float* first, const Shape& shape, int64_t begin, int64_t end) {
       const auto offset = [&](int64_t tile) {
         const Corner corner = corner_of(std::min(round_up(tile, grid_.width), tiles()));
@@ -133,34 +171,38 @@ class Winograd {
             lines(launch.input(ProductOp::kX), in_, block.end, block.end + block.size())};
   }
 
-  void multiply(const Launch& launch, Range block, const float* inputs, Range columns,
-                int worker) const {
+  void multiply(const Launch& launch, const Share& share, const float* inputs, float* sums) const {
+    const Range columns = share.columns;
     const int64_t depth = in_[1];
     const int64_t weight_stride = round_up(out_[1], simd_.panel_width) * depth;
     const float* weights = launch.input(ProductOp::kWeight) + columns.begin * depth;
-    float* sums = sums_.in(launch, worker);
-    const int64_t sum_stride = position_stride(columns.size());
-    const auto upcoming = upcoming_for(launch, block, columns);
-    GemmBlock gemm{.rows = block.size(),
+    const auto upcoming = upcoming_for(launch, share.tiles, columns);
+    GemmBlock gemm{.rows = share.tiles.size(),
                    .columns = columns.size(),
                    .length = depth,
                    .a_stride = depth,
                    .panel_stride = depth * simd_.panel_width,
-                   .out_stride = columns.size()};
-    for (int64_t p = 0; p < positions(); ++p) {
+                   .out_stride = sum_columns_};
+    for (int64_t p = share.positions.begin; p < share.positions.end; ++p) {
       gemm.a = inputs + p * position_stride(depth);
       gemm.panels = weights + p * weight_stride;
       gemm.next_panel =
-          p + 1 < positions() ? gemm.panels + weight_stride : weights + columns.size() * depth;
-      gemm.out = sums + p * sum_stride;
+          p + 1 < share.positions.end
+              ? gemm.panels + weight_stride
+              : weights + share.positions.begin * weight_stride + columns.size() * depth;
+      gemm.out = sums + p * position_stride(sum_columns_);
       for (size_t i = 0; i < upcoming.size(); ++i) {
-        const int64_t share = divide_up(upcoming[i].elements, positions());
-        gemm.upcoming[i] = {upcoming[i].first + p * share, share};
+        const int64_t part = divide_up(upcoming[i].elements, positions());
+        gemm.upcoming[i] = {upcoming[i].first + p * part, part};
       }
+      if (shared_) gemm.upcoming[0] = {gemm.a + position_stride(depth), gemm.rows * depth};
       simd_.gemm(gemm);
     }
-    for (int64_t tile = block.begin; tile < block.end; ++tile, sums += columns.size()) {
-      transforms_.transform_output({sums, sum_stride, columns.size()},
+  }
+
+  void transform_outputs(const Launch& launch, Range range, Range columns, float* sums) const {
+    for (int64_t tile = range.begin; tile < range.end; ++tile, sums += sum_columns_) {
+      transforms_.transform_output({sums, position_stride(sum_columns_), columns.size()},
                                    output_of(launch, corner_of(tile), columns.begin));
     }
   }
@@ -187,9 +229,12 @@ class Winograd {
   Activation activation_;
   int64_t side_;
   Size2d grid_;
+  /// Whether threads share blocks, instead of each taking whole ones.
+  bool shared_;
   Split blocks_;
   Split columns_;
-  bool shared_inputs_;
+  int64_t sum_columns_;
+  int64_t wanted_tasks_;
   ScratchLayout scratch_;
   ScratchLayout::Array<float> zeros_;
   ScratchLayout::Array<float> inputs_;
