@@ -8,7 +8,7 @@ namespace tenscope::testing {
 
 TEST_CASE("every op matches the reference, on each kernel set and SIMD target") {
   for (const std::string& kernels : kernel_sets()) {
-    for (const int threads : {1, 2, 7}) {
+    for (const int threads : {1, 2, 7, 64}) {
       CAPTURE(kernels);
       CAPTURE(threads);
       const OpCheck check = check_all_ops({.kernels = kernels, .threads = threads});
@@ -16,8 +16,8 @@ TEST_CASE("every op matches the reference, on each kernel set and SIMD target") 
 
       const auto blas = {"sgemm",         "im2col_sgemm",   "sgemm_attention", "eigen", "copy",
                          "grouped_sgemm", "depthwise_rows", "gather",          "scalar"};
-      const auto tuned = {"packed_gemm", "indirect_gemm",   "winograd_f2",
-                          "winograd_f4", "tiled_attention", "simd"};
+      const auto tuned = {"packed_gemm",     "indirect_gemm", "winograd_f2", "winograd_f4",
+                          "tiled_attention", "simd",          "depthwise",   "grouped_gemm"};
       for (const std::string name : kernels == "blas" ? blas : tuned) {
         CHECK_MESSAGE(check.kernels.contains(name), "no case reaches ", name);
       }

@@ -59,6 +59,7 @@ class CpuQueue final : public Queue {
   // finds what it wrote in the step before in its own cache. Then it helps with the others' shares,
   // so a thread that wakes late only does less.
   void run(int64_t tasks, FunctionRef<void(int64_t, int)> body) {
+    most_tasks_ = std::max(most_tasks_, tasks);
     const auto workers = static_cast<int>(std::min<int64_t>(threads_, tasks));
     for (int worker = 0; worker < workers; ++worker) {
       const Range range = Split(tasks, 1, workers)[worker];
@@ -77,6 +78,8 @@ class CpuQueue final : public Queue {
     team_.run(workers, work);
   }
 
+  int64_t most_tasks() const { return most_tasks_; }
+
  private:
   struct alignas(64) Share {
     std::atomic<int64_t> next = 0;
@@ -90,6 +93,7 @@ class CpuQueue final : public Queue {
   };
 
   int threads_;
+  int64_t most_tasks_ = 0;
   std::vector<Share> shares_;
   Team team_;
 };
@@ -102,6 +106,8 @@ int pool_thread_limit() {
   return static_cast<int>(
       tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism));
 }
+
+int64_t most_tasks(const Queue& queue) { return static_cast<const CpuQueue&>(queue).most_tasks(); }
 
 void parallel_for(const Launch& launch, int64_t tasks, FunctionRef<void(int64_t, int)> body) {
   static_cast<CpuQueue&>(launch.queue).run(tasks, body);

@@ -19,6 +19,9 @@ int pool_thread_limit();
 /// profiling session.
 void parallel_for(const Launch& launch, int64_t tasks, FunctionRef<void(int64_t, int)> body);
 
+/// The most tasks that one `parallel_for` on the queue has had.
+int64_t most_tasks(const Queue& queue);
+
 /// Elements of light work that repay handing a task to another thread.
 inline constexpr int64_t kTaskElements = 16384;
 

@@ -13,7 +13,7 @@ class Attention {
       : simd_(tuned.simd),
         at_(layout),
         padded_keys_(round_up(at_.keys, simd_.panel_width)),
-        queries_(at_.queries, tuning::kAttentionRows, divide_up(tuned.threads, at_.heads_in_all)),
+        queries_(at_.queries, kTileRows, divide_up(2 * tuned.threads - 1, at_.heads_in_all)),
         keys_(scratch_.add<float>(padded_keys_ * at_.depth, tuned.threads)),
         values_(scratch_.add<float>(round_up(at_.value_depth, simd_.panel_width) * at_.keys,
                                     tuned.threads)),
