@@ -9,6 +9,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 RECIPE = (
     HERE / "export.py",
+    HERE / "subjects.py",
     HERE / "requirements.txt",
     HERE / "../../tests/support/torch_models.py",
 )

@@ -12,9 +12,9 @@ from pathlib import Path
 from cases import HERE, Absent, Case
 from contestants import PEERS, Entrant
 from contests import Contests, plain
+from subjects import BUILT_IN, IMPORTED, TOKENS
 
-MODELS = ["resnet18", "resnet50", "vit_b_16", "vit_l_16"]
-PARTS = ["latency", "memory", "load"]
+PARTS = ["latency", "memory", "load", "import"]
 
 
 def count(text: str) -> int:
@@ -47,7 +47,12 @@ def parse_flags() -> argparse.Namespace:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tenscope/peer-graphs")
     runner = HERE.parents[1] / "build/bin/peer_runner"
     add = parser.add_argument
-    add("--models", type=some_of(MODELS), default=",".join(MODELS[:3]), help="models")
+    add(
+        "--models",
+        type=some_of(BUILT_IN + IMPORTED),
+        default=",".join(BUILT_IN[:3] + IMPORTED),
+        help="models",
+    )
     add("--batch-sizes", type=counts, default="1,8", help="images a run")
     add("--threads", type=counts, default="1,2", help="thread counts")
     add("--peers", type=some_of([*PEERS]), default=",".join(PEERS), help="in the latency table")
@@ -81,7 +86,12 @@ def print_tables(flags: argparse.Namespace, cases: list[Case], contests: Contest
     )
     if "latency" in flags.parts:
         columns = ["tenscope", *(PEERS[name][0].title for name in flags.peers)]
-        print_table(f"Latency in fp32 at 224x224. {ratios}", columns, cases, contests.latency)
+        caption = f"Latency in fp32, at 224x224 or {TOKENS} tokens. "
+        print_table(caption + ratios, columns, cases, contests.latency)
+    built_in = [case for case in cases if case.model in BUILT_IN]
+    if "import" in flags.parts:
+        caption = "The same graph imported from ONNX: its time over the built-in model's. "
+        print_table(caption, ["Built in", "Imported"], built_in, contests.imported)
     if "memory" in flags.parts:
         caption = (
             "Peak resident MiB of a fresh process that loads the model and runs it twice. Winograd "
@@ -117,7 +127,8 @@ def main() -> int:
     if flags.export_only:
         suffixes = [".safetensors", ".images", ".logits", ".onnx"]
         for case in cases:
-            case.files(*suffixes, *[".param"] * ("ncnn" in flags.peers))
+            for_ncnn = "ncnn" in flags.peers and case.model != "minilm"
+            case.files(*suffixes, *[".param"] * for_ncnn)
         return 0
     ours = Entrant("tenscope", ".safetensors", (str(flags.runner.resolve()),))
     contests = Contests(ours, flags.peers, flags.rounds, flags.turn_ms)

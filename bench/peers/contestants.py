@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy
 from cases import HERE, Absent, Case, last_line
+from subjects import IMPORTED
 
 MOST_RELATIVE_ERROR = 1e-4
 PR_SET_PDEATHSIG = 1
@@ -56,7 +57,8 @@ class Contestant:
     def __init__(self, entrant: Entrant, case: Case) -> None:
         self.entrant = entrant
         _, images, self._logits = case.files(".safetensors", ".images", ".logits")
-        (file,) = case.files(entrant.suffix)
+        imports = entrant.title == "tenscope" and case.model in IMPORTED
+        (file,) = case.files(".onnx" if imports else entrant.suffix)
         self._folder = tempfile.TemporaryDirectory()
         self._output = Path(self._folder.name, "output")
         self._log = Path(self._folder.name, "log")

@@ -1,11 +1,11 @@
-"""The three comparisons. Each gives the rows of a Markdown table."""
+"""The comparisons. Each gives the rows of a Markdown table."""
 
 import re
 import statistics
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy
 from cases import Absent, Case
@@ -51,9 +51,15 @@ class Contests:
     failed: bool = False  # tenscope is absent from a case, or an output disagrees
 
     def latency(self, case: Case) -> list[str]:
+        return self._race(case, [PEERS[name] for name in self.peers])
+
+    def imported(self, case: Case) -> list[str]:
+        return self._race(case, [[replace(self.ours, suffix=".onnx", variant="from ONNX")]])
+
+    def _race(self, case: Case, rivals: list[list[Entrant]]) -> list[str]:
+        """Each rival is a list of variants, of which the fastest runs."""
         with ExitStack() as stack:
-            field_of = {self.ours.title: [self.ours]} | {name: PEERS[name] for name in self.peers}
-            chosen = [self._best(variants, case, stack) for variants in field_of.values()]
+            chosen = [self._best(variants, case, stack) for variants in [[self.ours], *rivals]]
             running = {each.entrant: each for each in chosen if each}
             times: dict[Entrant, list[float]] = {entrant: [] for entrant in running}
             for entrant in in_turns(list(running), self.rounds if self.ours in times else 0):
@@ -133,6 +139,6 @@ class Contests:
         try:
             yield
         except (Absent, BrokenPipeError) as reason:
-            self.failed |= entrant == self.ours or isinstance(reason, Disagrees)
+            self.failed |= entrant.title == self.ours.title or isinstance(reason, Disagrees)
             name = f"{entrant.title} ({entrant.variant})" if entrant.variant else entrant.title
             self.notes.append(plain(f"{name} is absent from {case}: {reason}"))

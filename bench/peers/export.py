@@ -1,18 +1,22 @@
 """export.py MODEL BATCH FILE...: writes files of a case. Their suffixes say which.
 
-Every file comes from torchvision's graph with the same seeded weights and images.
+An image model's files all come from torchvision's graph, with the same seeded weights and images.
+MiniLM's are the published ones, with seeded token ids.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 import torchvision
 from safetensors.torch import load_file
+from subjects import MINILM, MINILM_ONNX, TOKENS
 from torch_models import randomize, save_weights
 
 
@@ -57,17 +61,39 @@ def write(model: Any, images: Any, path: Path) -> None:
             sys.exit(f"{path.name}: unknown kind of file")
 
 
+def write_minilm(batch: int, path: Path) -> None:
+    import huggingface_hub
+    import transformers
+
+    model = transformers.AutoModel.from_pretrained(MINILM).eval()
+    seeded = torch.Generator().manual_seed(0)
+    ids = torch.randint(model.config.vocab_size, (batch, TOKENS), generator=seeded)
+    match path.suffix:
+        case ".logits":
+            model(ids).last_hidden_state.numpy().tofile(path)
+        case ".onnx":
+            shutil.copyfile(huggingface_hub.hf_hub_download(MINILM_ONNX, "onnx/model.onnx"), path)
+        case ".param":
+            sys.exit("only image models are converted for ncnn")
+        case _:
+            write(model, ids, path)
+
+
 def main() -> None:
     name, batch, *paths = sys.argv[1:]
     # PyTorch's fused attention op is one that no converter knows.
     torch.backends.mha.set_fastpath_enabled(False)
     torch.set_grad_enabled(False)
-    model = load_model(name, Path(paths[0]).with_name("model.safetensors"))
-    images = torch.randn(int(batch), 3, 224, 224, generator=torch.Generator().manual_seed(0))
+    if name == "minilm":
+        write_file = partial(write_minilm, int(batch))
+    else:
+        model = load_model(name, Path(paths[0]).with_name("model.safetensors"))
+        images = torch.randn(int(batch), 3, 224, 224, generator=torch.Generator().manual_seed(0))
+        write_file = partial(write, model, images)
     for path in map(Path, paths):
         # Only whole files enter the cache.
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            write(model, images, Path(folder, path.name))
+            write_file(Path(folder, path.name))
             for made in sorted(Path(folder).iterdir(), key=lambda made: made.name == path.name):
                 os.replace(made, path.with_name(made.name))
 

@@ -8,12 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from subjects import MINILM
+
 
 @dataclass(frozen=True)
 class Job:
     model: str
     file: Path
-    images: Any
+    inputs: dict[str, Any]
     threads: int
 
 
@@ -34,8 +36,13 @@ def onnx_runtime() -> Runtime:
         options.intra_op_num_threads = job.threads
         options.inter_op_num_threads = 1
         options.add_session_config_entry("session.set_denormal_as_zero", "1")
+        if job.model == "minilm":
+            for name, size in zip(
+                ("batch_size", "sequence_length"), job.inputs["input_ids"].shape, strict=True
+            ):
+                options.add_free_dimension_override_by_name(name, size)
         session = onnxruntime.InferenceSession(job.file, options, ["CPUExecutionProvider"])
-        return lambda: session.run(None, {"images": job.images})[0]
+        return lambda: session.run(None, job.inputs)[0]
 
     return onnxruntime.__version__, load
 
@@ -56,14 +63,16 @@ def open_vino(pinned: bool) -> Runtime:
             "CPU_DENORMALS_OPTIMIZATION": True,
         }
         core = openvino.Core()
+        graph = core.read_model(job.file)
+        graph.reshape({name: list(values.shape) for name, values in job.inputs.items()})
         # It prefers one thread a core, and uses fewer threads than asked where cores are few.
         for siblings in (False, True):
             settings["ENABLE_HYPER_THREADING"] = siblings
-            compiled = core.compile_model(job.file, "CPU", settings)
+            compiled = core.compile_model(graph, "CPU", settings)
             threads = compiled.get_property("INFERENCE_NUM_THREADS")
             if threads == job.threads:
                 request = compiled.create_infer_request()
-                return lambda: request.infer([job.images], share_inputs=True, share_outputs=True)[0]
+                return lambda: request.infer(job.inputs, share_inputs=True, share_outputs=True)[0]
         sys.exit(f"it takes {threads} threads when given {job.threads}")
 
     return openvino.__version__.split("-")[0], load
@@ -90,7 +99,7 @@ def tencent_ncnn() -> Runtime:
             return logits.numpy().copy()
 
         # Its graphs take one image at a time.
-        return lambda: [classify(image) for image in job.images]
+        return lambda: [classify(image) for image in job.inputs["images"]]
 
     return ncnn.__version__, load
 
@@ -100,9 +109,25 @@ def py_torch(channels_last: bool) -> Runtime:
     import torchvision
     from safetensors.torch import load_file
 
+    def load_minilm(job: Job) -> Run:
+        import transformers
+
+        model = transformers.AutoModel.from_pretrained(MINILM, add_pooling_layer=False).eval()
+        for parameter in model.parameters():
+            parameter.data = parameter.data.clone()
+        inputs = {name: torch.from_numpy(values) for name, values in job.inputs.items()}
+
+        def run() -> object:
+            with torch.inference_mode():
+                return model(**inputs).last_hidden_state.numpy()
+
+        return run
+
     def load(job: Job) -> Run:
         torch.set_num_threads(job.threads)
         torch.set_flush_denormal(True)
+        if job.model == "minilm":
+            return load_minilm(job)
         with torch.device("meta"):
             model = torchvision.models.get_model(job.model)
         # Copies, since tensors in a mapped file are not aligned as PyTorch's own are.
@@ -110,7 +135,7 @@ def py_torch(channels_last: bool) -> Runtime:
         model.load_state_dict(weights, assign=True)
         layout = torch.channels_last if channels_last else torch.contiguous_format
         model = model.eval().to(memory_format=layout)
-        images = torch.from_numpy(job.images).contiguous(memory_format=layout)
+        images = torch.from_numpy(job.inputs["images"]).contiguous(memory_format=layout)
 
         def run() -> object:
             with torch.inference_mode():

@@ -6,7 +6,7 @@ It prints "ready", then answers each line of its input with one line:
   load      the milliseconds from FILE to the first result, which it writes to OUTPUT
   run MS    runs until MS milliseconds have passed, and gives the time of each run
 
-INPUT and OUTPUT hold raw floats. On a failure it exits, with the reason last on stderr.
+INPUT and OUTPUT hold raw numbers. On a failure it exits, with the reason last on stderr.
 """
 
 import os
@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy
 from runtimes import RUNTIMES, Job
+from subjects import read_inputs
 
 
 def ms_since(start: float) -> float:
@@ -38,7 +39,7 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     name, model, file, source, output, batch, threads = sys.argv[1:]
-    images = numpy.fromfile(source, numpy.float32).reshape(int(batch), 3, 224, 224)
+    inputs = read_inputs(model, Path(source), int(batch))
     print("ready", file=answers)
     for command, *arguments in map(str.split, sys.stdin):
         if command == "version":
@@ -46,7 +47,7 @@ def main() -> None:
             print(version, file=answers)
         elif command == "load":
             start = time.perf_counter()
-            run = load(Job(model, Path(file), images, int(threads)))
+            run = load(Job(model, Path(file), inputs, int(threads)))
             logits = run()
             load_ms = ms_since(start)
             numpy.asarray(logits, numpy.float32).tofile(output)

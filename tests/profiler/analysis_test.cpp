@@ -229,6 +229,21 @@ TEST_CASE("a change that was not tried gets a gain from the run's own figures") 
   CHECK(precision.gain_bytes == 500);
 }
 
+TEST_CASE("a long run whose threads shared one core says so") {
+  const auto says_so = [](int threads, double run_ms, double cpu_percent) {
+    Result result = traced_result({gemm(0)});
+    result.threads = threads;
+    fill_latency(result, std::vector(5, run_ms));
+    result.utilization.cpu_percent = cpu_percent;
+    add_self_checks(result, {.type = "Release"});
+    return warns(result, "threads together got only");
+  };
+  CHECK(says_so(2, 40, 101));
+  CHECK_FALSE(says_so(2, 40, 190));
+  CHECK_FALSE(says_so(1, 40, 101));
+  CHECK_FALSE(says_so(2, 0.1, 101));
+}
+
 TEST_CASE("a result checks itself") {
   Result result = traced_result({gemm(0)});
   result.flops += 2;

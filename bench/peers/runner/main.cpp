@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "tenscope/detail/devices.hpp"
+#include "tenscope/detail/onnx.hpp"
 #include "tenscope/detail/snapshot.hpp"
 #include "tenscope/tenscope.hpp"
 
@@ -20,17 +21,42 @@ double ms_since(Clock::time_point start) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
 
+constexpr int64_t kTokens = 128;
+
+template <class T>
+Tensor read_raw(const char* path, const Shape& shape) {
+  Tensor tensor = Tensor::empty(shape, detail::dtype_of<T>());
+  std::ifstream file(path, std::ios::binary);
+  if (!file.read(reinterpret_cast<char*>(tensor.data<T>().data()), tensor.bytes())) {
+    throw InvalidInput(fmt::format("{}: cannot read {} bytes", path, tensor.bytes()));
+  }
+  return tensor;
+}
+
+// As subjects.py reads them.
+NamedTensors read_inputs(const std::string& name, const char* path, int64_t batch) {
+  if (name == "minilm") {
+    const Tensor ids = read_raw<int64_t>(path, {batch, kTokens});
+    return {{"input_ids", ids},
+            {"attention_mask", Tensor::full(ids.shape(), 1).to(DType::i64)},
+            {"token_type_ids", Tensor::zeros(ids.shape()).to(DType::i64)}};
+  }
+  return {{"images", read_raw<float>(path, {batch, 3, 224, 224})}};
+}
+
 class Runner {
  public:
-  /// MODEL WEIGHTS INPUT OUTPUT BATCH THREADS
+  /// MODEL FILE INPUT OUTPUT BATCH THREADS
   explicit Runner(std::span<char*> arguments)
       : name_(arguments[0]),
-        options_{.weights = arguments[1], .threads = std::stoi(arguments[5])},
+        options_{.threads = std::stoi(arguments[5])},
         output_path_(arguments[3]),
-        input_(Tensor::empty({std::stoll(arguments[4]), 3, 224, 224})) {
-    std::ifstream file(arguments[2], std::ios::binary);
-    if (!file.read(reinterpret_cast<char*>(input_.data().data()), input_.bytes())) {
-      throw InvalidInput(fmt::format("{}: cannot read {} bytes", arguments[2], input_.bytes()));
+        inputs_(read_inputs(name_, arguments[2], std::stoll(arguments[4]))) {
+    if (detail::is_onnx_path(arguments[1])) {
+      name_ = arguments[1];
+    } else {
+      options_.weights = arguments[1];
+      inputs_ = {{"input", inputs_.at("images")}};
     }
   }
 
@@ -51,10 +77,11 @@ class Runner {
 
   double load_ms() {
     const auto start = Clock::now();
-    output_ = model_.emplace(load_model(name_, options_)).run(input_);
+    outputs_ = model_.emplace(load_model(name_, options_)).run_named(inputs_);
     const double ms = ms_since(start);
+    const Tensor& output = outputs_.at(model_->output_names().front());
     std::ofstream file(output_path_, std::ios::binary);
-    if (!file.write(reinterpret_cast<char*>(output_.data().data()), output_.bytes()).flush()) {
+    if (!file.write(reinterpret_cast<char*>(output.data().data()), output.bytes()).flush()) {
       throw InvalidInput(fmt::format("{}: cannot be written", output_path_));
     }
     return ms;
@@ -66,7 +93,7 @@ class Runner {
     const auto turn = Clock::now();
     do {
       const auto start = Clock::now();
-      model_->run(input_, output_);
+      model_->run_named(inputs_, outputs_);
       times_ms.push_back(ms_since(start));
     } while (ms_since(turn) < turn_ms);
     return fmt::to_string(fmt::join(times_ms, " "));
@@ -77,7 +104,7 @@ class Runner {
     Profiler profiler;
     const Profiler::Binding binding(profiler);
     const Model model = load_model(name_, options_);
-    model.prepare(input_.shape());
+    model.run_named(inputs_);
     profiler.reset();
     const Report report = profiler.report();
     const auto& memory = report.results.at(0).memory_bytes;
@@ -88,8 +115,8 @@ class Runner {
   std::string name_;
   ModelOptions options_;
   std::string output_path_;
-  Tensor input_;
-  Tensor output_;
+  NamedTensors inputs_;
+  NamedTensors outputs_;
   std::optional<Model> model_;
 };
 

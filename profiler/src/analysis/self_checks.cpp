@@ -73,12 +73,20 @@ Warning check_throttling(const Result& result) {
                      format_number(*result.utilization.throttled_percent));
 }
 
-/// A run on the CPU keeps at least one thread busy all the time.
+/// A run on the CPU keeps at least one thread busy all the time, and a long one keeps several.
 Warning check_cpu_share(const Result& result) {
-  const double percent = result.utilization.cpu_percent.value_or(100);
-  if (!is_model_run(result) || on_gpu(result) || !(percent < 85)) return {};
-  return fmt::format("The process got only {:.0f}% of a core, so other work has slowed it.",
-                     percent);
+  if (!is_model_run(result) || on_gpu(result) || !result.utilization.cpu_percent) return {};
+  const double percent = *result.utilization.cpu_percent;
+  if (percent < 85) {
+    return fmt::format("The process got only {:.0f}% of a core, so other work has slowed it.",
+                       percent);
+  }
+  const bool is_long = result.latency_ms && result.latency_ms->p50 > 5;
+  if (result.threads < 2 || !is_long || !(percent < 125)) return {};
+  return fmt::format(
+      "{} threads together got only {:.0f}% of a core: they took turns on one, or the ops could "
+      "not be shared out.",
+      result.threads, percent);
 }
 
 Warning check_traced_speed(const Result& result) {
