@@ -1,45 +1,24 @@
-// Exporters put reshapes and transposes between a product and its scale, bias or residual. A chain
-// of such views is followed on a probe: a row-major tensor whose strides show where each element
-// has gone.
+// Exporters put reshapes and transposes around a product, between it and its scale, bias or
+// residual. Moving them out of the way lets those fuse, and saves the copies.
 #include <unordered_map>
 
+#include "onnx/arrangement.hpp"
 #include "onnx/patterns.hpp"
 
 namespace tenscope::detail::onnx {
 namespace {
 
-// A value that has the elements of `base`, arranged as in `probe`.
+// A value that has the elements of `base`.
 struct Form {
-  explicit Form(Tensor value)
-      : base(std::move(value)), probe(make_typed_constant(type_of(base), [](auto) {})) {}
+  explicit Form(Tensor value) : base(std::move(value)), arrangement(base.shape()) {}
 
   Tensor base;
-  Tensor probe;
+  Arrangement arrangement;
   /// What gives `base`, in new values, if that is a product with constant weights.
   std::optional<Call> product;
   int folds = 0;
 
-  /// Takes in one more view, if that only rearranges the elements.
-  bool follow(const ViewOp& view) {
-    const Tensor next = view.replay(probe);
-    const bool rearranges = next.shares_storage_with(probe) && next.elements() > 0 &&
-                            next.elements() == probe.elements() && is_dense(next, order_of(next));
-    if (rearranges) probe = next;
-    return rearranges;
-  }
-
-  /// From the shape of `base` to that of the value: at most one reshape and one permutation.
-  Tensor arranged(const Tensor& like_base) const {
-    const Order order = order_of(probe);
-    Order inverse = order;
-    for (int i = 0; i < order.rank(); ++i) inverse[static_cast<int>(order[i])] = i;
-    return permuted(reshaped(like_base, probe.permute(order).shape()), inverse);
-  }
-
-  /// The other way, for an operand that broadcasts to the value.
-  Tensor restored(const Tensor& operand) const {
-    return reshaped(permuted(expanded(operand, probe.shape()), order_of(probe)), base.shape());
-  }
+  Tensor value() const { return arrangement.apply(base); }
 };
 
 // The constant as one value for each channel of the product, or nothing if it varies otherwise.
@@ -57,7 +36,7 @@ Tensor per_channel(Tensor constant, const Call& product) {
 bool fold_constant(Form& form, Call& product, Arithmetic arithmetic, const Tensor& constant) {
   // Each makes the recipe of the weight longer.
   constexpr int kMostFolds = 4;
-  const Tensor values = per_channel(form.restored(constant), product);
+  const Tensor values = per_channel(form.arrangement.undo(constant), product);
   if (!values.defined() || form.folds == kMostFolds) return false;
   ++form.folds;
   Tensor& weight = product.inputs[ProductOp::kWeight];
@@ -82,7 +61,7 @@ class Folder {
     if (const auto activation = Rewriting::as<ActivationOp>(node)) {
       const std::optional<Form> form = take(graph, node.inputs[0]);
       if (!form || !form->product) return {};
-      return form->arranged(activated(activation.op->activation, form->base));
+      return form->arrangement.apply(activated(activation.op->activation, form->base));
     }
     const Arithmetical made = Rewriting::as<ArithmeticOp>(node);
     if (!is(made, Arithmetic::add) && !is(made, Arithmetic::multiply)) return {};
@@ -104,22 +83,33 @@ class Folder {
   }
 
   Tensor keep(int id, Form form) {
-    const Form& kept = forms_.emplace(id, std::move(form)).first->second;
-    return kept.arranged(kept.base);
+    return forms_.emplace(id, std::move(form)).first->second.value();
   }
 
   Tensor merge_view(const Rewriting& graph, const Rewriting::Made<ViewOp>& view, int id) {
-    std::optional<Form> form = take(graph, view.inputs[0]);
-    if (form && form->follow(*view.op)) return keep(id, std::move(*form));
-    Form fresh(graph.now(view.inputs[0]));
-    return fresh.follow(*view.op) ? keep(id, std::move(fresh)) : Tensor();
+    Form form = take(graph, view.inputs[0]).value_or(Form(graph.now(view.inputs[0])));
+    if (form.arrangement.follow(view.op->replay)) return keep(id, std::move(form));
+    // A later view may undo the last reshape, so the next chain starts before it.
+    const Arrangement rest = form.arrangement.split_last_reshape();
+    Form next(form.value());
+    next.arrangement = rest;
+    return next.arrangement.follow(view.op->replay) ? keep(id, std::move(next)) : Tensor();
   }
 
   Tensor start_product(const Rewriting& graph, Call product, int id) {
     const auto varies = [](const Tensor& input) { return symbol_id(input) >= 0; };
     if (std::any_of(product.inputs.begin() + 1, product.inputs.end(), varies)) return {};
-    product.inputs[ProductOp::kX] = graph.now(product.inputs[ProductOp::kX]);
+    Tensor& x = product.inputs[ProductOp::kX];
+    // A linear layer takes its rows in any order. PyTorch's attention module puts the tokens before
+    // the batch on the way in, and back on the way out.
+    std::optional<Arrangement::Rows> sorted;
+    if (const std::optional<Form> source = take(graph, x);
+        source && Rewriting::as<LinearOp>(product)) {
+      sorted = source->arrangement.rows_in_source_order(source->base, product.output.shape[-1]);
+    }
+    x = sorted ? sorted->rows : graph.now(x);
     Form form(apply(product.op, product.inputs, {}));
+    if (sorted) form.arrangement = sorted->back;
     form.product = std::move(product);
     return keep(id, std::move(form));
   }
@@ -132,8 +122,8 @@ class Folder {
       const bool folded = fold_constant(*form, *form->product, made.op->arithmetic, other);
       return folded ? keep(id, std::move(*form)) : Tensor();
     }
-    if (!is(made, Arithmetic::add) || other.shape() != form->probe.shape()) return {};
-    return form->arranged(form->base + form->restored(other));
+    if (!is(made, Arithmetic::add) || other.shape() != form->arrangement.shape()) return {};
+    return form->arrangement.apply(form->base + form->arrangement.undo(other));
   }
 
   std::unordered_map<int, Form> forms_;

@@ -46,6 +46,10 @@ Tensor logical_not(const Tensor& x) { return compared(Comparison::equal, x, scal
 Tensor is_nan(const Tensor& x) { return logical_not(compared(Comparison::equal, x, x)); }
 
 Tensor matrix_product(const Tensor& a, const Tensor& b) {
+  if (const int inner = b.rank() == 1 ? 0 : -2; a.size(-1) == 0 && b.size(inner) == 0) {
+    // A sum of nothing is zero, and our products need something to sum.
+    return matmul(padded_along(a, -1, {0, 1}, 0), padded_along(b, inner, {0, 1}, 0), {});
+  }
   if (is_constant(b) && b.rank() == 2) return linear(a, b.transpose(0, 1));
   const auto leading = [](const Tensor& x) { return sub_shape(x.shape(), 0, x.rank() - 2); };
   // `matmul` would put views between the operands and the product, and hide a pattern.
@@ -59,6 +63,14 @@ Tensor padded(const Tensor& x, const Shape& before, const Shape& after, double v
   const auto is_zero = [](int64_t count) { return count == 0; };
   if (std::ranges::all_of(before, is_zero) && std::ranges::all_of(after, is_zero)) return x;
   return apply(std::make_shared<PadOp>(before, after, value), {x}, {});
+}
+
+Tensor padded_along(const Tensor& x, int axis, std::pair<int64_t, int64_t> counts, double value) {
+  Shape before(std::vector<int64_t>(x.rank(), 0));
+  Shape after = before;
+  before[axis] = counts.first;
+  after[axis] = counts.second;
+  return padded(x, before, after, value);
 }
 
 Tensor reshaped(const Tensor& x, const Shape& shape) {

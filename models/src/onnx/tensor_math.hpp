@@ -21,6 +21,8 @@ Tensor is_nan(const Tensor& x);
 Tensor matrix_product(const Tensor& a, const Tensor& b);
 /// Adds `before` and `after` elements of `value` along each axis.
 Tensor padded(const Tensor& x, const Shape& before, const Shape& after, double value);
+/// The same along one axis.
+Tensor padded_along(const Tensor& x, int axis, std::pair<int64_t, int64_t> counts, double value);
 
 // Views that add nothing to a graph when they change nothing.
 Tensor reshaped(const Tensor& x, const Shape& shape);

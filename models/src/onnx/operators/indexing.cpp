@@ -114,6 +114,22 @@ double pad_value(const NodeCall& call) {
   return value;
 }
 
+// Takes off as many elements as the negative pads say.
+Tensor cropped(Tensor x, const Shape& before, const Shape& after) {
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const int64_t begin = std::max<int64_t>(-before[axis], 0);
+    const int64_t end = x.size(axis) - std::max<int64_t>(-after[axis], 0);
+    if (end < begin) refuse("the pads take more from axis {} than it has", axis);
+    if (end - begin != x.size(axis)) x = x.slice(axis, begin, end);
+  }
+  return x;
+}
+
+Shape positive_part(Shape pads) {
+  for (int axis = 0; axis < pads.rank(); ++axis) pads[axis] = std::max<int64_t>(pads[axis], 0);
+  return pads;
+}
+
 Results pad(const NodeCall& call) {
   Tensor x = call[0];
   const std::string_view mode = call.choice("mode", {"constant", "edge", "reflect", "wrap"});
@@ -122,20 +138,17 @@ Results pad(const NodeCall& call) {
   require_count("pads", pads.size(), 2 * axes.size());
   Shape before(Integers(x.rank(), 0));
   Shape after = before;
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const int axis = axes[i];
-    const int64_t size = x.size(axis);
-    const int64_t leading = checked_size("a pad", pads[i], -size);
-    const int64_t trailing = checked_size("a pad", pads[axes.size() + i], -size);
-    before[axis] = std::max<int64_t>(leading, 0);
-    after[axis] = std::max<int64_t>(trailing, 0);
-    // A negative pad crops.
-    if (std::min(leading, trailing) < 0) {
-      x = x.slice(axis, before[axis] - leading, size + trailing - after[axis]);
-    }
-    if (mode != "constant") x = padded_from_itself(x, axis, before[axis], after[axis], mode);
+  for (size_t i = 0; i < pads.size(); ++i) {
+    (i < axes.size() ? before : after)[axes[i % axes.size()]] =
+        checked_size("a pad", pads[i], INT32_MIN);
   }
-  return mode == "constant" ? padded(x, before, after, pad_value(call)) : x;
+  const Shape leading = positive_part(before);
+  const Shape trailing = positive_part(after);
+  if (mode == "constant")
+    return cropped(padded(x, leading, trailing, pad_value(call)), before, after);
+  x = cropped(x, before, after);
+  for (const int axis : axes) x = padded_from_itself(x, axis, leading[axis], trailing[axis], mode);
+  return x;
 }
 
 Results triangle(const NodeCall& call) {
@@ -155,12 +168,7 @@ Results cumulative_sum(const NodeCall& call) {
     return call.flag("reverse") ? sliced(tensor, axis, -1, -size - 1, -1) : tensor;
   };
   x = apply(std::make_shared<CumulativeSumOp>(axis), {in_order(x)}, {});
-  if (call.flag("exclusive")) {
-    const Shape after(Integers(x.rank(), 0));
-    Shape before = after;
-    before[axis] = 1;
-    x = padded(x, before, after, 0).slice(axis, 0, size);
-  }
+  if (call.flag("exclusive")) x = padded_along(x, axis, {1, 0}, 0).slice(axis, 0, size);
   return in_order(x);
 }
 

@@ -18,13 +18,13 @@ Results matrix_multiply(const NodeCall& call) {
 Tensor scaled(const Tensor& x, float factor) { return factor == 1 ? x : x * factor; }
 
 Results general_product(const NodeCall& call) {
-  const auto matrix = [&](size_t index, std::string_view transposed) {
-    const Tensor& x = call.typed(index, DType::f32);
-    if (x.rank() != 2) refuse("input {} is {}, but must be a matrix", index, to_string(x.shape()));
-    return call.flag(transposed) ? x.transpose(0, 1) : x;
-  };
-  const Tensor y =
-      scaled(matrix_product(matrix(0, "transA"), matrix(1, "transB")), call.real("alpha", 1));
+  const Tensor& a = call[0];
+  const Tensor& b = call.typed(1, DType::f32);
+  if (b.rank() != 2) refuse("input 1 is {}, but must be a matrix", to_string(b.shape()));
+  const Tensor product =
+      matrix_product(call.flag("transA") && a.rank() > 1 ? a.transpose(-1, -2) : a,
+                     call.flag("transB") ? b.transpose(0, 1) : b);
+  const Tensor y = scaled(product, call.real("alpha", 1));
   const float beta = call.real("beta", 1);
   if (!call.has(2) || beta == 0) return y;
   return y + expanded(scaled(call.typed(2, DType::f32), beta), y.shape());
@@ -64,11 +64,8 @@ Tensor attention_bias(const NodeCall& call, int64_t queries, int64_t keys) {
     } else {
       bias = call.typed(kMask, DType::f32);
     }
-    const Shape before(Integers(bias.rank(), 0));
-    Shape after = before;
     const int64_t missing = checked_size("the keys beyond the mask", keys - bias.size(-1), 0);
-    after[-1] = missing;
-    bias = padded(bias, before, after, kMasked);
+    bias = padded_along(bias, -1, {0, missing}, kMasked);
   }
 
   const auto number = [](int64_t value) { return integer_constant({}, {value}); };

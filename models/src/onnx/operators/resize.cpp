@@ -21,7 +21,8 @@ struct Filter {
                              {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
         cubic_a(call.real("cubic_coeff_a", -0.75F)),
         antialias(call.flag("antialias")),
-        exclude_outside(call.flag("exclude_outside")) {}
+        exclude_outside(call.flag("exclude_outside")),
+        aligns_whole_length(call.opset() >= 19) {}
 
   double weight(double distance) const {
     const double d = std::abs(distance);
@@ -42,6 +43,9 @@ struct Filter {
   double cubic_a;
   bool antialias;
   bool exclude_outside;
+  /// Whether the far corner is the last result, or lies at the length before it was rounded down.
+  /// The standard's cases have it one way in older opsets, and the other way in newer ones.
+  bool aligns_whole_length;
 };
 
 // The resizing of one axis.
@@ -67,8 +71,9 @@ struct Stretch {
       return centred + size / 2 * (1 - static_cast<double>(to) / exact_length);
     }
     if (how == "half_pixel") return centred;
-    const double single = how == kCrop ? 0.5 : 0;
-    const double offset = to > 1 ? x * (size - 1) / (exact_length - 1) : single * (size - 1);
+    const double length = filter.aligns_whole_length ? static_cast<double>(to) : exact_length;
+    const double single = how == kCrop ? (size - 1) / 2 : 0;
+    const double offset = to > 1 ? x * (size - 1) / (length - 1) : single;
     return crop_begin * (size - 1) + offset * (crop_end - crop_begin);
   }
 

@@ -165,6 +165,10 @@ Results average_pool(const NodeCall& call) {
     const int64_t begin = counts_padding ? 0 : slide.before;
     const int64_t end = slide.before + slide.size + (counts_padding ? slide.after : 0);
     if (begin == 0 && slide.before + slide.size + slide.overhang() <= end) continue;
+    // Here the standard's own case and ONNX Runtime divide by different counts.
+    if (counts_padding && slide.dilation > 1) {
+      refuse("ceil_mode with both dilations and count_include_pad is not supported");
+    }
     const Tensor table = real_table({slide.outputs}, [=](int64_t i) {
       const auto taps_below = [&](int64_t limit) {
         return std::clamp<int64_t>(divide_up(limit - i * slide.stride, slide.dilation), 0,
