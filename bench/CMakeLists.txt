@@ -37,6 +37,7 @@ target_compile_options(profile_models PRIVATE $<$<CONFIG:Release>:-O1>)
 find_package(benchmark REQUIRED)
 tenscope_add_program(tenscope_bench suites benchmark::benchmark ${CMAKE_DL_LIBS})
 target_include_directories(tenscope_bench PRIVATE ${PROJECT_SOURCE_DIR}/kernels/src)
+target_include_directories(tenscope_bench SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 add_library(tenscope_bench_eigen MODULE suites/eigen/eigen_gemm.cpp)

@@ -1,0 +1,164 @@
+// The standard's own cases: one node each, with its inputs and expected outputs.
+#include <doctest/doctest.h>
+#include <fmt/format.h>
+
+#include <map>
+#include <protozero/pbf_writer.hpp>
+
+#include "onnx/operators.hpp"
+#include "support/checks.hpp"
+#include "tenscope/error.hpp"
+#include "tenscope/model.hpp"
+
+namespace tenscope::testing {
+namespace {
+
+namespace fs = std::filesystem;
+using Files = std::vector<fs::path>;
+
+// Another folder holds, for instance, the cases of a newer release.
+const char* chosen_folder() { return std::getenv("TENSCOPE_ONNX_NODE_CASES"); }
+
+fs::path cases_folder() {
+  return chosen_folder() != nullptr ? chosen_folder() : "/usr/share/libonnx-testdata/data/node";
+}
+
+std::string manual() { return read_bytes(fixture("../../docs/onnx.md")); }
+
+Files numbered(const fs::path& test, std::string_view role) {
+  Files files;
+  const auto next = [&] {
+    return test / fmt::format("test_data_set_0/{}_{}.pb", role, files.size());
+  };
+  while (fs::exists(next())) files.push_back(next());
+  return files;
+}
+
+detail::onnx::StoredTensor read_tensor(const fs::path& path) {
+  const auto file = std::make_shared<const detail::InputFile>(path);
+  detail::onnx::FileWindow window(*file);
+  return detail::onnx::TensorReader(file).read({window, {0, file->size()}});
+}
+
+// A second graph at the end of a file is merged with the first.
+std::string with_initializers(std::string model, std::span<const fs::path> tensors) {
+  std::string graph;
+  for (const fs::path& path : tensors)
+    protozero::pbf_writer(graph).add_message(5, read_bytes(path));
+  protozero::pbf_writer(model).add_message(7, graph);
+  return model;
+}
+
+// With the tolerances of the standard's runner, but for results near zero.
+bool agrees(const Tensor& actual, const Tensor& expected) {
+  if (detail::type_of(actual) != detail::type_of(expected)) return false;
+  if (expected.dtype() != DType::f32) {
+    return std::ranges::equal(actual.to(DType::i64).data<const int64_t>(),
+                              expected.to(DType::i64).data<const int64_t>());
+  }
+  return std::ranges::equal(actual.to_vector(), expected.to_vector(), [](float a, float b) {
+    return a == b || (std::isnan(a) && std::isnan(b)) ||
+           (std::isfinite(b) && std::abs(a - b) <= 1e-6 + 1e-3 * std::abs(b));
+  });
+}
+
+// Inputs from `first_constant` on become initializers.
+void check_case(const fs::path& test, size_t first_constant, const ModelOptions& options) {
+  const Files inputs = numbered(test, "input");
+  const TempDir dir;
+  const fs::path path =
+      dir.write("model.onnx", with_initializers(read_bytes(test / "model.onnx"),
+                                                std::span(inputs).subspan(first_constant)));
+  const Model model = load_model(path.string(), options);
+  NamedTensors given;
+  for (const std::string& name : model.input_names()) {
+    given.emplace(name, read_tensor(inputs.at(given.size())).value.to(Device{}));
+  }
+  const NamedTensors results = model.run_named(given);
+  const Files outputs = numbered(test, "output");
+  REQUIRE(results.size() == outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    INFO("output ", i, " with ", options.kernels, ", constants from input ", first_constant);
+    CHECK(agrees(results.at(model.output_names()[i]), read_tensor(outputs[i]).value.to(Device{})));
+  }
+}
+
+// The reason for which the case is refused, or nothing.
+std::string outcome_of(const fs::path& test) {
+  const size_t inputs = numbered(test, "input").size();
+  std::string message;
+  for (const size_t first_constant : {inputs, std::min<size_t>(inputs, 1), size_t{0}}) {
+    message = message_of<Error>([&] {
+      check_case(test, first_constant, {.threads = 1});
+      check_case(test, first_constant, {.kernels = "blas", .threads = 1, .eager = true});
+      // Weights take other ways through the importer, and so do results that fold.
+      check_case(test, std::min<size_t>(first_constant, 1), {.threads = 1});
+      check_case(test, 0, {.threads = 1});
+    });
+    if (!contains(message, "must be known before the model runs")) break;
+  }
+  return message == "no exception" ? "" : message;
+}
+
+// The row of the manual's table that counts a refusal. There is none for an op and types that the
+// manual claims.
+std::string_view row_for(std::string_view message) {
+  constexpr std::string_view kOp = "Refused: another op";
+  constexpr std::string_view kType = "Refused: another type";
+  constexpr std::string_view kLimit = "Refused: a limit in the table of ops";
+  constexpr std::pair<std::string_view, std::string_view> kRows[] = {
+      {"quantised graphs are not supported", kOp},
+      {"control flow is not supported", kOp},
+      {"MaxPool with 2 outputs", kLimit},
+      {"BatchNormalization with 3 outputs", kLimit},
+      {"training mode is not supported", kLimit},
+      {"both dilations and count_include_pad", kLimit},
+      {"unsupported ops", kOp},
+      {"unsupported types", kType},
+      {"is not supported for this op", kType},
+      {"softmax_precision", kType},
+  };
+  for (const auto& [part, row] : kRows) {
+    if (contains(message, part)) return row;
+  }
+  return {};
+}
+
+TEST_CASE("each of the standard's node cases passes, or is refused for a documented reason" *
+          doctest::skip(!fs::exists(cases_folder()))) {
+  std::map<std::string_view, int> counts;
+  int total = 0;
+  for (const fs::directory_entry& test : fs::directory_iterator(cases_folder())) {
+    const std::string name = test.path().filename();
+    INFO(name);
+    const std::string refusal = outcome_of(test.path());
+    INFO(refusal);
+    const std::string_view row = refusal.empty() ? "Passed" : row_for(refusal);
+    CHECK_FALSE(row.empty());
+    if (chosen_folder() != nullptr && !refusal.empty()) fmt::print("{}: {}\n", name, refusal);
+    ++counts[row];
+    ++total;
+  }
+  CHECK(counts["Passed"] > 0);
+  // Other releases of Debian have other cases.
+  const bool documented = chosen_folder() == nullptr && total == 932;
+  for (const auto& [row, count] : counts) {
+    const std::string line = fmt::format("| {} | {} |", row, count);
+    if (documented) CHECK_MESSAGE(contains(manual(), line), line);
+    if (!documented) MESSAGE(line);
+  }
+}
+
+TEST_CASE("the manual lists exactly the ops that are supported") {
+  std::string list;
+  for (const detail::onnx::Operator& op : detail::onnx::all_operators()) {
+    list += fmt::format("{}{}", list.empty() ? "  " : ", ", op.name);
+  }
+  std::string text = manual();
+  std::ranges::replace(text, '\n', ' ');
+  CHECK_MESSAGE(contains(text, list + ".  "), list);
+  CHECK(contains(text, fmt::format("opsets 11 to {}", detail::onnx::kNewestOpset)));
+}
+
+}  // namespace
+}  // namespace tenscope::testing

@@ -1,0 +1,87 @@
+// Graphs that cannot run, and what their authors are told.
+#include "imported.hpp"
+
+namespace tenscope::testing {
+namespace {
+
+// A chain of nodes on the input "x".
+OnnxWriter chain(std::vector<OnnxWriter::Node> nodes, int opset = 20) {
+  OnnxWriter g(opset);
+  std::string value = g.input("x", {2});
+  for (OnnxWriter::Node& node : nodes) {
+    node.inputs.insert(node.inputs.begin(), value);
+    value = g.add(node);
+  }
+  g.output(value);
+  return g;
+}
+
+TEST_CASE("one message lists every missing op, with a count and an example") {
+  CHECK(refusal_of(chain({{.op = "Sin", .name = "/a/Sin"},
+                          {.op = "Relu"},
+                          {.op = "Sin", .name = "/b/Sin"},
+                          {.op = "Gelu", .name = "fast", .domain = "com.microsoft"},
+                          {.op = "Relu", .attributes = {{"slope", 2}}, .name = "odd"},
+                          {.op = "Det", .outputs = {"volume"}}})) ==
+        R"(model.onnx: unsupported ops: Det (1 node, "volume"), Relu with the attribute slope )"
+        R"((1 node, "odd"), Sin (2 nodes, such as "/a/Sin"), com.microsoft.Gelu (1 node, "fast"))");
+}
+
+TEST_CASE("quantised graphs, control flow and other types are refused by name") {
+  CHECK(refusal_of(chain({{.op = "QuantizeLinear", .name = "q"}, {.op = "Loop", .name = "l"}})) ==
+        "model.onnx: quantised graphs are not supported (export the model in float32): "
+        R"(QuantizeLinear (1 node, "q"); control flow is not supported: Loop (1 node, "l"))");
+  CHECK(contains(refusal_of(chain({{.op = "Cast", .attributes = {{"to", 11}}, .name = "c"}})),
+                 R"(double (1 tensor, "c"))"));
+  OnnxWriter half;
+  half.output(half("Add", {half.input("x", {2}, OnnxWriter::kFloat16),
+                           half.initializer("w", {}, OnnxWriter::kFloat16, "")}));
+  CHECK(refusal_of(half) ==
+        "model.onnx: unsupported types (graphs compute in float, int32, int64 and bool): float16 "
+        R"((2 tensors, such as "x"))");
+}
+
+TEST_CASE("an opset in which an op may mean something else is refused") {
+  CHECK(contains(refusal_of(chain({{.op = "Clip"}}, 9)), "Clip of opset 9"));
+  CHECK(contains(refusal_of(chain({{.op = "Relu"}}, 99)), "opset 99"));
+}
+
+TEST_CASE("a graph whose names do not link up is refused") {
+  OnnxWriter g;
+  g.input("x", {2});
+  g.output("y");
+  CHECK(refusal_of(g) == R"(model.onnx: nothing defines the output "y")");
+  g.add({.op = "Add", .inputs = {"x", "z"}, .outputs = {"y"}, .name = "first"});
+  CHECK(refusal_of(g) == R"(model.onnx: node "first" reads "z", which nothing defines)");
+  g.add({"Relu", {"y"}, {"z"}});
+  CHECK(refusal_of(g) ==
+        R"(model.onnx: the graph has a cycle: node "first" depends on its own output)");
+  g.add({"Relu", {"x"}, {"z"}});
+  CHECK(refusal_of(g) == R"(model.onnx: the graph defines the value "z" twice)");
+}
+
+TEST_CASE("an error in planning names the node") {
+  const auto error = [](const std::string& op, const OnnxWriter::Names& inputs,
+                        const std::vector<OnnxWriter::Attribute>& attributes = {}) {
+    OnnxWriter g = chain({{op, inputs, {}, attributes, "n"}});
+    g.weight(Tensor::zeros({3}), "three");
+    g.add({"Cast", {"x"}, {"integers"}, {{"to", 7}}});
+    const Integers vast{1 << 20, 1 << 20};
+    g.add({"ReduceSum", {g("Expand", {g.integers({1}), g.integers(vast)})}, {"vast"}});
+    return replaced(refusal_of(g), "model.onnx: node \"n\" (" + op + "): ", "node: ");
+  };
+  CHECK(error("Add", {"three"}) == "node: add: shapes [2] and [3] do not broadcast");
+  CHECK(error("Add", {}) == "node: input 1 is missing");
+  CHECK(error("Not", {}) == "node: the type f32 is not supported for this op");
+  CHECK(error("Gelu", {}, {{"approximate", "fast"}}) ==
+        R"(node: approximate "fast" is not supported)");
+  CHECK(error("Softmax", {}, {{"axis", 1.0F}}) == "node: the attribute axis has the wrong type");
+  CHECK(error("Reshape", {"integers"}) ==
+        R"(node: "integers" must be known before the model runs, but depends on the values of )"
+        "its inputs");
+  CHECK(error("Reshape", {"vast"}) ==
+        R"(node: "vast" takes too long to compute before the model runs)");
+}
+
+}  // namespace
+}  // namespace tenscope::testing
