@@ -3,6 +3,8 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tenscope)
+# It gets only the headers that public ones include.
+set(detail_folder ${CMAKE_INSTALL_INCLUDEDIR}/tenscope/detail)
 
 # A component of the package: libraries, and the file that imports them.
 function(tenscope_install_component component)
@@ -36,12 +38,11 @@ endfunction()
 set_target_properties(tenscope_profiler PROPERTIES EXPORT_NAME profiler)
 tenscope_install_component(profiler tenscope_profiler)
 tenscope_install_public_headers(profiler)
-# The one header under detail/ that a public one includes.
-install(FILES profiler/include/tenscope/detail/recording.hpp
-  DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/tenscope/detail)
+install(FILES profiler/include/tenscope/detail/recording.hpp DESTINATION ${detail_folder})
 
 if(NOT TENSCOPE_PROFILER_ONLY)
   tenscope_install_public_headers(core models bench)
+  install(FILES bench/include/tenscope/detail/run_cost.hpp DESTINATION ${detail_folder})
   if(TENSCOPE_SHARED)
     set_property(TARGET tenscope_shared APPEND PROPERTY INSTALL_RPATH $ORIGIN)
     tenscope_install_component(runtime tenscope_shared)

@@ -5,6 +5,7 @@
 #include <future>
 #include <set>
 
+#include "tenscope/detail/devices.hpp"
 #include "tenscope/detail/system.hpp"
 #include "tenscope/tenscope.hpp"
 #include "turns.hpp"
