@@ -52,6 +52,7 @@ target_include_directories(onnx_tests SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 tenscope_add_suite(guest core/src tenscope)
 tenscope_add_suite(properties core/src tenscope_op_cases)
 add_subdirectory(cuda)
+add_subdirectory(embedding EXCLUDE_FROM_ALL)
 
 if(TARGET profile_models)
   tenscope_add_suite(program bench/profile_models tenscope)

@@ -1,0 +1,26 @@
+# A parent project with settings of its own. It fetches tenscope if given TENSCOPE_URL.
+cmake_minimum_required(VERSION 3.22)
+project(app VERSION 7.0 LANGUAGES CXX)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
+include(guest_checks.cmake)
+include(FetchContent)
+note_settings()
+if(TENSCOPE_URL)
+  FetchContent_Declare(tenscope GIT_REPOSITORY ${TENSCOPE_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(tenscope)
+  require_only_libraries(${tenscope_SOURCE_DIR})
+else()
+  find_package(tenscope 0.1 REQUIRED)
+endif()
+require_same_settings()
+require_no_flags_from(tenscope::tenscope tenscope::profiler)
+
+add_executable(app app.cpp)
+target_link_libraries(app PRIVATE tenscope::tenscope)
+
+add_library(plugin MODULE plugin.cpp)
+target_link_libraries(plugin PRIVATE tenscope::tenscope)
+add_executable(host host.cpp)
+target_link_libraries(host PRIVATE ${CMAKE_DL_LIBS})
