@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "models/files.hpp"
+#include "tenscope/detail/indexing_ops.hpp"
+#include "tenscope/model.hpp"
 #include "tenscope/profiler.hpp"
 
 namespace tenscope::testing {
@@ -74,6 +76,21 @@ TEST_CASE("a convolution's groups divide its weight") {
         Conv2d(weights / "odd", {.in_channels = 6, .out_channels = 8, .groups = groups}),
         InvalidInput);
   }
+}
+
+TEST_CASE("a model still runs after an index outside its table") {
+  const Tensor table = Tensor::from({3}, {5, 6, 7});
+  const auto look_up = [&](const Tensor& x) {
+    return detail::apply(std::make_shared<detail::GatherOp>(0), {table, x.to(DType::i64)},
+                         Where::current()) *
+           2.0F;
+  };
+  const Model model("table", look_up, {.threads = 2});
+  const Profiler profiler;
+  const Profiler::Binding binding(profiler);
+  CHECK_THROWS_WITH_AS(model.run(Tensor::from({2}, {0, 9})),
+                       "gather: index 9 is outside a table of 3 entries", InvalidInput);
+  CHECK(model.run(Tensor::from({2}, {2, 0})).to_vector() == Floats{14, 10});
 }
 
 TEST_CASE("a layer reports under its full path and its caller's line") {

@@ -160,10 +160,6 @@ HWY_INLINE auto with_activation(Activation activation, Use use) {
   return use([](Vec x) HWY_ATTR { return x; });
 }
 
-HWY_INLINE Vec activated(Activation activation, Vec x) {
-  return with_activation(activation, [=](auto function) HWY_ATTR { return function(x); });
-}
-
 /// Whether the activation needs so few registers that a kernel can apply it to its sums. The others
 /// take a pass over the result, while that is still in cache.
 constexpr bool is_clamp(Activation activation) {
