@@ -7,8 +7,8 @@ namespace tenscope::testing {
 namespace {
 
 template <class Kind>
-Tensor run(Kind op, std::vector<Tensor> inputs) {
-  return detail::apply(std::make_shared<Kind>(std::move(op)), std::move(inputs), Where::current());
+Tensor run(Kind op, const std::vector<Tensor>& inputs) {
+  return detail::apply(std::make_shared<Kind>(std::move(op)), inputs, Where::current());
 }
 
 double activated(Activation kind, double x) {
@@ -149,7 +149,7 @@ Array attend(const std::vector<Array>& operands, const AttentionOptions& options
   const double scale = options.scale ? double{*options.scale} : 1 / std::sqrt(q.shape()[-1]);
   Array scores = matmul(q, operands[1].transpose(-1, -2)) * scale;
   if (operands.size() > 3) scores = scores + operands[3];
-  const Array all_masked = compare(Comparison::equal, amax(scores, {-1}, true), -INFINITY);
+  const Array all_masked = compare(Comparison::equal, amax(scores, {-1}, true), -HUGE_VAL);
   const Array shares = softmax(scores);
   return matmul(options.zeros_if_all_masked ? where(all_masked, 0.0, shares) : shares, operands[2]);
 }

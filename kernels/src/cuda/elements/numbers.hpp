@@ -158,8 +158,8 @@ template <class Real>
 TENSCOPE_ANYWHERE int64_t to_integer(Real value, DType dtype) {
   if (dtype == DType::boolean) return value != 0 ? 1 : 0;
   if (value >= 0x1p63F) return saturated(INT64_MAX, dtype);
-  if (value <= -0x1p63F) return saturated(INT64_MIN, dtype);
-  return value == value ? saturated(static_cast<int64_t>(value), dtype) : 0;
+  if (value > -0x1p63F) return saturated(static_cast<int64_t>(value), dtype);
+  return value < 0 ? saturated(INT64_MIN, dtype) : 0;
 }
 
 struct Sum {
