@@ -18,6 +18,7 @@ TEST_CASE("every op matches the reference, on each kernel set and SIMD target") 
                          "grouped_sgemm", "depthwise_rows", "gather",          "scalar"};
       const auto tuned = {"packed_gemm",     "indirect_gemm", "winograd_f2", "winograd_f4",
                           "tiled_attention", "simd",          "depthwise",   "grouped_gemm"};
+      if (kernels != "blas" && threads < 64) CHECK(check.kernels.contains("line_by_line"));
       for (const std::string name : kernels == "blas" ? blas : tuned) {
         CHECK_MESSAGE(check.kernels.contains(name), "no case reaches ", name);
       }

@@ -165,7 +165,40 @@ class ImportedCases : public CaseBuilder {
         });
   }
 
+  // MobileNet's blocks, on images that are wide enough for the tuned set to fuse them.
+  void add_separable(const Shape& x, int64_t wide, int64_t window, int64_t stride) {
+    const Conv2dOptions options{stride, window / 2, 1, wide};
+    const Activation kind = dice_.pick({Activation::relu6, Activation::hard_swish});
+    const std::vector<OperandSpec> operands = {any(x),
+                                               weight({wide, x[1], 1, 1}, true, layout()),
+                                               weight({wide, 1, window, window}, true, layout()),
+                                               weight({x[1], wide, 1, 1}, stride == 1, layout()),
+                                               parameter({wide}),
+                                               parameter({x[1]})};
+    const auto expand = [=](const auto& in) { return activate(kind, conv2d(in[0], in[1], in[4])); };
+    const auto filter = [=](const auto& in, const auto& y) {
+      return activate(kind, conv2d(y, in[2], in[4], options));
+    };
+    const std::string title = fmt::format("separable conv2d {}, ", describe(options));
+    add(title + "all three stages", operands, [=](const auto& in) {
+      const auto y = conv2d(filter(in, expand(in)), in[3], in[5]);
+      return stride == 1 ? y + in[0] : relu(y);
+    });
+    add(title + "not projected", operands, [=](const auto& in) { return filter(in, expand(in)); });
+    add(title + "the wide tensor used twice", operands, [=](const auto& in) {
+      const auto y = expand(in);
+      return conv2d(filter(in, y), in[3]) * mean(y);
+    });
+    if (stride > 1) return;
+    add(title + "a residual in the middle", operands, [=](const auto& in) {
+      const auto other = conv2d(in[0], in[1]);
+      return conv2d(conv2d(expand(in), in[2], {}, options) + other, in[3]);
+    });
+  }
+
   void add_grouped_convolutions() {
+    add_separable({2, 5, 15, 29}, 24, 3, 1);
+    add_separable({3, 8, 21, 30}, 19, 5, 2);
     for (const int64_t window : {3, 5, 7}) {
       for (const int64_t stride : {1, 2}) {
         for (const int64_t channels : {dice_.pick({3, 7, 17, 35}), dice_.pick({16, 24, 72})}) {

@@ -127,6 +127,7 @@ class Trial {
       return std::vector<Graph::Output>{{"output", run(symbols)}};
     });
     optimize(graph);
+    backend->fuse(graph);
     Plan plan(graph, backend);
     plan.load(runtime);
     const TensorType& type = plan.outputs()[0];

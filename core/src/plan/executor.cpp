@@ -164,7 +164,10 @@ Executor::Executor(ForwardAll forward, std::shared_ptr<const Backend> backend, b
       weight_group_(next_weight_group++),
       programs_(std::make_unique<Programs>([this](const Types& inputs) {
         Graph graph = capture_unnamed(inputs, forward_);
-        if (!eager_) optimize(graph);
+        if (!eager_) {
+          optimize(graph);
+          backend_->fuse(graph);
+        }
         return std::make_shared<Program>(graph, backend_);
       })) {
   if (!forward_) throw InvalidInput("the model has no forward function");

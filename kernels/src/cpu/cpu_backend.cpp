@@ -68,6 +68,8 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Queue> make_queue() const override { return cpu::make_queue(options_.threads); }
   std::unique_ptr<MemorySource> make_memory() const override { return make_host_memory(); }
 
+  void fuse(Graph& graph) const override { set_->fuse(graph); }
+
   Kernel make_kernel(const Op& op, Operands& operands) const override {
     if (const auto* own = dynamic_cast<const UserOp*>(&op)) return own->make_kernel(operands);
     auto kernel = kernel_among<CopyOp, ConcatOp, PadOp, GatherOp, CompareOp, SelectOp>(

@@ -53,9 +53,12 @@ class Split {
   Range operator[](int64_t part) const { return {start(part), start(part + 1)}; }
 
  private:
+  // The longer parts are spread evenly, so that a thread's share of the parts is the same share of
+  // the tensor in every step, and stays in its cache.
   int64_t start(int64_t part) const {
     const int64_t units = divide_up(size_, unit_);
-    return std::min(size_, unit_ * (units / parts_ * part + std::min(part, units % parts_)));
+    return std::min(size_,
+                    unit_ * (units / parts_ * part + divide_up(units % parts_ * part, parts_)));
   }
 
   int64_t size_;

@@ -15,6 +15,7 @@ class KernelSet {
   virtual ~KernelSet() = default;
 
   virtual const RowKernels& rows() const = 0;
+  virtual void fuse(Graph& /*graph*/) const {}
   virtual Kernel product(const Product& product, Operands& operands) const = 0;
   virtual Kernel conv2d(const Conv2dOp& op, Operands& operands) const {
     return product(as_product(op, operands), operands);

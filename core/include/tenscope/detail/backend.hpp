@@ -14,6 +14,7 @@
 
 namespace tenscope::detail {
 
+struct Graph;
 class Stream;
 
 /// Where one caller's kernels run, in order: a thread pool or a GPU stream.
@@ -80,6 +81,8 @@ class Backend {
   /// The options it was made with, defaults resolved and names in their usual spelling.
   virtual const ContextOptions& options() const = 0;
   virtual Device device() const = 0;
+  /// Joins ops that this back end runs as one, after the passes that all share.
+  virtual void fuse(Graph& /*graph*/) const {}
   /// Throws `Unavailable` if there is no kernel for the op or its types.
   virtual Kernel make_kernel(const Op& op, Operands& operands) const = 0;
   virtual std::unique_ptr<Queue> make_queue() const = 0;

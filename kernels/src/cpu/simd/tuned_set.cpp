@@ -20,6 +20,8 @@ class TunedSet final : public KernelSet {
 
   const RowKernels& rows() const override { return tuned_.simd.rows; }
 
+  void fuse(Graph& graph) const override { fuse_separable(tuned_, graph); }
+
   Kernel product(const Product& product, Operands& operands) const override {
     return make_gemm(tuned_, product, operands);
   }

@@ -28,6 +28,11 @@ inline constexpr int64_t kWinogradStreamingTiles = 54;
 /// The output channels whose sums are in cache at once.
 inline constexpr int64_t kWinogradColumns = 64;
 
+/// Separable convolutions are fused from this width on, where a line is enough rows for a product,
+/// and while each thread gets this many lines, which repay those that two of them both compute.
+inline constexpr int64_t kLeastFusedWidth = 14;
+inline constexpr int64_t kLeastFusedLines = 4;
+
 /// Attention: the queries whose scores are in cache at once.
 inline constexpr int64_t kAttentionRows = 24;
 

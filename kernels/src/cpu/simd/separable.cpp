@@ -1,0 +1,128 @@
+#include "cpu/simd/separable.hpp"
+
+#include <utility>
+
+#include "cpu/simd/pack.hpp"
+#include "cpu/simd/tuning.hpp"
+
+namespace tenscope::detail::cpu {
+namespace {
+
+// A 1x1 convolution of one line.
+struct Pointwise {
+  size_t weight_input;
+  int64_t pixels;
+  int64_t columns;
+  int64_t depth;
+  Activation activation;
+
+  void run(const SimdKernels& simd, const Launch& launch, GemmBlock block) const {
+    block.rows = pixels;
+    block.columns = block.out_stride = columns;
+    block.length = block.a_stride = depth;
+    block.panels = launch.input(weight_input);
+    block.panel_stride = depth * simd.panel_width;
+    block.bias = launch.input(weight_input + 1);
+    block.activation = activation;
+    simd.gemm(block);
+  }
+};
+
+std::optional<Pointwise> take_stage(const Tuned& tuned, Operands& operands, Pointwise stage) {
+  Tensor& weight = operands.inputs[stage.weight_input];
+  if (!weight.defined()) return std::nullopt;
+  stage.columns = weight.size(0);
+  stage.depth = weight.size(1);
+  // As a 1x1 convolution by itself does it, so that all plans share the packed weights.
+  weight = weight.permute(channels_last()).flatten(1, operands.where);
+  operands.transform(stage.weight_input, make_pack_op(tuned.simd.panel_width));
+  operands.require_row_major(stage.weight_input + 1);
+  return stage;
+}
+
+class Separable {
+ public:
+  Separable(const SeparableOp& op, Operands& operands)
+      : simd_(op.tuned.simd),
+        threads_(op.tuned.threads),
+        in_length_(op.shapes.in[3] * op.shapes.in[1]),
+        out_length_(operands.output.shape[3] * operands.output.shape[1]),
+        slots_(op.shapes.weight[2]),
+        expand_(take_stage(op.tuned, operands,
+                           {.weight_input = SeparableOp::kExpandWeight,
+                            .pixels = op.shapes.in[3],
+                            .activation = op.after_expanding})),
+        project_(take_stage(op.tuned, operands,
+                            {.weight_input = SeparableOp::kProjectWeight,
+                             .pixels = op.shapes.out[3],
+                             .activation = op.after_projecting})),
+        lines_(op.shapes.out[0] * op.shapes.out[2], 1, threads_ * tuning::kTasksPerThread),
+        depthwise_(op.tuned, op.depthwise, op.shapes, scratch_),
+        held_(scratch_.add<int64_t>(slots_, threads_)),
+        expanded_(scratch_.add<float>(expand_ ? in_length_ : 0, slots_ * threads_)),
+        filtered_(
+            scratch_.add<float>(project_ ? op.shapes.out[3] * op.shapes.out[1] : 0, threads_)) {}
+
+  int64_t scratch_bytes() const { return scratch_.bytes(); }
+
+  void operator()(const Launch& launch) const {
+    depthwise_.reset(launch);
+    for (int worker = 0; worker < threads_; ++worker) {
+      std::fill_n(held_.in(launch, worker), slots_, -1);
+    }
+    parallel_for(launch, lines_.parts(), [&](int64_t task, int worker) {
+      const Range lines = lines_[task];
+      for (int64_t line = lines.begin; line < lines.end; ++line) run_line(launch, line, worker);
+    });
+  }
+
+ private:
+  void run_line(const Launch& launch, int64_t line, int worker) const {
+    const auto input = [&](int64_t index) { return input_line(launch, index, worker); };
+    const float* residual = launch.input(ProductOp::kResidual);
+    if (residual != nullptr) residual += line * out_length_;
+    float* out = static_cast<float*>(launch.output) + line * out_length_;
+    if (!project_) return depthwise_.run(launch, {line, input, residual, out}, worker);
+    float* filtered = filtered_.in(launch, worker);
+    depthwise_.run(launch, {line, input, nullptr, filtered}, worker);
+    project_->run(simd_, launch, {.a = filtered, .out = out, .addend = residual});
+  }
+
+  // A worker keeps the last lines that it expanded, which its next ones mostly need again.
+  const float* input_line(const Launch& launch, int64_t index, int worker) const {
+    const float* x = launch.input(ProductOp::kX);
+    if (!expand_) return x + index * in_length_;
+    const int64_t slot = index % slots_;
+    float* expanded = expanded_.in(launch, worker * slots_ + slot);
+    if (std::exchange(held_.in(launch, worker)[slot], index) != index) {
+      expand_->run(simd_, launch,
+                   {.a = x + index * expand_->pixels * expand_->depth, .out = expanded});
+    }
+    return expanded;
+  }
+
+  const SimdKernels& simd_;
+  int threads_;
+  int64_t in_length_;
+  int64_t out_length_;
+  int64_t slots_;
+  std::optional<Pointwise> expand_;
+  std::optional<Pointwise> project_;
+  Split lines_;
+  ScratchLayout scratch_;
+  DepthwiseLines depthwise_;
+  ScratchLayout::Array<int64_t> held_;
+  ScratchLayout::Array<float> expanded_;
+  ScratchLayout::Array<float> filtered_;
+};
+
+}  // namespace
+
+Kernel SeparableOp::make_kernel(Operands& operands) const {
+  require_conv_layouts(operands);
+  operands.require(ProductOp::kWeight, depthwise_order());
+  const Separable run(*this, operands);
+  return {"line_by_line", run, channels_last(), run.scratch_bytes()};
+}
+
+}  // namespace tenscope::detail::cpu
