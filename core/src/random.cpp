@@ -1,5 +1,7 @@
 #include "tenscope/detail/random.hpp"
 
+#include "tenscope/detail/float_mode.hpp"
+
 namespace tenscope::detail {
 namespace {
 
@@ -10,9 +12,8 @@ uint64_t scramble(uint64_t x) {
   return x ^ x >> 31;
 }
 
-}  // namespace
-
-void fill_uniform(std::span<float> values, uint64_t seed, float low, float high) {
+// Not inlined, so that none of its arithmetic moves out of the mode that its caller sets.
+[[gnu::noinline]] void fill(std::span<float> values, uint64_t seed, float low, float high) {
   constexpr uint64_t kIncrement = 0x9e3779b97f4a7c15;
   // In double the product is exact, so a compiler that fuses it with the sum changes nothing.
   const double step = static_cast<double>(high - low) * 0x1p-24;
@@ -27,6 +28,13 @@ void fill_uniform(std::span<float> values, uint64_t seed, float low, float high)
     values[i + 1] = draw(bits >> 32);
   }
   if (i < values.size()) values[i] = draw(scramble(state + kIncrement));
+}
+
+}  // namespace
+
+void fill_uniform(std::span<float> values, uint64_t seed, float low, float high) {
+  const StandardFloatMode mode;
+  fill(values, seed, low, high);
 }
 
 }  // namespace tenscope::detail

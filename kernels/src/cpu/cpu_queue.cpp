@@ -6,43 +6,10 @@
 #include <cstring>
 
 #include "cpu/team.hpp"
-
-#if defined(__x86_64__)
-#include <xmmintrin.h>
-#endif
+#include "tenscope/detail/float_mode.hpp"
 
 namespace tenscope::detail::cpu {
 namespace {
-
-// Trained weights can be subnormal, which makes some CPUs many times slower. The thread's own
-// floating-point mode comes back at the end of the scope.
-class FlushSubnormals {
- public:
-  FlushSubnormals() : saved_(read()) { write(saved_ | kFlushBits); }
-  FlushSubnormals(const FlushSubnormals&) = delete;
-  FlushSubnormals& operator=(const FlushSubnormals&) = delete;
-  ~FlushSubnormals() { write(saved_); }
-
- private:
-#if defined(__x86_64__)
-  static constexpr uint64_t kFlushBits = 0x8040;  // MXCSR: flush to zero, denormals are zero
-  static uint64_t read() { return _mm_getcsr(); }
-  static void write(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
-#elif defined(__aarch64__)
-  static constexpr uint64_t kFlushBits = uint64_t{1} << 24;  // FPCR.FZ
-  static uint64_t read() {
-    uint64_t mode = 0;
-    asm volatile("mrs %0, fpcr" : "=r"(mode));
-    return mode;
-  }
-  static void write(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
-#else
-  static constexpr uint64_t kFlushBits = 0;
-  static uint64_t read() { return 0; }
-  static void write(uint64_t /*mode*/) {}
-#endif
-  uint64_t saved_;
-};
 
 class CpuQueue final : public Queue {
  public:
@@ -69,7 +36,7 @@ class CpuQueue final : public Queue {
     Recorder* const recorder = active_recorder();
     const auto work = [&](int worker) {
       const RecorderBinding session(recorder);
-      const FlushSubnormals flush;
+      const StandardFloatMode mode(StandardFloatMode::Subnormals::flushed);
       for (int i = 0; i < workers; ++i) {
         Share& share = shares_[(worker + i) % workers];
         while (const auto task = share.take()) body(*task, worker);

@@ -2,6 +2,7 @@
 
 #include "image/decode.hpp"
 #include "image/preprocess.hpp"
+#include "tenscope/detail/float_mode.hpp"
 #include "tenscope/error.hpp"
 #include "tenscope/image.hpp"
 
@@ -11,6 +12,7 @@ Tensor load_images(const std::vector<std::filesystem::path>& files,
                    const Preprocessing& preprocessing) {
   if (files.empty()) throw InvalidInput("load_images needs at least one file");
   detail::check_preprocessing(preprocessing);
+  const detail::StandardFloatMode mode;
   const auto [height, width] = preprocessing.size;
   Tensor batch = Tensor::empty({std::ssize(files), detail::RgbImage::channels, height, width});
   const size_t per_image = batch.elements() / files.size();
