@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "tenscope/context.hpp"
 #include "tenscope/error.hpp"
 #include "tenscope/model.hpp"
 
@@ -15,6 +16,7 @@ std::vector<std::vector<ClassProbability>> top_classes(const Model& model, const
         fmt::format("logits are {}, but must be [batch, classes]", to_string(logits.shape())));
   }
   const int64_t classes = logits.size(1);
+  const Context no_helpers({.threads = 1});  // the default might pass the model's thread count
   const std::vector<float> probabilities = softmax(logits.to(Device{})).to_vector();
   if (std::ranges::any_of(probabilities, [](float p) { return std::isnan(p); })) {
     throw InvalidInput(fmt::format("{} gave logits that are not finite", model.name()));

@@ -3,15 +3,16 @@
 #include <cblas.h>
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <sched.h>
+#include <semaphore.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cstdlib>
+#include <charconv>
 #include <limits>
 #include <mutex>
-#include <thread>
 
 #include "tenscope/error.hpp"
 
@@ -24,32 +25,75 @@ std::atomic<const OpenBlas*> loaded = nullptr;
   throw Unavailable(fmt::format("the blas kernels need OpenBLAS: {}", ::dlerror()));
 }
 
-// OpenBLAS maps 128 MiB for each thread, its own and those that call it, and where `ulimit -v`
-// forbids that it tries again for ever. The rest is for the thread's stack and heap.
-void require_address_space(size_t threads) {
-  const size_t mebibytes = threads * 208;
-  void* probe = ::mmap(nullptr, mebibytes << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+// OpenBLAS maps 128 MiB for each thread that calls it, and where `ulimit -v` forbids that it tries
+// again for ever. The rest is for the thread's stack and heap.
+void require_address_space() {
+  constexpr size_t kMebibytes = 208;
+  void* probe = ::mmap(nullptr, kMebibytes << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (probe == MAP_FAILED) {
     throw OutOfMemory(fmt::format(
         "OpenBLAS needs {} MiB more address space; raise ulimit -v, or use the tuned kernels",
-        mebibytes));
+        kMebibytes));
   }
-  ::munmap(probe, mebibytes << 20);
+  ::munmap(probe, kMebibytes << 20);
 }
 
-size_t threads_at_load() {
-  const char* setting = std::getenv("OPENBLAS_NUM_THREADS");
-  const size_t wanted = setting != nullptr ? std::strtoul(setting, nullptr, 10) : 0;
-  const size_t cores = std::max(1U, std::thread::hardware_concurrency());
-  return wanted > 0 ? std::min(wanted, cores) : cores;
-}
+// As it loads, OpenBLAS starts a thread for each further core that the loading thread may use. Its
+// environment variable would stop that too, but cannot be set safely while other threads run.
+class OnOneCore {
+ public:
+  OnOneCore() {
+    const int core = ::sched_getcpu();
+    if (core < 0 || ::sched_getaffinity(0, sizeof allowed_, allowed_.data()) != 0) return;
+    Cores one{};
+    CPU_SET_S(core, sizeof one, one.data());
+    narrowed_ = ::sched_setaffinity(0, sizeof one, one.data()) == 0;
+  }
+  OnOneCore(const OnOneCore&) = delete;
+  OnOneCore& operator=(const OnOneCore&) = delete;
+  ~OnOneCore() {
+    if (narrowed_) ::sched_setaffinity(0, sizeof allowed_, allowed_.data());
+  }
+
+ private:
+  using Cores = std::array<cpu_set_t, 8>;  // 8,192, the most that Linux is built for
+  Cores allowed_{};
+  bool narrowed_ = false;
+};
 
 void* open_library() {
-  require_address_space(threads_at_load());
-  void* handle = ::dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL);
+  constexpr const char* kName = "libopenblas.so.0";
+  if (void* hosts = ::dlopen(kName, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD)) return hosts;
+  require_address_space();
+  const OnOneCore alone;
+  void* handle = ::dlopen(kName, RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) fail_to_load();
   return handle;
 }
+
+// OpenBLAS has buffers for twice the threads that it was built for, and for 50 at least. With more
+// callers at once it prints a warning, and in the end exits. Half are left to the host.
+int most_callers(std::string_view config) {
+  constexpr std::string_view kKey = "MAX_THREADS=";
+  int threads = 0;
+  if (const size_t at = config.find(kKey); at != std::string_view::npos) {
+    std::from_chars(config.data() + at + kKey.size(), config.data() + config.size(), threads);
+  }
+  return std::max(threads, 25);
+}
+
+// A counting semaphore. That of GCC 12's library can sleep through a release.
+class Turns {
+ public:
+  explicit Turns(int at_once) { ::sem_init(&free_, 0, at_once); }
+  void lock() {
+    while (::sem_wait(&free_) != 0) continue;  // a signal came
+  }
+  void unlock() { ::sem_post(&free_); }
+
+ private:
+  sem_t free_{};
+};
 
 }  // namespace
 
@@ -69,6 +113,7 @@ struct OpenBlas::Library {
   std::string core = find<char*()>("openblas_get_corename")();
   /// The serial build has no locks, and gives wrong results when threads call it at once.
   bool serial = find<int()>("openblas_get_parallel")() == 0;
+  Turns turns{serial ? 1 : most_callers(config)};
 
   std::mutex mutex;
   int holders = 0;
@@ -110,11 +155,14 @@ void OpenBlas::multiply(const Sgemm& product) const {
   const auto transposition = [](const MatrixView& matrix) {
     return matrix.transposed ? CblasTrans : CblasNoTrans;
   };
+  const std::lock_guard turn(library_->turns);
   std::unique_lock lock(library_->mutex, std::defer_lock);
   // Threads make their first calls in turn, so that two never count on the same free space.
   thread_local bool has_called = false;
-  if (library_->serial || !has_called) lock.lock();
-  if (!has_called) require_address_space(1);
+  if (!has_called) {
+    lock.lock();
+    require_address_space();
+  }
   has_called = true;
   library_->sgemm(CblasRowMajor, transposition(product.a), transposition(product.b),
                   narrow(product.rows), narrow(product.columns), narrow(product.depth), 1.0F,
