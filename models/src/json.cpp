@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <istream>
 #include <nlohmann/json.hpp>
 
 #include "file_kind.hpp"
@@ -32,17 +33,46 @@ std::string as_utf8(std::string bytes) {
   return text;
 }
 
+// The library allocates to destroy a value that has parts, and ends the program if it cannot. So
+// parts go first, and a document is parsed into the place from which this takes it apart.
+void take_apart(nlohmann::json& value, int levels_left = 256) noexcept {
+  if (!value.is_structured() || levels_left == 0) return;
+  for (nlohmann::json& part : value) take_apart(part, levels_left - 1);
+  value.clear();
+}
+
+void parse_into(nlohmann::json& root, std::string_view text) {
+  struct Text : std::streambuf {
+    explicit Text(std::string_view all) {
+      char* begin = const_cast<char*>(all.data());  // only read
+      setg(begin, begin, begin + all.size());
+    }
+    std::string_view rest() const { return {gptr(), egptr()}; }
+  } buffer(text);
+  std::istream stream(&buffer);
+  stream >> root;
+  // A stream is read only to the end of its first value. The strict parser judges what follows.
+  if (buffer.rest().find_first_not_of(" \t\r\n") == std::string_view::npos) return;
+  take_apart(root);
+  root = nlohmann::json::parse(text);
+}
+
 }  // namespace
 
 struct Json::Document {
+  explicit Document(std::string name) : origin(std::move(name)) {}
+  Document(const Document&) = delete;
+  Document& operator=(const Document&) = delete;
+  ~Document() { take_apart(root); }
+
   std::string origin;
   nlohmann::json root;
 };
 
 Json Json::parse(std::string_view text, std::string origin) {
-  auto document = std::make_shared<Document>(Document{std::move(origin), nullptr});
+  auto document = std::make_shared<Document>(std::move(origin));
   try {
-    document->root = nlohmann::json::parse(text);
+    parse_into(document->root, text);
   } catch (const nlohmann::json::parse_error& error) {
     const std::string_view before = text.substr(0, error.byte - 1);
     throw InvalidInput(fmt::format("{} is not valid JSON (line {}, column {})", document->origin,

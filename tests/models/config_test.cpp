@@ -92,6 +92,7 @@ TEST_CASE("a broken config is refused by file and place") {
   const Folder folder("vit_transformers");
   CHECK(folder.refusal_with("{\n  \"a\": 1,\n}") ==
         "config.json: is not valid JSON (line 3, column 1)");
+  CHECK(folder.refusal_with("{}\n x") == "config.json: is not valid JSON (line 2, column 2)");
   CHECK(folder.refusal_with("") == "config.json: is empty");
   CHECK(folder.refusal_with("[]") == "config.json: is not a JSON object");
   CHECK(contains(folder.refusal_with("<!doctype html>"), "config.json: is a web page"));

@@ -14,6 +14,27 @@ constexpr int64_t kToleratedShare = 20;
 constexpr int64_t kToleratedBytes = int64_t{8} << 20;
 constexpr int64_t kSmallBlockBytes = int64_t{128} << 10;
 constexpr int64_t kSmallSegmentBytes = int64_t{512} << 10;
+// The size under which a piece that is in use stays in its free list, where no request fits it. So
+// freeing it only changes an entry, and needs no memory.
+constexpr int64_t kInUse = 0;
+
+using FreeList = std::set<std::pair<int64_t, std::byte*>>;
+
+void resize_entry(FreeList& list, const FreeList::value_type& old, int64_t bytes) noexcept {
+  auto entry = list.extract(old);
+  entry.value().first = bytes;
+  list.insert(std::move(entry));
+}
+
+// Adds the piece to both containers, or to neither.
+template <class Piece>
+auto add_free_piece(std::map<std::byte*, Piece>& pieces, FreeList& list, std::byte* address,
+                    const Piece& piece) {
+  FreeList entry{{piece.bytes, address}};
+  const auto added = pieces.emplace(address, piece).first;
+  list.merge(entry);
+  return added;
+}
 
 std::string readable(int64_t bytes) {
   const double mebibytes = static_cast<double>(bytes) / (1 << 20);
@@ -27,6 +48,16 @@ class Allocator::Block final : public Memory {
  public:
   Block(std::shared_ptr<Allocator> owner, std::byte* address)
       : Memory(owner->source_->device(), address), owner_(std::move(owner)) {}
+
+  /// Gives the address back if it throws.
+  static std::shared_ptr<Block> make(Allocator& owner, std::byte* address) {
+    try {
+      return std::make_shared<Block>(owner.shared_from_this(), address);
+    } catch (...) {
+      owner.give_back(address);
+      throw;
+    }
+  }
 
   ~Block() override {
     if (recorder_) record_block_dead(*recorder_, data(), ledger_of(device()));
@@ -47,7 +78,7 @@ Allocator::~Allocator() { release_idle_segments(); }
 
 std::shared_ptr<Memory> Allocator::allocate(int64_t bytes, MemoryUse use, const OpSite* origin) {
   const auto [address, cached] = take(bytes, use);
-  auto block = std::make_shared<Block>(shared_from_this(), address);
+  auto block = Block::make(*this, address);
   if (Recorder* recorder = active_recorder()) {
     const auto source = cached ? MemoryBlock::Source::cache : MemoryBlock::Source::system;
     block->report(*recorder, {address, bytes, use, origin, source, ledger_of(block->device())});
@@ -56,7 +87,7 @@ std::shared_ptr<Memory> Allocator::allocate(int64_t bytes, MemoryUse use, const 
 }
 
 std::shared_ptr<Memory> Allocator::allocate_arena(int64_t bytes) {
-  return std::make_shared<Block>(shared_from_this(), take(bytes, MemoryUse::activations).first);
+  return Block::make(*this, take(bytes, MemoryUse::activations).first);
 }
 
 void Allocator::require_room(int64_t bytes, std::string_view what) {
@@ -94,11 +125,8 @@ std::pair<std::byte*, bool> Allocator::take(int64_t bytes, MemoryUse use) {
   const auto piece = cached ? pieces_.find(fit->second) : add_segment(bytes, pool);
   std::byte* const address = piece->first;
   const int64_t rest = piece->second.bytes - bytes;
-  if (rest > 0) {
-    pieces_.emplace(address + bytes, Piece{rest, pool, true});
-    free.emplace(rest, address + bytes);
-  }
-  free.erase({piece->second.bytes, address});
+  if (rest > 0) add_free_piece(pieces_, free, address + bytes, Piece{rest, pool, true});
+  resize_entry(free, {piece->second.bytes, address}, kInUse);
   piece->second = {bytes, pool, false};
   ++stats_.allocations;
   stats_.live_bytes += bytes;
@@ -111,7 +139,7 @@ void Allocator::give_back(std::byte* address) noexcept {
   const auto piece = pieces_.find(address);
   stats_.live_bytes -= piece->second.bytes;
   piece->second.free = true;
-  free_by_size_[piece->second.pool].emplace(piece->second.bytes, address);
+  resize_entry(free_by_size_[piece->second.pool], {kInUse, address}, piece->second.bytes);
   merge_with_next(piece);
   if (piece != pieces_.begin()) merge_with_next(std::prev(piece));
   if (closed_) release_idle_segments();
@@ -133,19 +161,28 @@ Allocator::Pieces::iterator Allocator::add_segment(int64_t bytes, Pool pool) {
   }
   if (address == nullptr) fail(bytes, "a tensor");
 
-  Segment& segment = segments_[address] = {bytes, nullptr};
+  Pieces::iterator piece;
+  try {
+    segments_[address] = {bytes, nullptr};
+    piece = add_free_piece(pieces_, free_by_size_[pool], address, Piece{bytes, pool, true});
+  } catch (...) {
+    segments_.erase(address);
+    source_->release(address, bytes);
+    throw;
+  }
   stats_.reserved_bytes += bytes;
   stats_.peak_reserved_bytes = std::max(stats_.peak_reserved_bytes, stats_.reserved_bytes);
   if (Recorder* recorder = active_recorder()) {
-    segment.recorder = retain(*recorder);
+    segments_.at(address).recorder = retain(*recorder);
     record_reserved(*recorder, bytes, ledger_of(source_->device()));
   }
-  return pieces_.emplace(address, Piece{bytes, pool, true}).first;
+  return piece;
 }
 
 // Makes each hole between live blocks a segment of its own, and so an idle one.
 void Allocator::detach_free_pieces() {
   for (const auto& [bytes, address] : free_by_size_[kTransient]) {
+    if (bytes == kInUse) continue;
     cut_segment_at(address);
     cut_segment_at(address + bytes);
   }
@@ -167,9 +204,9 @@ void Allocator::merge_with_next(Pieces::iterator piece) noexcept {
   }
   auto& free = free_by_size_[piece->second.pool];
   free.erase({next->second.bytes, next->first});
-  auto entry = free.extract({piece->second.bytes, piece->first});
-  entry.value().first = piece->second.bytes += next->second.bytes;
-  free.insert(std::move(entry));
+  const int64_t bytes = piece->second.bytes + next->second.bytes;
+  resize_entry(free, {piece->second.bytes, piece->first}, bytes);
+  piece->second.bytes = bytes;
   pieces_.erase(next);
 }
 

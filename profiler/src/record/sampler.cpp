@@ -1,9 +1,11 @@
 #include "record/sampler.hpp"
 
 #include <algorithm>
+#include <system_error>
 
 #include "record/recorder.hpp"
 #include "tenscope/detail/system.hpp"
+#include "tenscope/error.hpp"
 
 namespace tenscope::detail {
 
@@ -27,7 +29,11 @@ void Sampler::start() {
   if (thread_.joinable()) return;
   stopping_ = false;
   if (recorder_.enabled()) sample();
-  thread_ = std::thread([this] { sample_until_stopped(); });
+  try {
+    thread_ = std::thread([this] { sample_until_stopped(); });
+  } catch (const std::system_error& error) {
+    throw Unavailable(std::string("cannot start the sampler's thread: ") + error.what());
+  }
 }
 
 void Sampler::stop() {
