@@ -8,7 +8,9 @@
 
 #include "constant_storage.hpp"
 #include "tenscope/detail/builtin_ops.hpp"
+#include "tenscope/detail/float_mode.hpp"
 #include "tenscope/detail/indexing_ops.hpp"
+#include "tenscope/detail/shared_sites.hpp"
 #include "tenscope/detail/stream.hpp"
 #include "tenscope/error.hpp"
 
@@ -99,13 +101,14 @@ LoweredCall lower(const Call& call, const Backend& backend) {
         call.output};
   }
   const LayerScope layer(call.origin.layer);
+  const StandardFloatMode mode;
   Operands operands{call.inputs, call.output, call.origin.where};
   Kernel kernel = backend.make_kernel(*call.op, operands);
   const TensorType output{kernel.dtype.value_or(call.output.dtype), call.output.shape};
   return {std::move(kernel), std::move(operands.inputs), output};
 }
 
-const OpSite& site_of(const Call& call, const LoweredCall& lowered, int32_t step) {
+std::shared_ptr<const OpSite> site_of(const Call& call, const LoweredCall& lowered, int32_t step) {
   // On the stack, so that recording an eager op allocates nothing.
   std::array<std::byte, 512> room;
   std::pmr::monotonic_buffer_resource stack(room.data(), room.size());
@@ -118,7 +121,7 @@ const OpSite& site_of(const Call& call, const LoweredCall& lowered, int32_t step
   }
   const Cost cost = call.op->cost(call.inputs, call.output.shape);
   const int64_t flops = 2 * cost.macs;
-  return intern_op({
+  return share_op({
       .kind = call.origin.kind,
       .layer = call.origin.layer,
       .kernel = lowered.kernel.name,
@@ -139,6 +142,7 @@ void dispatch(const Kernel& kernel, const Launch& launch, Recorder* recorder, co
     return;
   }
   if (Stream* stream = launch.queue.stream()) {
+    hold_site(*recorder, *site);
     stream->run_timed(kernel, launch, *recorder, *site);
     return;
   }
@@ -159,7 +163,8 @@ Tensor run_now(const Call& call, Runtime& runtime) {
   int32_t& next_step = runtime.purpose().next_step;
   const int32_t step = next_step < 0 ? -1 : next_step++;
   Recorder* recorder = active_recorder();
-  const OpSite* site = recorder != nullptr ? &site_of(call, lowered, step) : nullptr;
+  const auto shared_site = recorder != nullptr ? site_of(call, lowered, step) : nullptr;
+  const OpSite* site = shared_site.get();
   const Kernel& kernel = lowered.kernel;
   Tensor result = runtime.allocate(lowered.output, kernel.order, site);
   {

@@ -16,7 +16,7 @@ struct LoweredCall {
 LoweredCall lower(const Call& call, const Backend& backend);
 
 /// The profiler's entry for a call that is step number `step` of a run, or -1.
-const OpSite& site_of(const Call& call, const LoweredCall& lowered, int32_t step);
+std::shared_ptr<const OpSite> site_of(const Call& call, const LoweredCall& lowered, int32_t step);
 
 /// Runs the kernel, and reports it if there is a recorder.
 void dispatch(const Kernel& kernel, const Launch& launch, Recorder* recorder, const OpSite* site);

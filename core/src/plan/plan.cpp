@@ -52,7 +52,7 @@ void for_each_step(const Addresses& address, Recorder* recorder, int32_t ledger,
     try {
       for (const int id : step->born) {
         const Buffer& buffer = address.schedule.buffers[id];
-        record_block_alive(*recorder, {address.of(id), buffer.bytes, buffer.use, step->site,
+        record_block_alive(*recorder, {address.of(id), buffer.bytes, buffer.use, step->site.get(),
                                        MemoryBlock::Source::plan, ledger});
       }
       run(*step);
@@ -134,7 +134,7 @@ void Plan::run(Runtime& runtime, Workspace& workspace, Inputs inputs, Inputs out
     dispatch(
         step.kernel,
         {runtime.queue(), workspace.operands, address.of(step.output), address.of(step.scratch)},
-        recorder, step.site);
+        recorder, step.site.get());
   };
 
   if (Stream* stream = runtime.queue().stream()) {

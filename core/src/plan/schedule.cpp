@@ -25,7 +25,7 @@ class Scheduler final : public Tracer, public std::enable_shared_from_this<Sched
   Tensor add_call(Call call) override {
     LoweredCall lowered = lower(call, backend_);
     Step step;
-    step.site = &site_of(call, lowered, static_cast<int32_t>(schedule.steps.size()));
+    step.site = site_of(call, lowered, static_cast<int32_t>(schedule.steps.size()));
     for (const Tensor& input : lowered.inputs) step.inputs.push_back(reference_to(input));
     step.output.buffer = add_buffer({.bytes = lowered.output.bytes()});
     if (lowered.kernel.scratch_bytes > 0) {

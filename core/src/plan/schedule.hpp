@@ -23,7 +23,7 @@ struct BufferRef {
 
 struct Step {
   Kernel kernel;
-  const OpSite* site = nullptr;
+  std::shared_ptr<const OpSite> site;
   std::vector<BufferRef> inputs;
   BufferRef output;
   BufferRef scratch;

@@ -6,9 +6,11 @@
 #include <cstring>
 #include <deque>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "record/hash.hpp"
+#include "tenscope/detail/shared_sites.hpp"
 
 namespace tenscope::detail {
 namespace {
@@ -87,9 +89,12 @@ class SiteTable {
     }
   }
 
-  [[gnu::noinline]] const OpSite& insert(const OpDescription& op, uint64_t hash) {
+  /// Null if the op is new and there are `most_sites` already.
+  [[gnu::noinline]] const OpSite* insert(const OpDescription& op, uint64_t hash,
+                                         size_t most_sites) {
     const std::lock_guard lock(mutex_);
-    if (const OpSite* site = find(op, hash)) return *site;
+    if (const OpSite* site = find(op, hash)) return site;
+    if (sites_.size() >= most_sites) return nullptr;
     if (2 * sites_.size() >= generations_.back().size()) {
       Slots& larger = generations_.emplace_back(2 * generations_.back().size());
       for (const OpSite& site : sites_) place(larger, site);
@@ -97,7 +102,7 @@ class SiteTable {
     }
     const OpSite& site = sites_.emplace_back(site_for(op, hash));
     place(generations_.back(), site);
-    return site;
+    return &site;
   }
 
  private:
@@ -115,13 +120,56 @@ class SiteTable {
   std::deque<OpSite> sites_;
 };
 
+/// The sites that the table has no room for. Each leaves when its last owner does.
+class CountedSites {
+ public:
+  [[gnu::noinline]] static std::shared_ptr<const OpSite> share(const OpDescription& op,
+                                                               uint64_t hash) {
+    CountedSites& sites = instance();
+    const std::lock_guard lock(sites.mutex_);
+    for (auto entry = sites.by_hash_.lower_bound({hash, nullptr});
+         entry != sites.by_hash_.end() && entry->first == hash; ++entry) {
+      if (!matches(*entry->second, op)) continue;
+      if (auto known = entry->second->weak_from_this().lock()) return known;
+    }
+    std::shared_ptr<OpSite> fresh(new OpSite(site_for(op, hash)), release);
+    sites.by_hash_.emplace(hash, fresh.get());
+    return fresh;
+  }
+
+ private:
+  static CountedSites& instance() {
+    static auto* const sites = new CountedSites;
+    return *sites;
+  }
+
+  static void release(const OpSite* site) {
+    const std::unique_ptr<const OpSite> owned(site);
+    const std::lock_guard lock(instance().mutex_);
+    instance().by_hash_.erase({site->hash, site});
+  }
+
+  std::recursive_mutex mutex_;  // `share` calls `release` if it runs out of memory
+  std::set<std::pair<uint64_t, const OpSite*>> by_hash_;
+};
+
+const OpSite* interned(const OpDescription& op, uint64_t hash, size_t most_sites) {
+  static auto* const table = new SiteTable;  // outlives static destructors, which may run ops
+  const OpSite* site = table->find(op, hash);
+  return site != nullptr ? site : table->insert(op, hash, most_sites);
+}
+
 }  // namespace
 
 [[gnu::flatten]] const OpSite& intern_op(const OpDescription& description) {
-  static auto* const table = new SiteTable;  // outlives static destructors, which may run ops
+  return *interned(description, hash_of(description), SIZE_MAX);
+}
+
+[[gnu::flatten]] std::shared_ptr<const OpSite> share_op(const OpDescription& description) {
   const uint64_t hash = hash_of(description);
-  const OpSite* site = table->find(description, hash);
-  return site != nullptr ? *site : table->insert(description, hash);
+  const OpSite* site = interned(description, hash, kMostInternedSites);
+  if (site == nullptr) return CountedSites::share(description, hash);
+  return {std::shared_ptr<void>(), site};  // with no owner, so that copies count nothing
 }
 
 }  // namespace tenscope::detail

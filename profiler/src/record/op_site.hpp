@@ -1,11 +1,13 @@
 #pragma once
 
+#include <memory>
+
 #include "tenscope/detail/recording.hpp"
 #include "tenscope/detail/trace.hpp"
 
 namespace tenscope::detail {
 
-struct OpSite : Site {
+struct OpSite : Site, std::enable_shared_from_this<OpSite> {
   uint64_t hash = 0;
   const char* file_address = nullptr;  ///< only compared, to spare comparing the text
 };

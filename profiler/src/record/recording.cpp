@@ -2,12 +2,15 @@
 #include "tenscope/detail/recording.hpp"
 
 #include "record/recorder.hpp"
+#include "tenscope/detail/shared_sites.hpp"
 
 namespace tenscope::detail {
 
 std::shared_ptr<Recorder> retain(Recorder& recorder) { return recorder.shared_from_this(); }
 
 int64_t now_ns(const Recorder& recorder) noexcept { return recorder.now_ns(); }
+
+void hold_site(Recorder& recorder, const OpSite& site) { recorder.log().op_node(site, -1); }
 
 void record_op(Recorder& recorder, const OpSite& site, OpInterval interval) {
   if (!recorder.config().track_layers) return;

@@ -39,6 +39,7 @@ void ThreadLog::hand_over(uint64_t thread_serial) {
 }
 
 Node& ThreadLog::add_op_node(const OpSite& site, int32_t stream, uint64_t hash) {
+  if (auto counted = site.weak_from_this().lock()) op_sites_.push_back(std::move(counted));
   Node& node = add_node(site, nullptr, stream < 0 ? Track{false, track_} : Track{true, stream});
   insert({.hash = hash, .node = &node, .site = &site, .stream = stream});
   return node;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <memory_resource>
 #include <mutex>
 #include <source_location>
 #include <string_view>
@@ -98,7 +99,7 @@ class ThreadLog {
   /// Passes the log of a thread that has ended to the calling one.
   void hand_over(uint64_t thread_serial);
 
-  const std::deque<Node>& nodes() const { return nodes_; }
+  const std::pmr::deque<Node>& nodes() const { return nodes_; }
   int64_t dropped_events() const { return dropped_events_.get(); }
   bool overflowed() const { return overflowed_; }
 
@@ -157,8 +158,11 @@ class ThreadLog {
   size_t used_slots_ = 0;
   size_t names_ = 0;
   bool overflowed_ = false;
-  std::deque<Node> nodes_;
+  // A few large blocks, since a request's log is made and freed within its budget of time.
+  std::pmr::monotonic_buffer_resource node_memory_{16384, std::pmr::new_delete_resource()};
+  std::pmr::deque<Node> nodes_{&node_memory_};
   std::deque<Site> named_sites_;
+  std::vector<std::shared_ptr<const OpSite>> op_sites_;  // those that are not interned for ever
 };
 
 /// A number that the process has not used before, and never 0.
