@@ -10,6 +10,15 @@
 
 namespace tenscope::testing {
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+inline constexpr bool kSanitized = true;
+#elif defined(__has_feature)
+inline constexpr bool kSanitized =
+    __has_feature(address_sanitizer) || __has_feature(thread_sanitizer);
+#else
+inline constexpr bool kSanitized = false;
+#endif
+
 /// Calls `work(index)` on that many threads, which start together.
 inline void on_threads(int count, const std::function<void(int)>& work) {
   std::latch start(count);
