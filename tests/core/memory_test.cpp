@@ -177,6 +177,17 @@ TEST_CASE("blocks of an arena share bytes only if no step needs both") {
   }
 }
 
+TEST_CASE(
+    "blocks that are all alive at once lie side by side, and a later one takes the first gap") {
+  constexpr int kBlocks = 20'000;
+  std::vector<Lifetime> blocks(kBlocks);
+  for (int step = 0; step < kBlocks; ++step) blocks[step] = {kKiB, step, 2 * kBlocks - step};
+  blocks.push_back({kKiB / 2, 2 * kBlocks, 2 * kBlocks + 1});
+  const ArenaLayout layout = plan_arena(blocks);
+  CHECK(layout.bytes == kBlocks * kKiB);
+  CHECK(layout.offsets.back() == kKiB);
+}
+
 TEST_CASE("a chain of steps needs room for two blocks") {
   std::vector<Lifetime> chain(10);
   for (int step = 0; step < 10; ++step) chain[step] = {kMiB, step, step + 1};
