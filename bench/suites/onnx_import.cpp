@@ -1,5 +1,6 @@
 // From an ONNX file to a plan, for graphs a factor of ten apart. No weight is read.
 #include <benchmark/benchmark.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -48,11 +49,22 @@ std::string add_block(OnnxWriter& g, const std::string& x, int64_t index) {
   return node("Add", {x, node("Mul", {gated, g.number(0.5F)})});
 }
 
+std::string add_encoder(OnnxWriter& g, std::string x, int64_t nodes) {
+  for (int64_t index = 0; index < nodes / kBlockNodes; ++index) x = add_block(g, x, index);
+  return x;
+}
+
+// Every result is alive until the last node, which is the hardest case for the memory planner.
+std::string add_branches(OnnxWriter& g, const std::string& x, int64_t nodes) {
+  OnnxWriter::Names branches(nodes - 1);
+  for (std::string& branch : branches) branch = g("Relu", {x});
+  return g("Concat", branches, {{"axis", 1}});
+}
+
+template <auto kAddNodes>
 void import_and_plan(benchmark::State& state) {
   OnnxWriter g(13);
-  std::string x = g.input("x", {-1, 8, kWidth});
-  for (int64_t index = 0; index < state.range() / kBlockNodes; ++index) x = add_block(g, x, index);
-  g.output(x);
+  g.output(kAddNodes(g, g.input("x", {-1, 8, kWidth}), state.range()));
   std::string path = std::filesystem::temp_directory_path() / "tenscope-XXXXXX.onnx";
   const int descriptor = mkstemps(path.data(), 5);
   if (descriptor < 0) return state.SkipWithError("no temporary file can be made");
@@ -60,6 +72,13 @@ void import_and_plan(benchmark::State& state) {
   std::ofstream(path, std::ios::binary) << g.bytes();
 
   for ([[maybe_unused]] auto _ : state) {
+#ifdef __GLIBC__
+    // A real import gets fresh pages. Left alone, malloc would keep a small graph's for the next
+    // turn.
+    state.PauseTiming();
+    malloc_trim(0);
+    state.ResumeTiming();
+#endif
     benchmark::DoNotOptimize(load_model(path).output_shape({1, 8, kWidth}));
   }
   std::filesystem::remove(path);
@@ -68,12 +87,12 @@ void import_and_plan(benchmark::State& state) {
       benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert};
 }
 
-BENCHMARK(import_and_plan)
-    ->Name("onnx/import_and_plan")
-    ->Arg(1'000)
-    ->Arg(10'000)
-    ->Unit(benchmark::kMillisecond)
-    ->UseRealTime();
+void node_counts(benchmark::internal::Benchmark* benchmark) {
+  benchmark->Arg(1'000)->Arg(10'000)->Unit(benchmark::kMillisecond)->UseRealTime();
+}
+
+BENCHMARK(import_and_plan<add_encoder>)->Name("onnx_import/encoder")->Apply(node_counts);
+BENCHMARK(import_and_plan<add_branches>)->Name("onnx_import/branches")->Apply(node_counts);
 
 }  // namespace
 }  // namespace tenscope

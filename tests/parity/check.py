@@ -1,7 +1,6 @@
 """Compares profile_models with PyTorch. tests/parity/run starts it."""
 
 import sys
-import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import timm
 import torch
 import torchvision
 import transformers
-from harness import EVERY_WAY, ONCE, TUNED, Check, Score, Subject
+from harness import EVERY_WAY, ONCE, TUNED, Subject, run_checks
 from huggingface_hub import snapshot_download
 from PIL import Image
 from torch_models import logits_of, randomize, save_weights
@@ -189,17 +188,7 @@ def main(program, *words):
     transformers.logging.disable_progress_bar()
     checks = {source: partial(published, source, name) for source, name in PUBLISHED.items()}
     checks |= {function.__name__: function for function in OTHERS}
-    score = Score()
-    for name, function in checks.items():
-        if words and not any(word in name for word in words):
-            continue
-        with tempfile.TemporaryDirectory(prefix="tenscope-parity-") as folder:
-            try:
-                function(Check(name, Path(program), Path(folder), score))
-            except Exception as error:
-                score.record(name, False, f"{type(error).__name__}: {error}")
-    print(f"{score.passed} passed, {score.failed} failed")
-    return 0 if score.passed and not score.failed else 1
+    return run_checks(Path(program), checks, words)
 
 
 if __name__ == "__main__":

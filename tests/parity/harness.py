@@ -2,6 +2,8 @@
 
 import json
 import subprocess
+import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -82,3 +84,18 @@ class Check:
             error = float((actual - expected).norm() / expected.norm())
             what = f"batch {shape[0]} of {shape[1]}x{shape[2]}, {kernels} {mode}"
             self.record(what, error <= TOLERANCE, f"error {error:.1e}")
+
+
+def run_checks(program: Path, checks: dict, words: Sequence[str]) -> int:
+    """Runs all, or those whose names hold one of `words`. Gives the exit status."""
+    score = Score()
+    for name, function in checks.items():
+        if words and not any(word in name for word in words):
+            continue
+        with tempfile.TemporaryDirectory(prefix="tenscope-parity-") as folder:
+            try:
+                function(Check(name, program, Path(folder), score))
+            except Exception as error:
+                score.record(name, False, f"{type(error).__name__}: {error}")
+    print(f"{score.passed} passed, {score.failed} failed")
+    return 0 if score.passed and not score.failed else 1
