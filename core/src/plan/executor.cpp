@@ -162,14 +162,8 @@ Executor::Executor(ForwardAll forward, std::shared_ptr<const Backend> backend, b
       backend_(std::move(backend)),
       eager_(eager),
       weight_group_(next_weight_group++),
-      programs_(std::make_unique<Programs>([this](const Types& inputs) {
-        Graph graph = capture_unnamed(inputs, forward_);
-        if (!eager_) {
-          optimize(graph);
-          backend_->fuse(graph);
-        }
-        return std::make_shared<Program>(graph, backend_);
-      })) {
+      programs_(std::make_unique<Programs>(
+          [this](const Types& inputs) { return make_program(inputs); })) {
   if (!forward_) throw InvalidInput("the model has no forward function");
 }
 
@@ -276,6 +270,19 @@ AllocatorStats Executor::allocator_stats() const {
     total.peak_reserved_bytes += stats.peak_reserved_bytes;
   }
   return total;
+}
+
+std::shared_ptr<Program> Executor::make_program(const Types& inputs) const {
+  // What the model's code computes on the way, such as a folded constant, keeps to its threads too.
+  std::optional<Runtime> runtime;
+  std::optional<Runtime::Binding> binding;
+  if (backend_->device().is_cpu()) binding.emplace(runtime.emplace(backend_));
+  Graph graph = capture_unnamed(inputs, forward_);
+  if (!eager_) {
+    optimize(graph);
+    backend_->fuse(graph);
+  }
+  return std::make_shared<Program>(graph, backend_);
 }
 
 void Executor::load(Program& program, Caller& caller) {

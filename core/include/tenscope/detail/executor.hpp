@@ -63,6 +63,7 @@ class Executor {
   struct Caller;
   class Lease;
 
+  std::shared_ptr<Program> make_program(const Types& inputs) const;
   void load(Program& program, Caller& caller);
   void run_eagerly(Caller& caller) const;
 
