@@ -21,8 +21,8 @@ constexpr int64_t kMostElements = 40'000;
 constexpr float kEpsilon = 0.1F;
 
 template <class Kind, class... Attributes>
-Tensor call(std::vector<Tensor> inputs, Attributes... attributes) {
-  return detail::apply(std::make_shared<Kind>(attributes...), std::move(inputs), Where::current());
+Tensor call(const std::vector<Tensor>& inputs, Attributes... attributes) {
+  return detail::apply(std::make_shared<Kind>(attributes...), inputs, Where::current());
 }
 
 // It reads its input backwards, so it fails if the result takes the input's memory.
