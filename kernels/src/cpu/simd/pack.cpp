@@ -1,6 +1,7 @@
 #include "cpu/simd/pack.hpp"
 
 #include <array>
+#include <cstring>
 
 #include "cpu/kernel_set.hpp"
 #include "cpu/simd/simd_kernels.hpp"
@@ -9,11 +10,16 @@ namespace tenscope::detail::cpu {
 namespace {
 
 // Four floats, which every target has a register for.
-using Quad = float __attribute__((vector_size(16), aligned(4), may_alias));
+using Quad = float __attribute__((vector_size(16)));
 constexpr int64_t kQuad = 4;
 
-const Quad& quad_at(const float* first) { return *reinterpret_cast<const Quad*>(first); }
-Quad& quad_at(float* first) { return *reinterpret_cast<Quad*>(first); }
+// The floats may lie anywhere, and Clang takes any pointer to a `Quad` to be aligned for one.
+Quad quad_at(const float* first) {
+  Quad quad;
+  std::memcpy(&quad, first, sizeof quad);
+  return quad;
+}
+void store(Quad quad, float* first) { std::memcpy(first, &quad, sizeof quad); }
 
 // Up to four columns of one panel. Whole ones that lie along either axis move in vectors.
 void pack_columns(const PackSource& source, int64_t column, int64_t count, float* out,
@@ -22,14 +28,14 @@ void pack_columns(const PackSource& source, int64_t column, int64_t count, float
   const float* in = data + column * column_stride;
   int64_t k = 0;
   if (count == kQuad && column_stride == 1) {
-    for (; k < depth; ++k) quad_at(out + k * width) = quad_at(in + k * depth_stride);
+    for (; k < depth; ++k) store(quad_at(in + k * depth_stride), out + k * width);
   } else if (count == kQuad && depth_stride == 1) {
     for (; k + kQuad <= depth; k += kQuad) {
       const Quad a = quad_at(in + k);
       const Quad b = quad_at(in + k + column_stride);
       const Quad c = quad_at(in + k + 2 * column_stride);
       const Quad d = quad_at(in + k + 3 * column_stride);
-      for (int i = 0; i < kQuad; ++i) quad_at(out + (k + i) * width) = Quad{a[i], b[i], c[i], d[i]};
+      for (int i = 0; i < kQuad; ++i) store(Quad{a[i], b[i], c[i], d[i]}, out + (k + i) * width);
     }
   }
   for (; k < depth; ++k) {
