@@ -65,7 +65,7 @@ Tensor attention_bias(const NodeCall& call, int64_t queries, int64_t keys) {
       bias = call.typed(kMask, DType::f32);
     }
     const int64_t missing = checked_size("the keys beyond the mask", keys - bias.size(-1), 0);
-    bias = padded_along(bias, -1, {0, missing}, kMasked);
+    bias = padded_along(bias, -1, {0, missing}, static_cast<double>(kMasked));
   }
 
   const auto number = [](int64_t value) { return integer_constant({}, {value}); };

@@ -90,7 +90,7 @@ Tensor layer_normalized(const NodeCall& call, int axis, float epsilon) {
   const Tensor& x = call[0];
   const Shape features = sub_shape(x.shape(), axis, x.rank());
   const Shape row{features.elements()};
-  const Tensor weight = call.typed(1, DType::f32);
+  const Tensor& weight = call.typed(1, DType::f32);
   const Tensor bias = call.has(2) ? call.typed(2, DType::f32) : filled_constant(features, 0);
   const auto normalized = [&](const Tensor& scale, const Tensor& shift) {
     const auto as_row = [&](const Tensor& part) { return reshaped(expanded(part, features), row); };
