@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <atomic>
+#include <map>
 #include <mutex>
 #include <unordered_map>
 
@@ -48,6 +49,8 @@ struct Constant final : Storage {
   /// kept; it has endless sums, multiples and results of users' ops.
   bool one_source = true;
   double operations = 0;
+  /// Whether it is a caller's memory, which its memo must not keep alive.
+  bool borrowed = false;
 
   // The recipe: either `produce`, or `op` on `inputs`.
   std::function<Tensor()> produce;
@@ -76,6 +79,28 @@ std::shared_ptr<Constant> make_leaf(const TensorType& type, std::function<Tensor
   leaf->memo = std::make_shared<Memo>();
   leaf->produce = std::move(produce);
   return leaf;
+}
+
+// Each capture freezes a model's plain tensors anew. They get the same key and memo each time, so
+// that plans share their packed forms.
+void identify_by_memory(Constant& leaf, const Tensor& tensor) {
+  struct Identity {
+    std::string key;
+    std::shared_ptr<Memo> memo;
+  };
+  struct Known {
+    std::mutex mutex;
+    std::map<std::weak_ptr<Storage>, Identity, std::owner_less<>> by_storage;
+  };
+  static auto* const known = new Known;
+  const std::lock_guard lock(known->mutex);
+  std::erase_if(known->by_storage, [](const auto& entry) { return entry.first.expired(); });
+  const Identity& identity =
+      known->by_storage.try_emplace(TensorAccess::storage(tensor), Identity{leaf.key, leaf.memo})
+          .first->second;
+  leaf.key = fmt::format("{}+{}:{}/{}", identity.key, TensorAccess::offset_bytes(tensor),
+                         fmt::join(tensor.shape(), ","), fmt::join(tensor.strides(), ","));
+  leaf.memo = identity.memo;
 }
 
 Tensor compute(const Constant& constant, Runtime& host, Keeper keeper) {
@@ -123,6 +148,19 @@ Tensor filled_constant(const Shape& shape, float value) {
   return tensor_of(std::move(leaf));
 }
 
+Tensor literal_constant(const TensorType& type, std::vector<std::byte> bytes) {
+  std::string key = to_string(type.dtype) + to_string(type.shape);
+  for (const std::byte byte : bytes) key += fmt::format("{:02x}", std::to_integer<int>(byte));
+  auto leaf = make_leaf(type, [type, bytes = std::move(bytes)] {
+    Tensor tensor = Tensor::empty(type.shape, type.dtype);
+    std::ranges::copy(bytes, address_of(tensor));
+    return tensor;
+  });
+  leaf->key = std::move(key);
+  leaf->memo = nullptr;
+  return tensor_of(std::move(leaf));
+}
+
 bool is_constant(const Tensor& tensor) { return storage_as<Constant>(tensor) != nullptr; }
 
 RecipeCost recipe_cost(const Tensor& constant) {
@@ -159,11 +197,14 @@ Tensor derive_constant(OpPtr op, std::vector<Tensor> inputs, const TensorType& t
 
 Tensor frozen(const Tensor& tensor) {
   if (storage_as<Memory>(tensor) == nullptr) return tensor;
-  return tensor_of(make_leaf({tensor.dtype(), tensor.shape()}, [tensor] {
+  auto leaf = make_leaf(type_of(tensor), [tensor] {
     // A recipe's result must start its storage, which a view may not.
     const bool whole = tensor.is_contiguous() && TensorAccess::offset_bytes(tensor) == 0;
     return (whole ? tensor : dense_copy(tensor, Where::current())).to(Device{});
-  }));
+  });
+  leaf->borrowed = true;
+  identify_by_memory(*leaf, tensor);
+  return tensor_of(std::move(leaf));
 }
 
 Tensor materialize(const Tensor& tensor, Runtime& runtime, Keeper keeper) {
@@ -174,7 +215,8 @@ Tensor materialize(const Tensor& tensor, Runtime& runtime, Keeper keeper) {
   if (!storage) {
     storage = compute_on(*constant, runtime, keeper);
     if (constant->memo) {
-      constant->memo->store(key, storage, keeper == Keeper::weight && constant->one_source);
+      constant->memo->store(
+          key, storage, keeper == Keeper::weight && constant->one_source && !constant->borrowed);
     }
   }
   return TensorAccess::rebased(tensor, std::move(storage));

@@ -49,6 +49,18 @@ TEST_CASE("prepared for eight callers, a model takes no memory for eight threads
   CHECK_THROWS_AS(model.prepare({8, 16}, 0), InvalidInput);
 }
 
+TEST_CASE("the plans of all batch sizes share one packing of a plain tensor") {
+  const Tensor weight = Tensor::random({512, 512});
+  const auto forward = [=](const Tensor& x) {
+    return linear(x, weight.slice(0, 0, 256)) + linear(x, weight.slice(0, 256, 512));
+  };
+  const Model model("plain", forward, {.threads = 1});
+  model.prepare({16, 512});
+  CHECK(detail::ModelAccess::executor(model).allocator_stats().live_bytes < 2 * weight.bytes());
+  const Tensor x = Tensor::random({3, 512});
+  CHECK(relative_error(model.run(x).to_vector(), forward(x).to_vector()) < 1e-6);
+}
+
 TEST_CASE("a model whose first axis is no batch can be prepared") {
   const auto square_only = [](const Tensor& x) {
     if (x.size(0) != x.size(1)) throw std::logic_error("not square");

@@ -21,6 +21,9 @@ Tensor make_typed_constant(const TensorType& type, std::function<void(std::span<
 /// An f32 constant with `value` in every element.
 Tensor filled_constant(const Shape& shape, float value);
 
+/// A constant of a few elements. Equal ones have one recipe, so what is made from them is shared.
+Tensor literal_constant(const TensorType& type, std::vector<std::byte> bytes);
+
 bool is_constant(const Tensor& tensor);
 
 /// The size of a constant's recipe, in which a constant that is used twice counts twice.
