@@ -1,8 +1,11 @@
 // Constants, views and residuals around a product take no steps of their own.
 #include <numeric>
 
+#include <numeric>
+
 #include "imported.hpp"
 #include "support/dice.hpp"
+#include "tenscope/detail/model_access.hpp"
 #include "tenscope/sweep.hpp"
 
 namespace tenscope::testing {
@@ -108,6 +111,44 @@ TEST_CASE("shape arithmetic and a resized constant leave no step") {
   const Tensor values = Tensor::random({3, 2, 2});
   CHECK(steps_of(g, g("Add", {flat, table}), values,
                  values.flatten(1) + Tensor::from({4}, {0, 1, 3, 4})) == "add");
+}
+
+// The expected pixels are ONNX Runtime's.
+TEST_CASE("the nearest pixel does not turn on the rounding of a scale") {
+  const auto resized = [](int64_t size, const Tensor& scale, const Integers& sizes) {
+    OnnxWriter g;
+    const Value x = g.input("x", {size});
+    const OnnxWriter::Names inputs = scale.defined()
+                                         ? OnnxWriter::Names{x, "", g.weight(scale)}
+                                         : OnnxWriter::Names{x, "", "", g.integers(sizes)};
+    g.output(g("Resize", inputs,
+               {{"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}}));
+    const Tensor counting = Tensor::empty({size});
+    std::iota(counting.data().begin(), counting.data().end(), 0.0F);
+    return Imported(g).model().run(counting).to_vector();
+  };
+  CHECK(resized(10, Tensor::full({1}, 0.2F), {}) == std::vector<float>{0, 5});
+  CHECK(resized(14, {}, {18}).at(9) == 7);
+}
+
+TEST_CASE("a factor that is infinite is not folded into weights") {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  OnnxWriter g;
+  const Value y = g("MatMul", {g.input("x", {1, 2}), g.weight(Tensor::from({2, 1}, {2, -1}))});
+  g.output(g("Mul", {y, g.weight(Tensor::full({1}, kInfinity))}));
+  CHECK(Imported(g).model().run(Tensor::full({1, 2}, 1)).data()[0] == kInfinity);
+}
+
+TEST_CASE("a weight with a factor from the input's shape is packed once for all batch sizes") {
+  OnnxWriter g;
+  const Value x = g.input("x", {-1, 512});
+  const Value width = g("Cast", {g("Shape", {x}, {{"start", 1}})}, {{"to", 1}});
+  const Tensor weight = Tensor::random({512, 512});
+  g.output(g("Mul", {g("MatMul", {x, g.weight(weight)}), width}));
+  const Imported imported(g);
+  const Model model = imported.model();
+  model.prepare({8, 512});
+  CHECK(detail::ModelAccess::executor(model).allocator_stats().live_bytes < 2 * weight.bytes());
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Exporters put reshapes and transposes around a product, between it and its scale, bias or
 // residual. Moving them out of the way lets those fuse, and saves the copies.
+#include <cmath>
 #include <unordered_map>
 
 #include "onnx/arrangement.hpp"
@@ -33,11 +34,19 @@ Tensor per_channel(Tensor constant, const Call& product) {
   return constant.flatten(0, {});
 }
 
+// Weights times infinity would sum to NaN.
+bool is_finite(const Tensor& constant) {
+  return is_known(constant) && std::ranges::all_of(constant.to_vector(), [](float value) {
+           return std::isfinite(value);
+         });
+}
+
 bool fold_constant(Form& form, Call& product, Arithmetic arithmetic, const Tensor& constant) {
   // Each makes the recipe of the weight longer.
   constexpr int kMostFolds = 4;
   const Tensor values = per_channel(form.arrangement.undo(constant), product);
   if (!values.defined() || form.folds == kMostFolds) return false;
+  if (arithmetic == Arithmetic::multiply && !is_finite(values)) return false;
   ++form.folds;
   Tensor& weight = product.inputs[ProductOp::kWeight];
   Tensor& bias = product.inputs[ProductOp::kBias];

@@ -65,6 +65,10 @@ std::string excess_of(const Node& node, const Operator& op, int64_t opset) {
   if (node.outputs.size() > op.most_outputs) {
     return fmt::format("with {} outputs", node.outputs.size());
   }
+  const Attribute* window = node.attribute("kernel_shape");
+  if (node.op == "Conv" && window != nullptr && window->integers.size() > 2) {
+    return fmt::format("in {} dimensions", window->integers.size());
+  }
   for (const Attribute& attribute : node.attributes) {
     if (!op.understands(attribute.name)) return "with the attribute " + printable(attribute.name);
     if (node.attribute(attribute.name) != &attribute) return "with an attribute given twice";

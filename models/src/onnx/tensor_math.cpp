@@ -10,11 +10,16 @@ namespace {
 
 template <class T, class Element>
 Tensor table_of(const Shape& shape, Element element) {
-  return make_typed_constant(
-      {dtype_of<T>(), shape}, [element = std::move(element)](std::span<std::byte> bytes) {
-        const std::span values(reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T));
-        for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = static_cast<T>(element(i));
-      });
+  constexpr int64_t kMostLiteralElements = Shape::kMaxRank;
+  const TensorType type{dtype_of<T>(), shape};
+  auto fill = [element = std::move(element)](std::span<std::byte> bytes) {
+    const std::span values(reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T));
+    for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = static_cast<T>(element(i));
+  };
+  if (shape.elements() > kMostLiteralElements) return make_typed_constant(type, std::move(fill));
+  std::vector<std::byte> bytes(type.bytes());
+  fill(bytes);
+  return literal_constant(type, std::move(bytes));
 }
 
 Tensor in_memory(const Tensor& constant) { return constant.contiguous().to(Device{}); }

@@ -57,14 +57,20 @@ struct Stretch {
   double crop_begin = 0;
   double crop_end = 1;
 
+  /// The choice of a nearest pixel turns on the last bit, so the quotient is rounded to the float
+  /// that a scale is: 1 / 0.2F must be 5.
+  double unscaled(double x) const {
+    return filter.mode == "nearest" ? static_cast<float>(x / scale) : x / scale;
+  }
+
   /// Where in the input a result lies.
   double position(int64_t index) const {
     const auto x = static_cast<double>(index);
     const auto size = static_cast<double>(from);
     const double exact_length = scale * size;
-    const double centred = (x + 0.5) / scale - 0.5;
+    const double centred = unscaled(x + 0.5) - 0.5;
     const std::string_view how = filter.coordinates;
-    if (how == "asymmetric") return x / scale;
+    if (how == "asymmetric") return unscaled(x);
     if (how == "tf_half_pixel_for_nn") return centred + 0.5;
     if (how == "pytorch_half_pixel") return to > 1 ? centred : 0;
     if (how == "half_pixel_symmetric") {
