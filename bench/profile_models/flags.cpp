@@ -66,12 +66,19 @@ class Flags {
   std::string group_;
 };
 
+// Whose path may hold commas.
+bool is_onnx_file(const std::string& text) {
+  std::error_code no_such_file;
+  return lowercase(text).ends_with(".onnx") && std::filesystem::exists(text, no_such_file);
+}
+
 void add_sweep_flags(CLI::App& app, Request& request) {
   SweepOptions& sweep = request.sweep;
   Flags what(app, "What to run");
   what.add("--model", "A,B",
            "Names from --list-models, all, or .onnx files [resnet18,resnet50,vit_b_16]",
            [&](auto& flag, auto& text) {
+             if (is_onnx_file(text)) return request.models.push_back(text);
              for (std::string& name : parse_list(flag, text))
                request.models.push_back(std::move(name));
            });
@@ -101,7 +108,9 @@ void add_sweep_flags(CLI::App& app, Request& request) {
   data.add("--shape", "NAME=1x128",
            "The sizes of an ONNX model's input or free dimension; repeatable",
            [&](auto& flag, auto& text) {
-             for (const std::string& item : parse_list(flag, text)) {
+             // A name may hold commas.
+             const bool single = std::ranges::count(text, '=') == 1;
+             for (const std::string& item : single ? std::vector{text} : parse_list(flag, text)) {
                auto [name, shape] = parse_named_shape(flag, item);
                sweep.shapes[std::move(name)] = shape;
              }

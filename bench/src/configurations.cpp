@@ -105,7 +105,8 @@ class AgendaMaker {
     try {
       const Executor::Types outputs =
           ModelAccess::executor(model_).output_types(inputs_->types(batch));
-      if (inputs_->images().defined() && outputs[0].shape.rank() != 2) {
+      if (inputs_->images().defined() &&
+          (outputs[0].shape.rank() != 2 || outputs[0].shape[0] != batch)) {
         throw InvalidInput(
             fmt::format("{} gives {}, but to classify photos it must give [batch, classes]",
                         model_.name(), to_string(outputs[0].shape)));

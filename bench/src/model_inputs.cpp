@@ -48,9 +48,8 @@ ModelInputs::ModelInputs(const Model& model, const SweepOptions& options)
   } else {
     sample_ =
         signature_.resolve(options.shapes, options.input_size.value_or(model.preprocessing().size));
-    const int64_t batch = signature_.batch_of(sample_);
-    const auto shaped = [&](const std::string& name) { return options.shapes.contains(name); };
-    if (batch > 1 || std::ranges::any_of(signature_.input_names(), shaped)) own_batch_ = batch;
+    if (signature_.sets_batch(options.shapes)) own_batch_ = signature_.batch_of(sample_);
+    require_batch();
   }
   if (options.input_size) check_size(*options.input_size);
   if (options.fill_input && sample_.size() != 1) signature_.require_single("SweepOptions::inputs");
@@ -60,21 +59,26 @@ ModelInputs::ModelInputs(const Model& model, const SweepOptions& options)
 void ModelInputs::take_given(const NamedTensors& tensors, const SweepOptions& options) {
   append_in_order(tensors, signature_.input_names(), "input", given_);
   for (size_t i = 0; i < given_.size(); ++i) {
-    const bool batched = i == 0 && !signature_.fixed_batch();
-    if (batched && (given_[i].rank() == 0 || given_[i].elements() == 0)) {
-      throw InvalidInput(
-          fmt::format("the input is {}, which holds no batch", to_string(given_[i].shape())));
+    const Shape& shape = given_[i].shape();
+    if (!signature_.inputs()[i].dimensions && (shape.rank() == 0 || shape.elements() == 0)) {
+      throw InvalidInput(fmt::format("the input is {}, which holds no batch", to_string(shape)));
     }
     given_[i] = in_declared_type(given_[i], signature_.inputs()[i]);
     sample_.push_back(type_of(given_[i]));
   }
   signature_.check(sample_);
+  require_batch();
   const int64_t batch = signature_.batch_of(sample_);
   if (std::ranges::any_of(options.batch_sizes, [&](int64_t size) { return size != batch; })) {
     throw InvalidInput(fmt::format("the input is {}, so the batch size can only be {}",
                                    to_string(sample_[0].shape), batch));
   }
   own_batch_ = batch;
+}
+
+void ModelInputs::require_batch() const {
+  if (signature_.batch_of(sample_) > 0) return;
+  throw InvalidInput("the input's batch size is 0, but must be at least 1");
 }
 
 void ModelInputs::check_size(Size2d size) const {
@@ -118,9 +122,9 @@ void check_input_options(const std::vector<Model>& models, const SweepOptions& o
     throw InvalidInput("give the input's values or its shape, not both");
   }
   for (const auto& [name, shape] : options.shapes) {
-    if (std::ranges::any_of(shape, [](int64_t size) { return size < 1; })) {
-      throw InvalidInput(fmt::format("the shape of \"{}\" is {}, but each size must be at least 1",
-                                     name, to_string(shape)));
+    if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
+      throw InvalidInput(fmt::format("the shape of \"{}\" is {}, which has a negative size", name,
+                                     to_string(shape)));
     }
     const auto knows = [&wanted = name](const Model& model) {
       return ModelAccess::signature(model).knows(wanted);

@@ -26,6 +26,7 @@ class ModelInputs {
  private:
   void take_given(const NamedTensors& tensors, const SweepOptions& options);
   void take_photos(const Model& model, const SweepOptions& options);
+  void require_batch() const;
   void check_size(Size2d size) const;
 
   const Signature& signature_;

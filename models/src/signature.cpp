@@ -24,21 +24,42 @@ bool is_named_batch(const Dimension& dimension) {
                              [&](auto word) { return name.starts_with(word); });
 }
 
-// The dimension that is called the batch, or else the first one, unless its name shows it to be
-// some input's inner one, such as a length.
+bool names_a_batch(const DeclaredInput& input) {
+  return std::ranges::any_of(dimensions_of(input), is_named_batch);
+}
+
+bool is_inner_dimension(const std::string& name, std::span<const DeclaredInput> all) {
+  return std::ranges::any_of(all, [&](const DeclaredInput& input) {
+    const std::span<const Dimension> own = dimensions_of(input);
+    return !own.empty() && std::ranges::count(own.subspan(1), name, &Dimension::name) > 0;
+  });
+}
+
+// The dimension that is called the batch. Or else the first one, unless its name shows it to be
+// something else: some input's inner one, or not the one that is called the batch.
 int find_batch_axis(const DeclaredInput& input, std::span<const DeclaredInput> all) {
   if (!input.dimensions) return 0;
   const std::span<const Dimension> own = dimensions_of(input);
   const auto named = std::ranges::find_if(own, is_named_batch);
   if (named != own.end()) return static_cast<int>(named - own.begin());
   if (own.empty() || own[0].size >= 0) return -1;
-  for (const DeclaredInput& other : all) {
-    const std::span<const Dimension> theirs = dimensions_of(other);
-    for (size_t axis = 1; axis < theirs.size(); ++axis) {
-      if (!own[0].name.empty() && theirs[axis].name == own[0].name) return -1;
-    }
+  const std::string& name = own[0].name;
+  if (name.empty()) return 0;
+  return std::ranges::any_of(all, names_a_batch) || is_inner_dimension(name, all) ? -1 : 0;
+}
+
+// A plain list, such as positions, follows the batch of other inputs but does not set it.
+std::optional<size_t> find_lead(std::span<const DeclaredInput> all, std::span<const int> axes) {
+  const auto named = std::ranges::find_if(all, names_a_batch);
+  if (named != all.end()) return named - all.begin();
+  const auto has_rows = [](const DeclaredInput& input) {
+    return !input.dimensions || input.dimensions->size() > 1;
+  };
+  const bool only_lists = std::ranges::none_of(all, has_rows);
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (axes[i] >= 0 && (only_lists || has_rows(all[i]))) return i;
   }
-  return 0;
+  return std::nullopt;
 }
 
 std::string declaration_of(const DeclaredInput& input) {
@@ -83,7 +104,8 @@ Shape fill_in(const DeclaredInput& input, const Sizes& sizes, Size2d image_size)
     const auto known = sizes.find(name);
     shape.push_back(size < 0 && known != sizes.end() ? known->second : size);
   }
-  if (input.dtype == DType::f32 && shape.rank() == 4 && shape[1] <= 3) {
+  if (input.dtype == DType::f32 && shape.rank() == 4 &&
+      (shape[1] >= 0 ? shape[1] <= 3 : shape[2] < 0 && shape[3] < 0)) {
     const Shape image = {shape[0], 3, image_size.height, image_size.width};
     for (int axis = 1; axis < 4; ++axis) shape[axis] = shape[axis] < 0 ? image[axis] : shape[axis];
   }
@@ -102,6 +124,8 @@ Signature::Signature(const Network& network)
     input_names_.push_back(input.name);
     batch_axes_.push_back(find_batch_axis(input, inputs_));
   }
+  lead_ = find_lead(inputs_, batch_axes_);
+  if (!lead_) std::ranges::fill(batch_axes_, -1);
 }
 
 std::string Signature::describe_inputs() const {
@@ -147,7 +171,7 @@ void Signature::check_input(size_t index, const TensorType& type) const {
 }
 
 std::optional<int64_t> Signature::fixed_batch() const {
-  if (std::ranges::any_of(batch_axes_, [](int axis) { return axis >= 0; })) return std::nullopt;
+  if (lead_) return std::nullopt;
   for (const DeclaredInput& input : inputs_) {
     const std::span<const Dimension> dimensions = dimensions_of(input);
     if (dimensions.size() > 1) return std::max<int64_t>(dimensions[0].size, 1);
@@ -156,27 +180,35 @@ std::optional<int64_t> Signature::fixed_batch() const {
 }
 
 int64_t Signature::batch_of(const Types& types) const {
-  for (size_t i = 0; i < types.size(); ++i) {
-    const int axis = batch_axes_[i];
-    if (axis >= 0 && axis < types[i].shape.rank()) return types[i].shape[axis];
-  }
-  return fixed_batch().value_or(1);
+  if (!lead_) return fixed_batch().value_or(1);
+  const Shape& shape = types[*lead_].shape;
+  return batch_axes_[*lead_] < shape.rank() ? shape[batch_axes_[*lead_]] : 1;
+}
+
+bool Signature::sets_batch(const std::map<std::string, Shape>& given) const {
+  if (!lead_) return false;
+  const DeclaredInput& lead = inputs_[*lead_];
+  return given.contains(lead.name) ||
+         (lead.dimensions &&
+          named_sizes(inputs_, given).contains((*lead.dimensions)[batch_axes_[*lead_]].name));
 }
 
 Signature::Types Signature::with_batch(Types types, int64_t batch) const {
   if (fixed_batch().value_or(batch) != batch) reject_batch(batch);
+  const int64_t old = batch_of(types);
   for (size_t i = 0; i < types.size(); ++i) {
     const int axis = batch_axes_[i];
-    if (axis >= 0 && axis < types[i].shape.rank()) types[i].shape[axis] = batch;
+    Shape& shape = types[i].shape;
+    if (axis >= 0 && axis < shape.rank() && shape[axis] == old) shape[axis] = batch;
   }
   return types;
 }
 
 void Signature::reject_batch(int64_t batch) const {
   throw InvalidInput(fmt::format(
-      "{0} was exported with a fixed batch of {1}, so it cannot run a batch of {2}. Export it with "
-      "a "
-      "free one: torch.onnx.export(..., input_names=[{3}], dynamic_axes={{{3}: {{0: \"batch\"}}}})",
+      "{0} was exported with a fixed batch of {1}, so it cannot run a batch of {2}. "
+      "Export it with a free one: "
+      R"(torch.onnx.export(..., input_names=[{3}], dynamic_axes={{{3}: {{0: "batch"}}}}))",
       model_, fixed_batch().value_or(1), batch,
       quote(inputs_.empty() ? "input" : inputs_[0].name)));
 }
@@ -200,11 +232,10 @@ Signature::Types Signature::resolve(const std::map<std::string, Shape>& given,
                                   : input.dimensions   ? fill_in(input, sizes, image_size)
                                                        : undeclared});
   }
-  int64_t batch = 1;
   for (size_t i = 0; i < types.size(); ++i) {
-    const int axis = batch_axes_[i];
-    if (axis >= 0 && axis < types[i].shape.rank()) batch = std::max(batch, types[i].shape[axis]);
+    if (given.contains(inputs_[i].name)) check_input(i, types[i]);
   }
+  const int64_t batch = std::max<int64_t>(batch_of(types), 1);
   for (size_t i = 0; i < types.size(); ++i) {
     Shape& shape = types[i].shape;
     if (given.contains(inputs_[i].name)) continue;

@@ -4,10 +4,24 @@
 #include <numeric>
 
 #include "tenscope/context.hpp"
+#include "tenscope/detail/model_access.hpp"
 #include "tenscope/error.hpp"
 #include "tenscope/model.hpp"
 
 namespace tenscope {
+namespace {
+
+// A model from a file may end in a softmax of its own.
+bool are_probabilities(std::span<const float> rows, int64_t classes) {
+  for (; !rows.empty(); rows = rows.subspan(classes)) {
+    const std::span<const float> row = rows.first(classes);
+    const double total = std::accumulate(row.begin(), row.end(), 0.0);
+    if (std::ranges::min(row) < 0 || !(std::abs(total - 1) < 5e-3)) return false;
+  }
+  return true;
+}
+
+}  // namespace
 
 std::vector<std::vector<ClassProbability>> top_classes(const Model& model, const Tensor& logits,
                                                        int count) {
@@ -17,7 +31,10 @@ std::vector<std::vector<ClassProbability>> top_classes(const Model& model, const
   }
   const int64_t classes = logits.size(1);
   const Context no_helpers({.threads = 1});  // the default might pass the model's thread count
-  const std::vector<float> probabilities = softmax(logits.to(Device{})).to_vector();
+  std::vector<float> probabilities = logits.to_vector();
+  if (!detail::ModelAccess::network(model).imported || !are_probabilities(probabilities, classes)) {
+    probabilities = softmax(logits.to(Device{})).to_vector();
+  }
   if (std::ranges::any_of(probabilities, [](float p) { return std::isnan(p); })) {
     throw InvalidInput(fmt::format("{} gave logits that are not finite", model.name()));
   }

@@ -106,6 +106,52 @@ TEST_CASE("a dimension that is called the batch is swept wherever it lies") {
   CHECK(result.inputs.at(0).shape == std::vector<int64_t>{6, 3});
 }
 
+// The shapes that a sweep gives a model of two f32 inputs, "a" and "b", and then its batch size.
+std::string swept_shapes(const Dimensions& a, const Dimensions& b, const SweepOptions& options) {
+  const auto forward = [](std::span<const Tensor> in) { return std::vector{relu(in[0])}; };
+  const Model model({.name = "two",
+                     .imported = {{.inputs = {{"a", DType::f32, a}, {"b", DType::f32, b}},
+                                   .outputs = {"y"},
+                                   .forward = forward}}},
+                    {.threads = 1});
+  std::string text;
+  for (const Result& result : profile(model, options).results) {
+    for (const TensorInfo& input : result.inputs) text += to_string(Shape(input.shape)) + " ";
+    text += std::to_string(result.batch_size) + ";";
+  }
+  return text;
+}
+
+TEST_CASE("a first dimension that is not the batch keeps its size") {
+  const Dimensions n_rows = {{.name = "n"}, {.size = 4}};
+  const Dimensions m_rows = {{.name = "m"}, {.size = 4}};
+  const Dimensions batch_rows = {{.name = "batch"}, {.size = 4}};
+  const Dimensions list = {{.name = "k"}};
+  SweepOptions options = quick();
+  options.shapes = {{"a", {3, 4}}, {"b", {5, 4}}};
+  CHECK(swept_shapes(n_rows, m_rows, options) == "[3, 4] [5, 4] 3;");
+  options.shapes = {{"k", {5}}};
+  CHECK(swept_shapes({{.size = 1}, {.size = 4}}, list, options) == "[1, 4] [5] 1;");
+  options.shapes = {{"k", {0}}, {"batch", {1}}};
+  CHECK(swept_shapes(list, batch_rows, options) == "[0] [1, 4] 1;");
+  options.shapes = {{"k", {1}}};
+  CHECK(swept_shapes(batch_rows, list, options) == "[1, 4] [1] 1;[4, 4] [1] 4;");
+  options.shapes = {};
+  CHECK(swept_shapes(n_rows, m_rows, options) == "[1, 4] [1, 4] 1;[4, 4] [4, 4] 4;");
+  const Dimensions channels_last = {{.name = "batch"}, {.name = "h"}, {.name = "w"}, {.size = 3}};
+  CHECK_THROWS_AS(swept_shapes(channels_last, batch_rows, options), InvalidInput);
+  options.inputs = {{"a", Tensor::zeros({3, 4})}, {"b", Tensor::zeros({50, 4})}};
+  CHECK(swept_shapes(n_rows, m_rows, options) == "[3, 4] [50, 4] 3;");
+  options.inputs["a"] = Tensor::zeros({});
+  CHECK(swept_shapes({}, m_rows, options) == "[] [50, 4] 50;");
+}
+
+TEST_CASE("an imported model's own probabilities are not put through a second softmax") {
+  const Model model = two_by_two(free_sizes());
+  CHECK(top_classes(model, Tensor::from({1, 2}, {0.25F, 0.75F})).at(0).at(0).probability == 0.75F);
+  CHECK(top_classes(model, Tensor::from({1, 2}, {3, 3})).at(0).at(0).probability == 0.5F);
+}
+
 TEST_CASE("a size that is left open, or that the model cannot take, says what to give") {
   SweepOptions options = quick();
   CHECK(

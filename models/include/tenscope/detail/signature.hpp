@@ -34,7 +34,10 @@ class Signature {
   /// The batch size that the model was exported with, if it takes no other.
   std::optional<int64_t> fixed_batch() const;
   int64_t batch_of(const Types& types) const;
-  /// The same inputs for another batch size. Throws `InvalidInput` if the batch is fixed.
+  /// Whether shapes and sizes, as `resolve` takes them, say what the batch is.
+  bool sets_batch(const std::map<std::string, Shape>& given) const;
+  /// The same inputs for another batch size. An axis of another size than the batch stays. Throws
+  /// `InvalidInput` if the batch is fixed.
   Types with_batch(Types types, int64_t batch) const;
 
   /// Whether `name` is that of an input or of a free dimension.
@@ -54,6 +57,8 @@ class Signature {
   std::vector<std::string> output_names_;
   /// For each input, the free axis that counts the batch, or -1.
   std::vector<int> batch_axes_;
+  /// The input whose batch axis says what the batch is; none if it is fixed.
+  std::optional<size_t> lead_;
 };
 
 [[noreturn]] void reject_unknown_name(std::string_view role, const std::string& name,
