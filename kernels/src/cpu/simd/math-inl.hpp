@@ -32,6 +32,15 @@ HWY_INLINE void store_some(Vec value, float* to, int64_t count) {
 
 HWY_INLINE float sum_of(Vec lanes) { return hn::GetLane(hn::SumOfLanes(Tag(), lanes)); }
 
+/// In every lane. Highway's portable target gives the lowest finite number for lanes of -infinity.
+HWY_INLINE Vec largest_lane(Vec lanes) {
+#if HWY_TARGET == HWY_EMU128
+  return hn::Set(Tag(), *std::max_element(lanes.raw, lanes.raw + hn::Lanes(Tag())));
+#else
+  return hn::MaxOfLanes(Tag(), lanes);
+#endif
+}
+
 /// Unlike the CPU's maximum, this keeps a NaN from either side.
 HWY_INLINE Vec larger(Vec a, Vec b) {
   return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);

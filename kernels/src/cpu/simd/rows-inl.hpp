@@ -81,7 +81,7 @@ inline float reduce(Reduction reduction, std::span<const float> x) {
   const Vec lanes = fold(std::ssize(x), splat(kLowest), padded_with(kLowest),
                          [](Vec a, Vec b) HWY_ATTR { return larger(a, b); });
   if (!hn::AllFalse(Tag(), hn::IsNaN(lanes))) return std::numeric_limits<float>::quiet_NaN();
-  return hn::GetLane(hn::MaxOfLanes(Tag(), lanes));
+  return hn::GetLane(largest_lane(lanes));
 }
 
 inline void layer_norm(const float* x, const float* weight, const float* bias, float epsilon,
@@ -117,8 +117,8 @@ inline void softmax(const float* x, const SoftmaxTerms& terms, std::span<float> 
   const auto value = [=](int64_t i, int64_t count)
                          HWY_ATTR { return load_some(x + i, count, kLowest); };
   // A NaN that this maximum misses still reaches the sum.
-  const Vec top = hn::MaxOfLanes(Tag(), fold(std::ssize(out), splat(kLowest), value,
-                                             [](Vec a, Vec b) HWY_ATTR { return hn::Max(a, b); }));
+  const Vec top = largest_lane(fold(std::ssize(out), splat(kLowest), value,
+                                    [](Vec a, Vec b) HWY_ATTR { return hn::Max(a, b); }));
   // A long row is summed in pieces, because each float addition to a large total rounds.
   constexpr int64_t kPiece = 256 * kLanes;
   double total = 0;
