@@ -180,7 +180,7 @@ TEST_CASE("a host's OpenBLAS keeps its thread setting, also under callers on man
 
 TEST_CASE("a host's rounding mode changes no result, and stays on its threads and its workers") {
   if (!in_fresh_process()) return;
-  const auto usual_mode = float_mode();
+  [[maybe_unused]] const auto usual_mode = float_mode();
   for (const char* kernels : kKernelSets) {
     const ModelOptions options{.kernels = kernels, .threads = 2};
     const std::vector<float> expected = classify(options);
@@ -195,11 +195,14 @@ TEST_CASE("a host's rounding mode changes no result, and stays on its threads an
       CHECK(relative_error(logits, expected) < 1e-6);
     }
   }
+// ThreadSanitizer cannot see the fork and join of the host's own use of oneTBB.
+#ifndef __SANITIZE_THREAD__
   const Model model = small_mlp({.threads = 2});
   tbb::parallel_for(0, 64, [&](int task) {
     if (task % 2 == 0) model.run(Tensor::random({2048, 16}));
     CHECK(float_mode() == usual_mode);
   });
+#endif
 }
 
 TEST_CASE("kernels and seeded values round to nearest in any mode") {

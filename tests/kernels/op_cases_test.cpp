@@ -6,7 +6,7 @@
 
 namespace tenscope::testing {
 
-TEST_CASE("every op matches the reference, on each kernel set and SIMD target") {
+TEST_CASE("every op matches the reference, on each kernel set, SIMD target and thread count") {
   for (const std::string& kernels : kernel_sets()) {
     for (const int threads : {1, 2, 7, 64}) {
       CAPTURE(kernels);

@@ -51,6 +51,9 @@ class Team::State {
   ~State() {
     dismissed_ = true;
     if (arena_.is_active()) arena_.execute([&] { helpers_.wait(); });
+    // A helper's last write is to one of these. Reading them shows ThreadSanitizer the join.
+    for (const std::atomic<bool>& flag : present_) flag.load();
+    inside_.load();
   }
 
   void run(int members, FunctionRef<void(int)> work) {
@@ -65,20 +68,31 @@ class Team::State {
   }
 
  private:
+  /// It lies in oneTBB's memory, whose handover ThreadSanitizer cannot see.
+  struct Summons {
+    State* state;
+    const std::atomic<bool>* present;
+    int member;
+    __attribute__((no_sanitize("thread"))) void operator()() const {
+      // It is set, and reading it orders this call after the caller's.
+      if (present->load()) state->help(member);
+    }
+  };
+
   void call_helpers(int members) {
     const std::span flags = std::span(present_).first(std::min<size_t>(members, present_.size()));
     const auto is_here = [](const std::atomic<bool>& flag) { return flag.load(); };
     if (std::ranges::all_of(flags.subspan(1), is_here)) return;
     arena_.execute([&] {
       for (int member = 1; member < std::ssize(flags); ++member) {
-        if (!flags[member].exchange(true)) helpers_.run([this, member] { help(member); });
+        if (!flags[member].exchange(true)) helpers_.run(Summons{this, &flags[member], member});
       }
     });
   }
 
   void help(int member) {
     const Clock::time_point arrival = Clock::now();
-    bool stays = present_[member];  // set, and reading it orders this call after the caller's
+    bool stays = true;
     for (uint64_t job = 0; stays && (job = next_job(job)) != 0;) {
       // The caller closes a job and then waits for those inside, so one of the two sees the other.
       ++inside_;
