@@ -5,6 +5,7 @@
 #include <charconv>
 #include <ostream>
 
+#include "tenscope/detail/wording.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope {
@@ -62,7 +63,8 @@ Device Device::parse(std::string_view name) {
   if (name == "metal" || name == "mps") {
     throw Unavailable(fmt::format("device \"{}\" is not supported; use cpu or cuda", name));
   }
-  throw InvalidInput(fmt::format("unknown device \"{}\"; use cpu, cuda or cuda:N", name));
+  throw InvalidInput(
+      fmt::format("unknown device {}; use cpu, cuda or cuda:N", detail::in_quotes(name)));
 }
 
 std::string to_string(Device device) {

@@ -8,6 +8,7 @@
 #include "cuda/cuda_backend.hpp"
 #include "cuda/monitor.hpp"
 #include "tenscope/detail/system.hpp"
+#include "tenscope/detail/wording.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail {
@@ -30,7 +31,7 @@ DeviceStatus gpu_status(int index) {
 std::shared_ptr<const Backend> make_backend(const ContextOptions& options) {
   constexpr std::array kPrecisions = {"fp32", "tf32", "fp16", "bf16"};
   if (std::ranges::find(kPrecisions, options.precision) == kPrecisions.end()) {
-    throw InvalidInput(fmt::format("unknown precision \"{}\"; use {}", options.precision,
+    throw InvalidInput(fmt::format("unknown precision {}; use {}", in_quotes(options.precision),
                                    fmt::join(kPrecisions, ", ")));
   }
   if (Device::parse(options.device).is_cpu()) return cpu::make_backend(options);

@@ -9,12 +9,18 @@
 
 #include "file_kind.hpp"
 #include "tenscope/detail/input_file.hpp"
+#include "tenscope/detail/json_limits.hpp"
+#include "tenscope/detail/wording.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail {
 namespace {
 
 constexpr int64_t kMaxFileBytes = 100'000'000;
+// Enough for a header of 300,000 tensors, or a million labels.
+constexpr JsonLimits kLimits = {.items = 5'000'000};
+// Of a list or an object that is gone through, since each part then gets a path of its own.
+constexpr size_t kMaxParts = 1'000'000;
 
 // JSON starts with an ASCII character, so the first two bytes give the encoding away.
 std::string as_utf8(std::string bytes) {
@@ -71,6 +77,7 @@ struct Json::Document {
 
 Json Json::parse(std::string_view text, std::string origin) {
   auto document = std::make_shared<Document>(std::move(origin));
+  if (const auto excess = json_excess(text, kLimits)) throw InvalidInput(origin + " " + *excess);
   try {
     parse_into(document->root, text);
   } catch (const nlohmann::json::parse_error& error) {
@@ -90,7 +97,8 @@ Json Json::parse(std::string_view text, std::string origin) {
 
 Json Json::read(const std::filesystem::path& path) {
   const InputFile file(path);
-  if (file.size() > kMaxFileBytes) file.reject("is too large to be a model's JSON file");
+  if (file.size() > kMaxFileBytes)
+    file.reject("is too large to be a model's JSON file: the limit is 100 MB");
   const std::string text = as_utf8(file.head(file.size()));
   const auto kind = recognise_file(std::string_view(text).substr(0, file_head_bytes));
   if (kind && !text.starts_with('{')) file.reject("is " + *kind);
@@ -112,15 +120,18 @@ Json Json::child(const nlohmann::json* value, std::string key) const {
 
 Json Json::operator[](std::string_view key) const {
   const std::string name(key);
+  // The path is only for messages, and each value below this one gets a copy.
+  std::string path = shortened(key_.empty() ? name : key_ + "." + name);
   if (*this && !is_object()) reject("must be an object");
   const bool present = *this && value_->contains(name);
-  return child(present ? &value_->at(name) : nullptr, key_.empty() ? name : key_ + "." + name);
+  return child(present ? &value_->at(name) : nullptr, std::move(path));
 }
 
 std::vector<std::pair<std::string, Json>> Json::members() const {
   std::vector<std::pair<std::string, Json>> members;
   if (!*this) return members;
   if (!is_object()) reject("must be an object");
+  if (value_->size() > kMaxParts) reject(fmt::format("the limit is {} keys", kMaxParts));
   for (auto member = value_->begin(); member != value_->end(); ++member) {
     members.emplace_back(member.key(), (*this)[member.key()]);
   }
@@ -129,6 +140,7 @@ std::vector<std::pair<std::string, Json>> Json::members() const {
 
 std::vector<Json> Json::items() const {
   if (!is_list()) reject("must be a list");
+  if (value_->size() > kMaxParts) reject(fmt::format("the limit is {}", kMaxParts));
   std::vector<Json> items;
   for (const auto& item : *value_) {
     items.push_back(child(&item, fmt::format("{}[{}]", key_, items.size())));
@@ -177,13 +189,15 @@ std::string Json::spelling() const {
 
 void Json::reject(std::string_view rule) const {
   throw InvalidInput(fmt::format("{} {} is {}, but {}", document_ ? document_->origin : "JSON:",
-                                 quote(key_), spelling(), rule));
+                                 quote(key_), shortened(spelling()), rule));
 }
 
-std::string quote(std::string_view text) {
+std::string json_string(std::string_view text) {
   return nlohmann::json(std::string(text))
       .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
+
+std::string quote(std::string_view text) { return json_string(shortened(text)); }
 
 std::string quote_some(const std::vector<std::string>& names) {
   constexpr size_t kShown = 3;

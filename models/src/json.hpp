@@ -56,7 +56,9 @@ class Json {
   std::string key_;
 };
 
-/// `text` as a JSON string, which also keeps a message on one line.
+std::string json_string(std::string_view text);
+
+/// `text` for a message: shortened, and as a JSON string, which keeps it on one line.
 std::string quote(std::string_view text);
 
 /// The first few of `names`, quoted, and how many more there are.

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "saturating.hpp"
 #include "tenscope/result.hpp"
 
 namespace tenscope::detail {
@@ -33,7 +34,7 @@ struct Moments {
     const auto a = static_cast<double>(count);
     const auto b = static_cast<double>(other.count);
     squared_deviations += other.squared_deviations + gap * gap * a * b / (a + b);
-    count += other.count;
+    count = saturating_sum(count, other.count);
     sum += other.sum;
     min = std::min(min, other.min);
     max = std::max(max, other.max);

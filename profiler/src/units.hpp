@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "tenscope/detail/wording.hpp"
+
 namespace tenscope::detail {
 
 constexpr double ns_per_ms = 1e6;
@@ -21,9 +23,6 @@ inline double gflops_of(int64_t flops, double time_ms) {
 
 /// Three or more significant digits and no exponent: "0.0123", "41.2", "1234".
 std::string format_number(double value);
-/// "11.2 MiB"
-std::string format_bytes(double bytes);
-inline std::string format_bytes(int64_t bytes) { return format_bytes(static_cast<double>(bytes)); }
 /// "41.2 ms", in the unit from ns to s that suits.
 std::string format_time(double time_ms);
 /// "11,689,512"

@@ -115,12 +115,12 @@ TEST_CASE_FIXTURE(Pool,
                   "running out of memory names the amounts, and leaves the allocator usable") {
   books.limit_bytes = 8 * kMiB;
   const auto held = take(6 * kMiB);
-  CHECK_THROWS_WITH_AS(take(3 * kMiB),
-                       "not enough memory on cpu: a tensor needs 3.0 MiB, and 2.0 MiB is available",
-                       OutOfMemory);
-  CHECK_THROWS_WITH_AS(allocator->require_room(2048 * kMiB, "the job"),
-                       "not enough memory on cpu: the job needs 2.0 GiB, and 2.0 MiB is available",
-                       OutOfMemory);
+  CHECK_THROWS_WITH_AS(
+      take(3 * kMiB),
+      "not enough memory on cpu: a tensor needs 3.00 MiB, and 2.00 MiB is available", OutOfMemory);
+  CHECK_THROWS_WITH_AS(
+      allocator->require_room(2048 * kMiB, "the job"),
+      "not enough memory on cpu: the job needs 2.00 GiB, and 2.00 MiB is available", OutOfMemory);
   CHECK(allocator->stats().live_bytes == 6 * kMiB);
   CHECK_NOTHROW(take(2 * kMiB));
 }

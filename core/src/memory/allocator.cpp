@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "memory/poison.hpp"
+#include "tenscope/detail/wording.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail {
@@ -34,12 +36,6 @@ auto add_free_piece(std::map<std::byte*, Piece>& pieces, FreeList& list, std::by
   const auto added = pieces.emplace(address, piece).first;
   list.merge(entry);
   return added;
-}
-
-std::string readable(int64_t bytes) {
-  const double mebibytes = static_cast<double>(bytes) / (1 << 20);
-  return mebibytes < 1024 ? fmt::format("{:.1f} MiB", mebibytes)
-                          : fmt::format("{:.1f} GiB", mebibytes / 1024);
 }
 
 }  // namespace
@@ -113,6 +109,7 @@ AllocatorStats Allocator::stats() const {
 }
 
 std::pair<std::byte*, bool> Allocator::take(int64_t bytes, MemoryUse use) {
+  const int64_t wanted_bytes = bytes;
   bytes = round_up(std::max<int64_t>(bytes, 1), kAlignmentBytes);
   Pool pool = use == MemoryUse::weights ? kWeights : kTransient;
   if (bytes <= kSmallBlockBytes) pool = kSmall;
@@ -128,6 +125,7 @@ std::pair<std::byte*, bool> Allocator::take(int64_t bytes, MemoryUse use) {
   if (rest > 0) add_free_piece(pieces_, free, address + bytes, Piece{rest, pool, true});
   resize_entry(free, {piece->second.bytes, address}, kInUse);
   piece->second = {bytes, pool, false};
+  unpoison(*source_, address, wanted_bytes);
   ++stats_.allocations;
   stats_.live_bytes += bytes;
   peak_live_bytes_ = std::max(peak_live_bytes_, stats_.live_bytes);
@@ -140,6 +138,7 @@ void Allocator::give_back(std::byte* address) noexcept {
   stats_.live_bytes -= piece->second.bytes;
   piece->second.free = true;
   resize_entry(free_by_size_[piece->second.pool], {kInUse, address}, piece->second.bytes);
+  poison(*source_, address, piece->second.bytes);
   merge_with_next(piece);
   if (piece != pieces_.begin()) merge_with_next(std::prev(piece));
   if (closed_) release_idle_segments();
@@ -170,6 +169,7 @@ Allocator::Pieces::iterator Allocator::add_segment(int64_t bytes, Pool pool) {
     source_->release(address, bytes);
     throw;
   }
+  poison(*source_, address, bytes);
   stats_.reserved_bytes += bytes;
   stats_.peak_reserved_bytes = std::max(stats_.peak_reserved_bytes, stats_.reserved_bytes);
   if (Recorder* recorder = active_recorder()) {
@@ -217,6 +217,7 @@ void Allocator::release_idle_segments() noexcept {
     if (!piece->second.free || piece->second.bytes != segment.bytes) return false;
     free_by_size_[piece->second.pool].erase({segment.bytes, address});
     pieces_.erase(piece);
+    unpoison(*source_, address, segment.bytes);
     source_->release(address, segment.bytes);
     stats_.reserved_bytes -= segment.bytes;
     if (segment.recorder) {
@@ -228,9 +229,10 @@ void Allocator::release_idle_segments() noexcept {
 
 void Allocator::fail(int64_t bytes, std::string_view what) const {
   const std::optional<int64_t> available = source_->available_bytes();
-  throw OutOfMemory(fmt::format(
-      "not enough memory on {}: {} needs {}{}", to_string(source_->device()), what, readable(bytes),
-      available ? fmt::format(", and {} is available", readable(*available)) : ""));
+  throw OutOfMemory(
+      fmt::format("not enough memory on {}: {} needs {}{}", to_string(source_->device()), what,
+                  format_bytes(bytes),
+                  available ? fmt::format(", and {} is available", format_bytes(*available)) : ""));
 }
 
 }  // namespace tenscope::detail

@@ -8,6 +8,7 @@
 #include "kernel_among.hpp"
 #include "tenscope/detail/system.hpp"
 #include "tenscope/detail/user_op.hpp"
+#include "tenscope/detail/wording.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail::cpu {
@@ -22,7 +23,7 @@ std::unique_ptr<KernelSet> make_kernel_set(std::string_view name, int threads) {
   if (name.starts_with(kTargeted) && name != kTargeted) {
     return make_tuned_set(name.substr(kTargeted.size()), threads);
   }
-  throw InvalidInput(fmt::format("unknown kernel set \"{}\"; use tuned or blas", name));
+  throw InvalidInput(fmt::format("unknown kernel set {}; use tuned or blas", in_quotes(name)));
 }
 
 void require_f32(const Op& op, const Operands& operands) {

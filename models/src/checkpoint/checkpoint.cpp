@@ -120,17 +120,21 @@ void Checkpoint::add_shards() {
 }
 
 void Checkpoint::strip_wrappers() {
-  for (const std::string_view wrapper : {"module.", "_orig_mod."}) {
-    // The keys are sorted, so the first and the last speak for all.
-    if (!entries_.begin()->first.starts_with(wrapper)) continue;
-    if (!entries_.rbegin()->first.starts_with(wrapper)) continue;
-    Entries stripped;
-    for (const auto& [key, entry] : entries_) stripped[key.substr(wrapper.size())] = entry;
-    entries_ = std::move(stripped);
-    prefix_ += wrapper;
-    strip_wrappers();
-    return;
+  // The keys are sorted, so the first and the last speak for all.
+  const std::string_view first = entries_.begin()->first;
+  const std::string_view last = entries_.rbegin()->first;
+  const auto strips = [&](std::string_view wrapper) {
+    const bool wraps = first.substr(prefix_.size()).starts_with(wrapper) &&
+                       last.substr(prefix_.size()).starts_with(wrapper);
+    if (wraps) prefix_ += wrapper;
+    return wraps;
+  };
+  while (strips("module.") || strips("_orig_mod.")) {
   }
+  if (prefix_.empty()) return;
+  Entries stripped;
+  for (const auto& [key, entry] : entries_) stripped[key.substr(prefix_.size())] = entry;
+  entries_ = std::move(stripped);
 }
 
 const Checkpoint::Entry* Checkpoint::find(std::string_view key) const {

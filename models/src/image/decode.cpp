@@ -10,11 +10,15 @@ namespace {
 
 constexpr int64_t max_megapixels = 250;
 constexpr int64_t max_side = 1'000'000;
+constexpr int64_t max_file_bytes = int64_t{1} << 30;
 
 StoredImage decode_stored(const InputFile& file) {
   const std::string head = file.head(file_head_bytes);
-  if (head.starts_with(jpeg_signature)) return decode_jpeg(file);
-  if (head.starts_with(png_signature)) return decode_png(file);
+  const bool is_jpeg = head.starts_with(jpeg_signature);
+  if (is_jpeg || head.starts_with(png_signature)) {
+    if (file.size() > max_file_bytes) file.reject("is too large for an image: the limit is 1 GiB");
+    return is_jpeg ? decode_jpeg(file) : decode_png(file);
+  }
   const std::optional<std::string> kind = recognise_file(head);
   file.reject(kind ? fmt::format("is not a JPEG or PNG image: it is {}", *kind)
                    : "is not a JPEG or PNG image");

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 #include <tuple>
+#include <utility>
 
 #include "file_kind.hpp"
 #include "json.hpp"
@@ -84,9 +85,11 @@ std::string read_header(const InputFile& file) {
   uint64_t length = 0;
   std::memcpy(&length, head.data(), std::min(head.size(), sizeof length));
   // The length can start like any other format's signature, so those are looked at second.
-  if (head.size() <= kLengthBytes || length > kMaxHeaderBytes || head[kLengthBytes] != '{') {
-    file.reject(describe_other_file(head));
+  const bool has_header = head.size() > kLengthBytes && head[kLengthBytes] == '{';
+  if (has_header && length > kMaxHeaderBytes && std::cmp_less(length, file.size())) {
+    file.reject(fmt::format("has a header of {} bytes; the limit is {}", length, kMaxHeaderBytes));
   }
+  if (!has_header || length > kMaxHeaderBytes) file.reject(describe_other_file(head));
   if (kLengthBytes + static_cast<int64_t>(length) > file.size()) {
     file.reject(fmt::format("is truncated: its header needs {} bytes, but the file has {}",
                             kLengthBytes + length, file.size()));

@@ -38,18 +38,18 @@ void append_bytes(std::string& out, std::span<const std::byte> bytes) {
 
 std::string make_header(const NamedTensors& tensors) {
   std::vector<std::string> entries;
-  std::set<std::string> taken = {quote("__metadata__")};
+  std::set<std::string> taken = {json_string("__metadata__")};
   int64_t end = 0;
   for (const auto& [name, tensor] : tensors) {
     if (!tensor.defined()) throw InvalidInput("cannot save " + quote(name) + ": it is undefined");
     const DType dtype = stored_type(tensor.dtype());
-    if (!taken.insert(quote(name)).second) {
+    if (!taken.insert(json_string(name)).second) {
       throw InvalidInput("cannot save " + quote(name) + ": the name is taken");
     }
     const int64_t begin = std::exchange(end, end + tensor.elements() * size_in_bytes(dtype));
     entries.push_back(fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
-                                  quote(name), stored_name(dtype), fmt::join(tensor.shape(), ","),
-                                  begin, end));
+                                  json_string(name), stored_name(dtype),
+                                  fmt::join(tensor.shape(), ","), begin, end));
   }
   std::string header = fmt::format("{{{}}}", fmt::join(entries, ","));
   // Readers that map the file want the data aligned.

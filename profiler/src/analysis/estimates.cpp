@@ -9,6 +9,7 @@
 #include "analysis/groups.hpp"
 #include "analysis/roofline.hpp"
 #include "analysis/settings.hpp"
+#include "saturating.hpp"
 #include "units.hpp"
 
 namespace tenscope::detail {
@@ -60,7 +61,7 @@ bool suits_winograd(const OpStats& op) {
   const auto& filter = op.input_shapes[1];
   return image.size() == 4 && filter.size() == 4 && op.output_shape.size() == 4 &&
          filter[1] == image[1] && filter[2] == 3 && filter[3] == 3 &&
-         op.output_shape[3] + 2 >= image[3];
+         saturating_sum(op.output_shape[3], 2) >= image[3];
 }
 
 int element_bytes(std::string_view precision) {
@@ -97,7 +98,7 @@ std::optional<Estimate> estimate_larger_batch(const Result& result, const Machin
                     time_at(result.ceilings->gflops * tuned_share_of_ceiling, op));
   });
   const double saved = ops_ms + between_ops_ms(result) * (factor - 1) / factor;
-  return Estimate{fmt::format("batch {}", result.batch_size * factor),
+  return Estimate{fmt::format("batch {:.0f}", static_cast<double>(result.batch_size) * factor),
                   saved,
                   {},
                   "More samples would share the cost of starting ops and of reading weights; "

@@ -6,6 +6,7 @@
 #include "analysis/diagnosis.hpp"
 #include "analysis/groups.hpp"
 #include "report/text_parts.hpp"
+#include "saturating.hpp"
 #include "units.hpp"
 
 namespace tenscope::detail {
@@ -89,7 +90,9 @@ void find_leaks(Findings& findings, const Result& result, double threshold) {
 int64_t leaked_bytes(const Result& result) {
   int64_t bytes = 0;
   if (!result.memory) return bytes;
-  for (const BlockGroup& group : result.memory->leaks) bytes += group.bytes;
+  for (const BlockGroup& group : result.memory->leaks) {
+    bytes = saturating_sum(bytes, group.bytes);
+  }
   return bytes;
 }
 

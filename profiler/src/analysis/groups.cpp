@@ -3,7 +3,6 @@
 #include <map>
 #include <string>
 
-#include "host/text_files.hpp"
 #include "moments.hpp"
 
 namespace tenscope::detail {
@@ -17,15 +16,15 @@ class Group {
     time_ms_.merge(time);
     if (own) self_ms_ += time.sum;
     percent_ += op.percent;
-    flops_ += Wide{op.flops} * op.calls;
-    executed_flops_ += Wide{op.executed_flops} * op.calls;
-    bytes_ += Wide{op.bytes} * op.calls;
-    allocated_bytes_ += Wide{op.allocated_bytes} * op.calls;
+    flops_ += total(op.flops, op.calls);
+    executed_flops_ += total(op.executed_flops, op.calls);
+    bytes_ += total(op.bytes, op.calls);
+    allocated_bytes_ += total(op.allocated_bytes, op.calls);
   }
 
   GroupStats stats(std::string name, int depth, int64_t runs) const {
-    const auto per_run = [&](Wide total) {
-      return static_cast<int64_t>(std::min<Wide>(total / runs, INT64_MAX));
+    const auto per_run = [&](Wide sum) {
+      return static_cast<int64_t>(std::min<Wide>(sum / runs, INT64_MAX));
     };
     return {.name = std::move(name),
             .depth = depth,
@@ -43,6 +42,11 @@ class Group {
  private:
   using Wide = __int128_t;  // a GPU does 2^63 FLOPs in a few hours
 
+  // Bounded, so that those of all the ops in a report add up.
+  static Wide total(int64_t each, int64_t calls) {
+    return std::clamp<Wide>(Wide{each} * calls, 0, Wide{1} << 100);
+  }
+
   Moments time_ms_;
   double self_ms_ = 0, percent_ = 0;
   Wide flops_ = 0, executed_flops_ = 0, bytes_ = 0, allocated_bytes_ = 0;
@@ -53,6 +57,19 @@ std::string without_index(std::string_view part) {
   const size_t stem = part.find_last_not_of("0123456789") + 1;
   const bool indexed = stem < part.size() && (stem == 0 || part[stem - 1] == '_');
   return indexed ? std::string(part.substr(0, stem)) + "*" : std::string(part);
+}
+
+/// Each level has a copy of the path above it, so what lies very deep is left in one part.
+std::vector<std::string_view> parts_of(std::string_view layer) {
+  constexpr size_t most_levels = 32;
+  std::vector<std::string_view> parts;
+  for (size_t dot = layer.find('.'); dot < layer.size() && parts.size() + 1 < most_levels;
+       dot = layer.find('.')) {
+    parts.push_back(layer.substr(0, dot));
+    layer.remove_prefix(dot + 1);
+  }
+  parts.push_back(layer);
+  return parts;
 }
 
 struct Branch {
@@ -85,7 +102,7 @@ std::vector<GroupStats> layer_table(const Result& result, Repeats repeats) {
   std::vector<Branch> tree(1);
   std::map<std::string, size_t> index_of;
   for (const OpStats& op : result.ops) {
-    const auto parts = split(op.layer.empty() ? "(no layer)" : std::string_view(op.layer), '.');
+    const auto parts = parts_of(op.layer.empty() ? "(no layer)" : std::string_view(op.layer));
     size_t parent = 0;
     std::string path;
     for (size_t depth = 0; depth < parts.size(); ++depth) {
@@ -120,8 +137,8 @@ std::vector<BlockGroup> peak_with_weights_merged(const MemoryProfile& memory) {
       groups.push_back(group);
       continue;
     }
-    weights.blocks += group.blocks;
-    weights.bytes += group.bytes;
+    weights.blocks = saturating_sum(weights.blocks, group.blocks);
+    weights.bytes = saturating_sum(weights.bytes, group.bytes);
   }
   if (weights.blocks > 0) groups.push_back(weights);
   std::ranges::stable_sort(groups, std::greater{}, &BlockGroup::bytes);

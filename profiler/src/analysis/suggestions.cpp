@@ -57,7 +57,7 @@ const Result* fastest_peer(const Lever& lever, const Result& result, const Repor
 /// Whether the difference is more than the scatter of the two results' own samples.
 bool is_clearly_faster(const Result& peer, const Result& result) {
   const auto per_sample = [](double latency_ms, const Result& of) {
-    return latency_ms / static_cast<double>(of.batch_size * of.concurrency);
+    return latency_ms / (static_cast<double>(of.batch_size) * of.concurrency);
   };
   return per_sample(peer.latency_ms->p50_high.value_or(peer.latency_ms->max), peer) <
          per_sample(result.latency_ms->p50_low.value_or(result.latency_ms->min), result);
@@ -82,7 +82,7 @@ Suggestion measured(const Lever& lever, const Result& result, const Result& peer
   Suggestion suggestion =
       suggestion_for(lever, result, choice,
                      100 - percent_of(*result.samples_per_second, *peer.samples_per_second));
-  if (result.memory_bytes && peer.memory_bytes &&
+  if (result.memory_bytes && peer.memory_bytes && peer.memory_bytes->peak >= 0 &&
       peer.memory_bytes->peak < result.memory_bytes->peak) {
     suggestion.gain_bytes = result.memory_bytes->peak - peer.memory_bytes->peak;
   }

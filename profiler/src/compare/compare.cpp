@@ -188,7 +188,7 @@ void check_threshold(std::optional<double> percent) {
 
 std::string first_of(const Side& side, const std::map<Key, std::string>& names) {
   if (side.order.empty()) return "no results";
-  const std::string name = fmt::format("\"{}\"", names.at(side.order[0]));
+  const std::string name = in_quotes(names.at(side.order[0]));
   return side.order.size() == 1 ? name : fmt::format("{} and {} more", name, side.order.size() - 1);
 }
 

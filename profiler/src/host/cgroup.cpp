@@ -102,9 +102,8 @@ std::optional<Quota> tightest_quota(const Hierarchy& hierarchy) {
 }
 
 std::optional<int64_t> headroom_of(const fs::path& group, bool version1) {
-  constexpr int64_t unlimited = int64_t{1} << 60;  // version 1 writes a number near 2^63
   const auto limit = read_integer(group / (version1 ? "memory.limit_in_bytes" : "memory.max"));
-  if (!limit || *limit >= unlimited) return {};
+  if (!limit) return {};
   int64_t used =
       read_integer(group / (version1 ? "memory.usage_in_bytes" : "memory.current")).value_or(0);
   const std::string stat = read_text(group / "memory.stat").value_or("");
@@ -112,7 +111,7 @@ std::optional<int64_t> headroom_of(const fs::path& group, bool version1) {
   for (const char* reclaimable : {"inactive_file", "active_file", "slab_reclaimable"}) {
     used -= integer_of(stat, prefix + reclaimable).value_or(0);
   }
-  return std::clamp<int64_t>(*limit - used, 0, std::max<int64_t>(*limit, 0));
+  return std::clamp<int64_t>(*limit - used, 0, *limit);
 }
 
 }  // namespace
@@ -135,9 +134,11 @@ std::optional<Throttling> ThrottlingSource::read() const {
   const std::string stat = read_text(stat_file_).value_or("");
   const auto periods = integer_of(stat, "nr_periods");
   const auto throttled = integer_of(stat, "nr_throttled");
-  const auto time = integer_of(stat, version1_ ? "throttled_time" : "throttled_usec");
+  const int64_t unit_ns = version1_ ? 1 : 1000;
+  const auto time =
+      integer_of(stat, version1_ ? "throttled_time" : "throttled_usec", INT64_MAX / unit_ns);
   if (!periods || !throttled || !time) return {};
-  return Throttling{*periods, *throttled, *time * (version1_ ? 1 : 1000)};
+  return Throttling{*periods, *throttled, *time * unit_ns};
 }
 
 std::optional<Throttling> cgroup_throttling(const fs::path& root) {

@@ -43,6 +43,7 @@ int cpus_in_list(std::string_view list) {
   for (const std::string_view range : split(list, ',')) {
     const auto ends = split(range, '-');
     count += leading_integer(ends.back()).value_or(0) - leading_integer(ends[0]).value_or(0) + 1;
+    count = std::clamp<int64_t>(count, 1, INT32_MAX);
   }
   return static_cast<int>(count);
 }

@@ -37,10 +37,11 @@ std::string_view trim(std::string_view text) {
   return text.substr(first, text.find_last_not_of(blanks) - first + 1);
 }
 
-std::optional<int64_t> leading_integer(std::string_view text) {
+std::optional<int64_t> leading_integer(std::string_view text, int64_t most) {
   text = trim(text);
   int64_t value = 0;
   if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc{}) return {};
+  if (value < 0 || value > most) return {};
   return value;
 }
 
@@ -59,8 +60,8 @@ std::optional<std::string_view> value_of(std::string_view text, std::string_view
   return {};
 }
 
-std::optional<int64_t> integer_of(std::string_view text, std::string_view key) {
-  return leading_integer(value_of(text, key).value_or(""));
+std::optional<int64_t> integer_of(std::string_view text, std::string_view key, int64_t most) {
+  return leading_integer(value_of(text, key).value_or(""), most);
 }
 
 }  // namespace tenscope::detail

@@ -45,14 +45,15 @@ void Report::save(const std::filesystem::path& path) const {
 }
 
 Report Report::load(const std::filesystem::path& path) {
-  constexpr size_t most_bytes = size_t{1} << 30;
+  constexpr size_t most_bytes = size_t{256} << 20;
   const auto text = detail::read_text(path, most_bytes);
   if (!text) {
     const std::string reason = std::generic_category().message(errno);
     throw InvalidInput(fmt::format("cannot read \"{}\": {}", path.string(), reason));
   }
   try {
-    if (text->size() >= most_bytes) throw InvalidInput("not a tenscope report: it is over 1 GiB");
+    if (text->size() >= most_bytes)
+      throw InvalidInput("not a tenscope report: it has 256 MiB or more");
     return report_from_json(*text);
   } catch (const InvalidInput& error) {
     throw InvalidInput(fmt::format("{}: {}", path.string(), error.what()));

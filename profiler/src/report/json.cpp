@@ -9,12 +9,15 @@
 
 #include "report/fields.hpp"
 #include "report/unicode.hpp"
+#include "tenscope/detail/json_limits.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope {
 namespace {
 
 using Json = nlohmann::ordered_json;
+
+constexpr size_t most_list_bytes = size_t{256} << 20;
 
 template <class T, template <class...> class Template>
 constexpr bool is_a = false;
@@ -51,9 +54,15 @@ template <class T>
 /// A value in the document, and the way to it.
 struct Place {
   const Json& json;
+  /// What the document's lists may still take. "{}" is short, but stands for a whole result.
+  size_t& room_bytes;
   const Place* parent = nullptr;
   std::string_view name;  // empty for an element of an array
   size_t index = 0;
+
+  Place below(const Json& value, std::string_view key, size_t position = 0) const {
+    return {value, room_bytes, this, key, position};
+  }
 
   std::string path() const {
     if (parent == nullptr) return "";
@@ -66,6 +75,14 @@ struct Place {
     if (holds) return;
     const std::string found = json.is_number() ? json.dump() : json.type_name();
     throw InvalidInput(fmt::format("\"{}\" should be {}, but is {}", path(), wanted, found));
+  }
+
+  [[gnu::noinline]] void take_room(size_t bytes) const {
+    if (bytes > room_bytes) {
+      throw InvalidInput(fmt::format("the report's lists take over {} MiB, with \"{}\"",
+                                     most_list_bytes >> 20, path()));
+    }
+    room_bytes -= bytes;
   }
 };
 
@@ -103,8 +120,9 @@ template <class T>
     read(place, value.emplace());
   } else if constexpr (is_a<T, std::vector>) {
     place.expect(json.is_array(), "an array");
+    place.take_room(json.size() * sizeof(typename T::value_type));
     value.resize(json.size());
-    for (size_t i = 0; i < value.size(); ++i) read({json[i], &place, "", i}, value[i]);
+    for (size_t i = 0; i < value.size(); ++i) read(place.below(json[i], "", i), value[i]);
   } else if constexpr (std::is_same_v<T, std::string>) {
     place.expect(json.is_string(), "text");
     value = json.get<std::string>();
@@ -120,7 +138,7 @@ template <class T>
     place.expect(json.is_object(), "an object");
     detail::for_each_field(value, [&](std::string_view name, auto& member) {
       if constexpr (is_saved<decltype(member)>) {
-        if (const Json* found = find_member(json, name)) read({*found, &place, name}, member);
+        if (const Json* found = find_member(json, name)) read(place.below(*found, name), member);
       }
     });
   }
@@ -130,13 +148,12 @@ Json parse(const std::string& text) {
   if (text.find_first_not_of(" \t\r\n") == std::string::npos) {
     throw InvalidInput("not a tenscope report: it is empty");
   }
-  // The library copies values recursively, so depth must be bounded before it is built.
-  const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
-    if (depth > 64) throw InvalidInput("not a tenscope report: it is nested over 64 levels deep");
-    return true;
-  };
+  // The library finds a key by going through those before it.
+  if (const auto excess = detail::json_excess(text, {.items = 10'000'000, .keys = 1000})) {
+    throw InvalidInput("not a tenscope report: it " + *excess);
+  }
   try {
-    return Json::parse(text, limit_depth);
+    return Json::parse(text);
   } catch (const Json::parse_error& error) {
     if (error.byte > text.size()) throw InvalidInput("the JSON is cut short");
     throw InvalidInput(fmt::format("not valid JSON, at byte {}", error.byte));
@@ -164,9 +181,10 @@ Report report_from_json(std::string_view text) {
   const Json json = parse(detail::to_utf8(text));
   const Json* version = find_member(json, "schema_version");
   if (version == nullptr) throw InvalidInput("not a tenscope report: it has no \"schema_version\"");
-  const Place root{json};
+  size_t room_bytes = most_list_bytes;
+  const Place root{json, room_bytes};
   Report report;
-  const int number = read_integer<int>({*version, &root, "schema_version"});
+  const int number = read_integer<int>(root.below(*version, "schema_version"));
   if (number > report.schema_version) {
     throw InvalidInput(fmt::format("the report has schema version {}, but this tenscope reads {}",
                                    number, report.schema_version));

@@ -48,7 +48,8 @@ std::string other_times_text(const Result& result) {
 }
 
 std::string peak_text(const Result& result) {
-  if (!result.memory_bytes || result.memory_bytes->reserved + result.memory_bytes->peak == 0) {
+  if (!result.memory_bytes ||
+      (result.memory_bytes->reserved == 0 && result.memory_bytes->peak == 0)) {
     return "";
   }
   const MemoryBytes& memory = *result.memory_bytes;

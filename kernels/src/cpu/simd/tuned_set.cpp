@@ -5,6 +5,7 @@
 #include "cpu/shared_ops.hpp"
 #include "cpu/simd/tuned_ops.hpp"
 #include "tenscope/detail/devices.hpp"
+#include "tenscope/detail/wording.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail::cpu {
@@ -55,7 +56,7 @@ std::unique_ptr<KernelSet> make_tuned_set(std::string_view target, int threads) 
     if (target.empty() || target == simd->name)
       return std::make_unique<TunedSet>(Tuned{*simd, threads});
   }
-  throw Unavailable(fmt::format("this CPU has no SIMD target \"{}\"; it has {}", target,
+  throw Unavailable(fmt::format("this CPU has no SIMD target {}; it has {}", in_quotes(target),
                                 fmt::join(simd_targets(), ", ")));
 }
 
