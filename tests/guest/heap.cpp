@@ -38,7 +38,9 @@ void* take_or_null(size_t bytes, std::align_val_t alignment = {}) noexcept {
   calls.fetch_add(1, kRelaxed);
   const size_t lead = std::max(sizeof(Header), static_cast<size_t>(alignment));
   void* start = nullptr;
-  if (failure.is_due() || ::posix_memalign(&start, lead, lead + bytes) != 0) return nullptr;
+  // An empty block must point into its memory too, or LeakSanitizer takes that for lost.
+  const size_t total = lead + std::max<size_t>(bytes, 1);
+  if (failure.is_due() || ::posix_memalign(&start, lead, total) != 0) return nullptr;
   void* block = static_cast<std::byte*>(start) + lead;
   static_cast<Header*>(block)[-1] = {start, static_cast<int64_t>(bytes)};
   live_bytes.fetch_add(static_cast<int64_t>(bytes), kRelaxed);
