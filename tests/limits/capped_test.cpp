@@ -3,6 +3,8 @@
 
 #include "models/files.hpp"
 #include "support/program.hpp"
+#include "tenscope/detail/system.hpp"
+#include "tenscope/report.hpp"
 
 // Sanitizers reserve terabytes of address space.
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
@@ -152,6 +154,13 @@ TEST_CASE_FIXTURE(Capped, "the size of a saved report") {
   check_refused(load_report(members(1000, "0")), 2, "an object of over 1,000 keys");
   check_refused(load_report(R"("results":[)" + repeated("{},", 1'000'000) + "{}]"), 2,
                 "the report's lists take over 256 MiB");
+}
+
+TEST_CASE("where there is the memory, a larger report opens") {
+  if (detail::available_memory_bytes().value_or(0) < int64_t{4} << 30) return;
+  const Report report = report_from_json(R"({"schema_version":1,"results":[{"samples_ms":[)" +
+                                         repeated("1,", 10'000'000) + "1]}]}");
+  CHECK(report.results.at(0).samples_ms.size() == 10'000'001);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "host/text_files.hpp"
+#include "report/load_limits.hpp"
 #include "tenscope/detail/output_file.hpp"
 #include "tenscope/error.hpp"
 #include "tenscope/report.hpp"
@@ -45,15 +46,17 @@ void Report::save(const std::filesystem::path& path) const {
 }
 
 Report Report::load(const std::filesystem::path& path) {
-  constexpr size_t most_bytes = size_t{256} << 20;
+  const size_t most_bytes = detail::LoadLimits::now().file_bytes;
   const auto text = detail::read_text(path, most_bytes);
   if (!text) {
     const std::string reason = std::generic_category().message(errno);
     throw InvalidInput(fmt::format("cannot read \"{}\": {}", path.string(), reason));
   }
   try {
-    if (text->size() >= most_bytes)
-      throw InvalidInput("not a tenscope report: it has 256 MiB or more");
+    if (text->size() >= most_bytes) {
+      throw InvalidInput(
+          fmt::format("too large to read here: it has {} MiB or more", most_bytes >> 20));
+    }
     return report_from_json(*text);
   } catch (const InvalidInput& error) {
     throw InvalidInput(fmt::format("{}: {}", path.string(), error.what()));

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "report/fields.hpp"
+#include "report/load_limits.hpp"
 #include "report/unicode.hpp"
 #include "tenscope/detail/json_limits.hpp"
 #include "tenscope/error.hpp"
@@ -16,8 +17,6 @@ namespace tenscope {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-constexpr size_t most_list_bytes = size_t{256} << 20;
 
 template <class T, template <class...> class Template>
 constexpr bool is_a = false;
@@ -80,7 +79,7 @@ struct Place {
   [[gnu::noinline]] void take_room(size_t bytes) const {
     if (bytes > room_bytes) {
       throw InvalidInput(fmt::format("the report's lists take over {} MiB, with \"{}\"",
-                                     most_list_bytes >> 20, path()));
+                                     detail::LoadLimits::now().list_bytes >> 20, path()));
     }
     room_bytes -= bytes;
   }
@@ -144,12 +143,12 @@ template <class T>
   }
 }
 
-Json parse(const std::string& text) {
+Json parse(const std::string& text, int64_t most_items) {
   if (text.find_first_not_of(" \t\r\n") == std::string::npos) {
     throw InvalidInput("not a tenscope report: it is empty");
   }
   // The library finds a key by going through those before it.
-  if (const auto excess = detail::json_excess(text, {.items = 10'000'000, .keys = 1000})) {
+  if (const auto excess = detail::json_excess(text, {.items = most_items, .keys = 1000})) {
     throw InvalidInput("not a tenscope report: it " + *excess);
   }
   try {
@@ -178,10 +177,11 @@ std::string detail::compact_json(const std::string& text) { return dump(text, -1
 std::string detail::compact_json(const std::vector<std::string>& texts) { return dump(texts, -1); }
 
 Report report_from_json(std::string_view text) {
-  const Json json = parse(detail::to_utf8(text));
+  const auto limits = detail::LoadLimits::now();
+  const Json json = parse(detail::to_utf8(text), limits.items);
   const Json* version = find_member(json, "schema_version");
   if (version == nullptr) throw InvalidInput("not a tenscope report: it has no \"schema_version\"");
-  size_t room_bytes = most_list_bytes;
+  size_t room_bytes = limits.list_bytes;
   const Place root{json, room_bytes};
   Report report;
   const int number = read_integer<int>(root.below(*version, "schema_version"));
