@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
+#include <numbers>
 #include <utility>
 
 #include "constant_storage.hpp"
@@ -75,8 +75,8 @@ Tensor Tensor::full(const Shape& shape, float value) {
 
 Tensor Tensor::random(const Shape& shape, uint64_t seed) {
   Tensor tensor = empty(shape);
-  const float bound = std::sqrt(3.0F);
-  fill_uniform(tensor.data(), seed, -bound, bound);
+  constexpr float kBound = std::numbers::sqrt3_v<float>;
+  fill_uniform(tensor.data(), seed, -kBound, kBound);
   return tensor;
 }
 

@@ -2,13 +2,24 @@
 
 #include <doctest/doctest.h>
 
+#include <array>
+
 #include "kernel_sets.hpp"
 
 namespace tenscope::testing {
 
+// Under a sanitizer each count takes most of a minute.
+#if defined(__SANITIZE_THREAD__)
+constexpr std::array kThreadCounts = {2};
+#elif defined(__SANITIZE_ADDRESS__)
+constexpr std::array kThreadCounts = {1, 7};
+#else
+constexpr std::array kThreadCounts = {1, 2, 7, 64};
+#endif
+
 TEST_CASE("every op matches the reference, on each kernel set, SIMD target and thread count") {
   for (const std::string& kernels : kernel_sets()) {
-    for (const int threads : {1, 2, 7, 64}) {
+    for (const int threads : kThreadCounts) {
       CAPTURE(kernels);
       CAPTURE(threads);
       const OpCheck check = check_all_ops({.kernels = kernels, .threads = threads});

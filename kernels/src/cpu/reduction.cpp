@@ -128,8 +128,8 @@ Kernel make_kernel(const ReduceOp& op, Operands& operands, const RowKernels& row
   }
   const Split pieces(inner, 16, divide_up(inner, kMostColumns));
 
+  const float scale = scale_of(op.reduction, count);
   const auto run = [=, &rows, reduction = op.reduction](const Launch& launch) {
-    const float scale = scale_of(reduction, count);
     auto* out = static_cast<float*>(launch.output);
     const int64_t items = results / inner * pieces.parts();
     for_each_item(launch, items, count * pieces.largest(), [&](int64_t item) {
