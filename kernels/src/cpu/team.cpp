@@ -22,6 +22,7 @@ constexpr std::chrono::microseconds kPatience{300};
 /// After this a helper goes back to oneTBB, which may give its thread to another caller or the
 /// host.
 constexpr std::chrono::milliseconds kLongestStay{20};
+constexpr std::chrono::milliseconds kReminderInterval{1};
 
 // Spins at first. Then it yields, in case the thread that it waits for needs this core.
 class Backoff {
@@ -82,16 +83,34 @@ class Team::State {
   void call_helpers(int members) {
     const std::span flags = std::span(present_).first(std::min<size_t>(members, present_.size()));
     const auto is_here = [](const std::atomic<bool>& flag) { return flag.load(); };
-    if (std::ranges::all_of(flags.subspan(1), is_here)) return;
+    if (std::ranges::all_of(flags.subspan(1), is_here)) return remind();
+    called_at_ = Clock::now();
     arena_.execute([&] {
       for (int member = 1; member < std::ssize(flags); ++member) {
-        if (!flags[member].exchange(true)) helpers_.run(Summons{this, &flags[member], member});
+        if (flags[member].exchange(true)) continue;
+        ++unanswered_;
+        helpers_.run(Summons{this, &flags[member], member});
       }
+    });
+  }
+
+  // oneTBB may miss a task that comes just as its worker goes to sleep, and counts on the next task
+  // to wake it. Here there would be no next one.
+  void remind() {
+    if (unanswered_ == 0 || Clock::now() - called_at_ < kReminderInterval) return;
+    called_at_ = Clock::now();
+    arena_.execute([] {
+      tbb::this_task_arena::isolate([] {
+        tbb::task_group nothing;
+        nothing.run([] {});
+        nothing.wait();
+      });
     });
   }
 
   void help(int member) {
     const Clock::time_point arrival = Clock::now();
+    --unanswered_;
     bool stays = true;
     for (uint64_t job = 0; stays && (job = next_job(job)) != 0;) {
       // The caller closes a job and then waits for those inside, so one of the two sees the other.
@@ -134,6 +153,9 @@ class Team::State {
   std::atomic<bool> failed_ = false;
   std::exception_ptr error_;
   uint64_t jobs_ = 0;
+  /// Helpers that have been called and have not come.
+  std::atomic<int> unanswered_ = 0;
+  Clock::time_point called_at_;
   /// Whether a member's helper has been called and has not left.
   std::vector<std::atomic<bool>> present_;
   tbb::task_arena arena_;
