@@ -102,7 +102,6 @@ LoweredCall lower(const Call& call, const Backend& backend) {
   }
   const LayerScope layer(call.origin.layer);
   const StandardFloatMode mode;
-  const StandardFloatMode mode;  // for the factors that a kernel works out ahead
   Operands operands{call.inputs, call.output, call.origin.where};
   Kernel kernel = backend.make_kernel(*call.op, operands);
   const TensorType output{kernel.dtype.value_or(call.output.dtype), call.output.shape};
