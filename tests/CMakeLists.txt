@@ -56,6 +56,8 @@ add_subdirectory(cuda)
 add_subdirectory(embedding EXCLUDE_FROM_ALL)
 if(TENSCOPE_FUZZ_COVERAGE)
   add_subdirectory(fuzz)
+else()
+  add_subdirectory(fuzz EXCLUDE_FROM_ALL)  # for clang-tidy and editors
 endif()
 
 if(TARGET profile_models)

@@ -11,8 +11,10 @@ foreach(source IN LISTS sources)
   tenscope_configure_tests(${target} models/src fuzz_target tenscope_models ZLIB::ZLIB)
   target_link_options(${target} PRIVATE -fsanitize=fuzzer)
   string(REPLACE _fuzzer "" name ${target})
-  add_test(NAME fuzz_${name}
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${name} 0 ${PROJECT_BINARY_DIR})
+  if(TENSCOPE_FUZZ_COVERAGE)
+    add_test(NAME fuzz_${name}
+      COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${name} 0 ${PROJECT_BINARY_DIR})
+  endif()
 endforeach()
 
 target_sources(text_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/bench/profile_models/values.cpp)
