@@ -77,7 +77,9 @@ struct Json::Document {
 
 Json Json::parse(std::string_view text, std::string origin) {
   auto document = std::make_shared<Document>(std::move(origin));
-  if (const auto excess = json_excess(text, kLimits)) throw InvalidInput(origin + " " + *excess);
+  if (const auto excess = json_excess(text, kLimits)) {
+    throw InvalidInput(document->origin + " " + *excess);
+  }
   try {
     parse_into(document->root, text);
   } catch (const nlohmann::json::parse_error& error) {

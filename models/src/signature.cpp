@@ -130,6 +130,7 @@ Signature::Signature(const Network& network)
 
 std::string Signature::describe_inputs() const {
   std::vector<std::string> parts;
+  parts.reserve(inputs_.size());
   for (const DeclaredInput& input : inputs_) {
     parts.push_back(quote(input.name) + " " + declaration_of(input));
   }

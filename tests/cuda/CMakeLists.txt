@@ -16,7 +16,7 @@ tenscope_configure(fake_nvml)
 tenscope_add_cuda_tests(cuda_host_tests PROGRAM host cuda_any_gpu tenscope_test_main)
 target_compile_definitions(cuda_host_tests PRIVATE TENSCOPE_FAKE_NVML="$<TARGET_FILE:fake_nvml>")
 add_dependencies(cuda_host_tests fake_nvml)
-add_test(NAME cuda_host COMMAND cuda_host_tests)
+add_test(NAME cuda_host COMMAND cuda_host_tests ${TENSCOPE_SUITE_ARGUMENTS})
 
 if(NOT TENSCOPE_HAS_CUDA)
   add_test(NAME cuda_device COMMAND sh -c "echo 'skipped: built without CUDA'; exit 77")

@@ -89,7 +89,7 @@ std::vector<Field> fields_of(std::string_view bytes) {
     }
     if (field.encoding() == Field::kBytes) length = take_varint(bytes);
     if (field.encoding() == Field::kFixed32) length = 4;
-    if (field.key < 8 || field.key >= 32 * 8 || !length || *length > bytes.size()) return {};
+    if (field.key < 8 || field.key >= 256 || !length || *length > bytes.size()) return {};
     field.payload += bytes.substr(0, *length);
     bytes.remove_prefix(*length);
     fields.push_back(std::move(field));

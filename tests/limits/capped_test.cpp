@@ -104,7 +104,7 @@ TEST_CASE_FIXTURE(Capped, "nesting") {
     return R"("x":)" + std::string(lists, '[') + std::string(lists, ']');
   };
   check_refused(load_header("{" + nested(40'000'000) + "}"), 2, "nested over 64 levels");
-  check_refused(load_config("{" + nested(64) + "}"), 2, "nested over 64 levels");
+  check_refused(load_config("{" + nested(64) + "}"), 2, "config.json: is nested over 64 levels");
   check_refused(load_config("{" + nested(63) + "}"), 2, "resnet18 needs");
   check_refused(load_report(R"("results":[],)" + nested(64)), 2, "nested over 64 levels");
   CHECK(load_report(R"("results":[],)" + nested(63)).status == 0);

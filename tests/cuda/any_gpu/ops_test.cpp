@@ -37,7 +37,7 @@ TEST_CASE("every op matches the reference in every precision") {
   }
 }
 
-TEST_CASE("large: work that is cut into pieces") {
+TEST_CASE("large: work that is cut into pieces" * doctest::test_suite("slow")) {
   SUBCASE("a patch matrix of more than one tile") {
     CHECK(error_against_cpu(Tensor::random({3, 8, 150, 151}), [](const Tensor& x, auto random) {
             return conv2d(x, random({2, 8, 6, 6}), random({2}), {.padding = 2});
