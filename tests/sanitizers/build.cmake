@@ -118,6 +118,10 @@ function(tenscope_finish_sanitized_build)
     set_property(SOURCE ${team} APPEND PROPERTY
       COMPILE_OPTIONS -fsanitize-ignorelist=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/onetbb.txt)
     set_property(SOURCE ${team} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+    # NVML's structs are declared there by their layout, under names that are not the library's.
+    set(nvml ${PROJECT_SOURCE_DIR}/kernels/src/cuda/nvml.cpp TARGET_DIRECTORY tenscope_kernels)
+    set_property(SOURCE ${nvml} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=function)
+    set_property(SOURCE ${nvml} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
   endif()
   foreach(target tenscope_profiler tenscope_core tenscope_models)
     target_compile_options(${target} PRIVATE ${TENSCOPE_FUZZ_COVERAGE})
