@@ -7,6 +7,11 @@ option(TENSCOPE_BUILD_PROGRAMS "Build profile_models and tenscope_bench" ${PROJE
 option(TENSCOPE_INSTALL "Add tenscope to what is installed" ${PROJECT_IS_TOP_LEVEL})
 option(TENSCOPE_PROFILER_ONLY "Build tenscope::profiler alone, and look for nothing else" OFF)
 option(TENSCOPE_WERROR "Treat compiler warnings as errors" OFF)
+option(TENSCOPE_UNITY "Compile the sources of a folder together" ON)
+option(TENSCOPE_NATIVE_SIMD_ONLY "Compile the tuned kernels for this CPU's best target alone" OFF)
+set(TENSCOPE_INNER_LOOP_FLAGS "" CACHE STRING
+  "Flags, such as -O1, for the few sources that an unoptimised build would spend its time in")
+mark_as_advanced(TENSCOPE_INNER_LOOP_FLAGS)
 if(NOT DEFINED TENSCOPE_SHARED)
   set(TENSCOPE_SHARED ${BUILD_SHARED_LIBS})
 endif()
@@ -25,17 +30,20 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 
 include(cmake/Targets.cmake)
 find_package(Threads REQUIRED)
-tenscope_require(fmt::fmt fmt)
+tenscope_require(fmt::fmt fmt 9)
 tenscope_require(nlohmann_json::nlohmann_json nlohmann_json 3.10)
 
-# Each room has its own target and include root, and links only the rooms above it in this list,
+# Each module has its own target and include root, and links only those above it in this list,
 # so an include that points the wrong way fails to compile.
 add_subdirectory(profiler)
 if(NOT TENSCOPE_PROFILER_ONLY)
   add_subdirectory(core)
   add_subdirectory(kernels)
   add_subdirectory(models)
-  add_subdirectory(bench)
+  add_subdirectory(api)
+  if(TENSCOPE_BUILD_PROGRAMS)
+    add_subdirectory(bench)
+  endif()
 endif()
 
 if(TENSCOPE_BUILD_TESTS AND NOT TENSCOPE_PROFILER_ONLY)

@@ -1,38 +1,14 @@
-set(commit_source ${CMAKE_CURRENT_BINARY_DIR}/commit.cpp)
-add_custom_target(tenscope_commit
-  COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DOUTPUT=${commit_source}
-          -P ${PROJECT_SOURCE_DIR}/cmake/WriteCommit.cmake
-  BYPRODUCTS ${commit_source} COMMENT "Reading the commit" VERBATIM)
-
-# The sweep, and through it the whole library.
-tenscope_add_room(tenscope STATIC)
-target_sources(tenscope PRIVATE ${commit_source})
-add_dependencies(tenscope tenscope_commit)
-target_link_libraries(tenscope PUBLIC tenscope_models tenscope_kernels PRIVATE fmt::fmt)
-
-if(TENSCOPE_SHARED)
-  tenscope_join_rooms(tenscope_shared tenscope tenscope_models tenscope_kernels tenscope_core)
-  set_target_properties(tenscope_shared PROPERTIES OUTPUT_NAME tenscope EXPORT_NAME tenscope)
-  add_library(tenscope::tenscope ALIAS tenscope_shared)
-else()
-  add_library(tenscope::tenscope ALIAS tenscope)
-endif()
-
-if(NOT TENSCOPE_BUILD_PROGRAMS)
-  return()
-endif()
-
 function(tenscope_add_program target folder)
   file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*.cpp)
   add_executable(${target} ${sources})
   tenscope_configure(${target})
-  target_link_libraries(${target} PRIVATE tenscope::tenscope fmt::fmt ${ARGN})
+  tenscope_compile_quickly(${target})
+  target_link_libraries(${target} PRIVATE tenscope::tenscope ${ARGN})
 endfunction()
 
 find_package(CLI11 REQUIRED)
 tenscope_add_program(profile_models profile_models CLI11::CLI11)
-# Nothing in the program is timed, and its flag parser is slow to optimise.
-target_compile_options(profile_models PRIVATE $<$<CONFIG:Release>:-O1>)
+tenscope_optimize_least(profile_models)
 
 find_package(benchmark REQUIRED)
 tenscope_add_program(tenscope_bench suites benchmark::benchmark ${CMAKE_DL_LIBS})
@@ -53,3 +29,4 @@ target_compile_definitions(tenscope_bench
 
 tenscope_add_program(planted_model gate_trials)
 tenscope_add_program(peer_runner peers/runner)
+tenscope_optimize_least(peer_runner)

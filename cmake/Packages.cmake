@@ -35,4 +35,10 @@ if(NOT TENSCOPE_PROFILER_ONLY)
 endif()
 list(JOIN depends ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
 
+if(TENSCOPE_HAS_CUDA AND NOT TENSCOPE_CUDA_ARCHITECTURES)
+  set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_BINARY_DIR}/CMakeFiles/package-warning.cmake)
+  file(WRITE ${CPACK_PROJECT_CONFIG_FILE} [[message(WARNING
+    "This build has CUDA code for this machine's GPU alone. The preset `package` has it for all.")]])
+endif()
+
 include(CPack)

@@ -1,2 +1,4 @@
-tenscope_add_room(tenscope_core STATIC)
-target_link_libraries(tenscope_core PUBLIC tenscope_profiler PRIVATE fmt::fmt)
+tenscope_add_module(tenscope_core STATIC
+  TIMED "dispatch|layout|random|runtime|shape|tensor|views|memory/|plan/(executor|plan|programs)")
+tenscope_mark_inner_loops(src/random.cpp)
+target_link_libraries(tenscope_core PUBLIC tenscope_profiler)

@@ -7,5 +7,5 @@ prepare_venv() {
     echo "cannot make a Python environment in $1: is python3-venv installed?" >&2
     exit 2
   fi
-  "$1/bin/pip" install --quiet --disable-pip-version-check -r "$2" >&2
+  "$1/bin/pip" install --quiet --no-compile --disable-pip-version-check -r "$2" >&2
 }

@@ -139,12 +139,23 @@ configure() {
 build() {
   # What Ninja and Make print when there is nothing to do.
   local idle='Re-checking globbed directories|Reading the commit|^ninja: no work to do|Built target '
-  cmake --build "$tenscope_build" --target "$1" --parallel "$(build_jobs)" |
+  cmake --build "$tenscope_build" --target "$@" --parallel "$(build_jobs)" |
     { grep -avE --line-buffered "$idle" || true; } ||
     give_up "the build failed"
 }
 
-# Brings a target up to date, leaving stdin, stdout and the current folder to the program.
+# Builds what the tests need that CTest would run with these arguments.
+build_for_tests() {
+  local targets
+  build tenscope_commit # any target makes CMake catch up, and with it the list of tests
+  mapfile -t targets < <(
+    ctest --test-dir "$tenscope_build" --show-only "$@" 2>/dev/null |
+      sed -nE 's/^ *Test +#[0-9]+: ([^ ]+).*/for_\1/p'
+  )
+  if ((${#targets[@]} > 0)); then build "${targets[@]}"; fi
+}
+
+# Configures, then runs a command that builds. It leaves stdin, stdout and the current folder alone.
 set_up() (
   exec </dev/null >&2
   local lock=$tenscope_build/launcher.lock
@@ -159,5 +170,5 @@ set_up() (
   install_packages "${tenscope_packages[@]}"
   has cmake || give_up "cmake is not installed. docs/building.md lists what the build needs."
   configure
-  build "$1"
+  "$@"
 )

@@ -9,18 +9,18 @@ int main(int argc, char** argv) try {
   using namespace tenscope;
   if (argc != 3) throw InvalidInput("usage: planted_model plain|slow REPORT.json");
   const bool slow = std::string_view(argv[1]) == "slow";
-  constexpr int64_t channels = 64;
+  constexpr int64_t kChannels = 64;
   std::vector<Conv2d> layers;
   for (int64_t i = 0; i < 6; ++i) {
     const int64_t kernel = slow && i == 3 ? 7 : 5;
     layers.emplace_back(Weights::random() / "conv" / i,
-                        Conv2dConfig{channels, channels, kernel, 1, kernel / 2});
+                        Conv2dConfig{kChannels, kChannels, kernel, 1, kernel / 2});
   }
   const auto forward = [&](Tensor x) {
     for (const Conv2d& layer : layers) x = relu(layer(x));
     return x;
   };
-  const Tensor input = Weights::random().buffer("input", {1, channels, 16, 16}, {});
+  const Tensor input = Weights::random().buffer("input", {1, kChannels, 16, 16}, {});
   profile(Model("planted", forward, {.threads = 1}), {.max_time_s = 0.2, .input = input})
       .save(argv[2]);
 } catch (const std::exception& error) {

@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "tenscope/error.hpp"
 #include "values.hpp"
 
 namespace tenscope::cli {
@@ -136,8 +137,8 @@ void add_output_flags(CLI::App& app, OutputRequest& outputs) {
                                                               {"none", Breakdown::none}};
               const auto found = names.find(lowercase(text));
               if (found == names.end()) {
-                throw InvalidInput(
-                    fmt::format("{} takes op, layer, kind, line or none, not \"{}\"", flag, text));
+                throw InvalidInput(fmt::format("{} takes op, layer, kind, line or none, not {}",
+                                               flag, in_quotes(text)));
               }
               outputs.text.by = found->second;
             });
@@ -225,7 +226,7 @@ Request parse_flags(int argc, char** argv) {
     return {.action = Request::Action::help, .help = app.help()};
   } catch (const CLI::ExtrasError&) {
     throw InvalidInput(
-        fmt::format("unknown argument \"{}\"; see --help", app.remaining(true).front()));
+        fmt::format("unknown argument {}; see --help", in_quotes(app.remaining(true).front())));
   } catch (const CLI::ParseError& error) {
     throw InvalidInput(fmt::format("{}; see --help", error.what()));
   }

@@ -8,7 +8,7 @@
 #include "listings.hpp"
 #include "run_sweep.hpp"
 #include "saved_runs.hpp"
-#include "tenscope/detail/version.hpp"
+#include "tenscope/report.hpp"
 
 namespace tenscope::cli {
 namespace {
@@ -21,7 +21,7 @@ int run(int argc, char** argv) {
     case Request::Action::help:
       return print(request.help);
     case Request::Action::version:
-      return print(fmt::format("tenscope {}\n", detail::version()));
+      return print(fmt::format("tenscope {}\n", version()));
     case Request::Action::list_models:
       return print(model_listing());
     case Request::Action::list_devices:

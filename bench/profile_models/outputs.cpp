@@ -11,8 +11,8 @@
 #include <cstdlib>
 #include <system_error>
 
-#include "tenscope/detail/output_file.hpp"
 #include "tenscope/error.hpp"
+#include "tenscope/report.hpp"
 
 namespace tenscope::cli {
 namespace {
@@ -66,7 +66,7 @@ bool check_paths(std::span<const std::string> paths, std::span<const fs::path> i
     if (std::ranges::any_of(paths.first(i), is_this)) {
       throw InvalidInput(fmt::format("{}: two outputs would go to this file", path));
     }
-    detail::check_writable(path);
+    check_writable(path);
   }
   return std::ranges::any_of(paths, is_stdout);
 }
@@ -143,7 +143,7 @@ bool write_output(const std::string& path, std::string_view bytes) {
     return false;
   }
   try {
-    detail::write_file(path, bytes);
+    write_file(path, bytes);
     return true;
   } catch (const Error& error) {
     print_error(error.what());

@@ -5,9 +5,7 @@
 #include <algorithm>
 
 #include "exit_status.hpp"
-#include "tenscope/detail/model_access.hpp"
-#include "tenscope/detail/onnx.hpp"
-#include "tenscope/detail/safetensors.hpp"
+#include "tenscope/safetensors.hpp"
 #include "terminal.hpp"
 #include "values.hpp"
 
@@ -21,12 +19,10 @@ std::vector<std::string> model_names(const std::vector<std::string>& given) {
     if (std::ranges::find(names, name) == names.end()) names.emplace_back(name);
   };
   for (const std::string& name : given) {
-    if (detail::is_onnx_path(name)) {
-      add(name);
-    } else if (lowercase(name) == "all") {
-      for (const detail::NetworkInfo& network : detail::list_networks()) add(network.name);
+    if (lowercase(name) == "all") {
+      for (const BuiltInModel& model : list_models()) add(model.name);
     } else {
-      add(detail::canonical_network_name(name));
+      add(canonical_model_name(name));
     }
   }
   return names;
@@ -39,20 +35,28 @@ std::vector<Model> load_models(const std::vector<std::string>& names, const Mode
   for (const std::string& name : names) loaded.push_back(load_model(name, options));
   std::vector<Model> models = loaded;
   for (size_t i = 0; i < models.size(); ++i) {
-    if (std::ranges::count(loaded, loaded[i].name(), &Model::name) == 1) continue;
-    detail::Network network = detail::ModelAccess::network(loaded[i]);
-    network.name = names[i];
-    models[i] = Model(std::move(network), options);
+    if (std::ranges::count(loaded, loaded[i].name(), &Model::name) > 1) {
+      models[i] = loaded[i].with_name(names[i]);
+    }
   }
   return models;
 }
 
-void require_one_configuration(SweepOptions& sweep, const std::vector<Model>& models) {
-  if (sweep.batch_sizes.empty() && sweep.inputs.empty() && sweep.images.empty()) {
-    const detail::Signature& signature = detail::ModelAccess::signature(models[0]);
-    const Size2d size = sweep.input_size.value_or(models[0].preprocessing().size);
-    sweep.batch_sizes = {signature.batch_of(signature.resolve(sweep.shapes, size))};
+NamedTensors load_inputs(const std::filesystem::path& file, const Model& model) {
+  NamedTensors inputs;
+  for (const DType wanted : model.input_dtypes()) {
+    const std::string& name = model.input_names()[inputs.size()];
+    const DType dtype = (inputs[name] = load_tensor(file, name)).dtype();
+    if (wanted == DType::f32 && dtype != wanted) {
+      throw InvalidInput(fmt::format("{}: {} holds {}, but must be F32, F16 or BF16", file.string(),
+                                     in_quotes(name), to_string(dtype)));
+    }
   }
+  return inputs;
+}
+
+void require_one_configuration(SweepOptions& sweep, const std::vector<Model>& models) {
+  sweep.default_batch_sizes = {1};
   const bool all_devices = std::ranges::count(sweep.devices, "all") > 0;
   for (const auto& [flag, count] : std::initializer_list<std::pair<const char*, size_t>>{
            {"--model", models.size()},
@@ -73,8 +77,7 @@ std::vector<std::filesystem::path> input_files(const Request& request,
                                                const std::vector<Model>& models) {
   std::vector<std::filesystem::path> files = request.sweep.images;
   for (const Model& model : models) {
-    const auto& imported = detail::ModelAccess::network(model).imported;
-    if (imported) files.insert(files.end(), imported->files.begin(), imported->files.end());
+    std::ranges::copy(model.files(), std::back_inserter(files));
   }
   if (!request.input.empty()) files.push_back(request.input);
   if (request.model.weights.empty()) return files;
@@ -102,16 +105,7 @@ int run_sweep(Request request, const std::string& command) {
     throw InvalidInput("give --input or --image, not both");
   }
   const std::vector<Model> models = load_models(names, request.model);
-  if (!request.input.empty()) {
-    for (const std::string& name : models[0].input_names()) {
-      sweep.inputs[name] = detail::load_tensor(request.input, name);
-      const DType dtype = sweep.inputs[name].dtype();
-      if (dtype != DType::f32 && !detail::ModelAccess::network(models[0]).imported) {
-        throw InvalidInput(fmt::format("{}: \"input\" holds {}, but must be F32, F16 or BF16",
-                                       request.input.string(), to_string(dtype)));
-      }
-    }
-  }
+  if (!request.input.empty()) sweep.inputs = load_inputs(request.input, models[0]);
   if (!request.save_output.empty()) require_one_configuration(sweep, models);
   const Outputs outputs(request.outputs, input_files(request, models), request.save_output);
 
@@ -121,7 +115,7 @@ int run_sweep(Request request, const std::string& command) {
   sweep.on_failure = [&](const Error& error) { status = std::max(status, status_of(error)); };
   if (!request.save_output.empty()) {
     sweep.on_outputs = [&](const Result&, const NamedTensors& tensors) {
-      saved_output = detail::serialize_safetensors({tensors.begin(), tensors.end()});
+      saved_output = serialize_safetensors({tensors.begin(), tensors.end()});
     };
   }
   Report report = [&] {

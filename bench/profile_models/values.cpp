@@ -6,14 +6,13 @@
 #include <charconv>
 #include <cmath>
 
-#include "tenscope/detail/wording.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::cli {
 namespace {
 
 [[noreturn]] void reject(std::string_view flag, std::string_view text, std::string_view wanted) {
-  throw InvalidInput(fmt::format("{} takes {}, not {}", flag, wanted, detail::in_quotes(text)));
+  throw InvalidInput(fmt::format("{} takes {}, not {}", flag, wanted, in_quotes(text)));
 }
 
 std::string_view trimmed(std::string_view text) {

@@ -44,8 +44,8 @@ void add_alone(const Subject& subject, const ModelOptions& options, int64_t batc
       ->Iterations(on_cpu ? turns_at(subject, batch) : 50);
 }
 
-void add_on_each_device(const Subject& subject, const std::vector<detail::DeviceStatus>& devices) {
-  for (const detail::DeviceStatus& device : devices) {
+void add_on_each_device(const Subject& subject, const std::vector<DeviceStatus>& devices) {
+  for (const DeviceStatus& device : devices) {
     if (!device.available) continue;
     if (device.name != "cpu") {
       for (const int batch : {1, 8, 64}) add_alone(subject, {.device = device.name}, batch);
@@ -163,7 +163,7 @@ BENCHMARK(sampler_reading)->UseRealTime();
 }  // namespace
 
 void add_model_benchmarks() {
-  const std::vector<detail::DeviceStatus> devices = detail::list_devices();
+  const std::vector<DeviceStatus> devices = list_devices();
   for (const Subject& subject : kSubjects) add_on_each_device(subject, devices);
   for (const Subject& subject : kSubjects) add_comparisons(subject);
   add("tracing/resnet18", tracing)

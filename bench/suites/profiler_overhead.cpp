@@ -50,16 +50,16 @@ void disabled_scope(benchmark::State& state) {
   }
 }
 
-constexpr std::array<int64_t, 4> image = {1, 64, 56, 56};
-constexpr std::array<int64_t, 4> filter = {64, 64, 3, 3};
-constexpr std::array<std::span<const int64_t>, 2> inputs = {image, filter};
+constexpr std::array<int64_t, 4> kImage = {1, 64, 56, 56};
+constexpr std::array<int64_t, 4> kFilter = {64, 64, 3, 3};
+constexpr std::array<std::span<const int64_t>, 2> kInputs = {kImage, kFilter};
 
 OpDescription convolution(std::string_view layer) {
   return {.kind = "conv2d",
           .layer = layer,
           .kernel = "winograd_f4",
-          .input_shapes = inputs,
-          .output_shape = image,
+          .input_shapes = kInputs,
+          .output_shape = kImage,
           .flops = 231'211'008,
           .executed_flops = 57'802'752,
           .bytes = 1'753'088,

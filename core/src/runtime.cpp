@@ -12,6 +12,15 @@ namespace {
 
 thread_local Runtime::Binding* innermost_binding = nullptr;
 
+constinit BackendFactory backend_factory = nullptr;
+
+std::shared_ptr<const Backend> backend_for(const ContextOptions& options) {
+  if (backend_factory == nullptr) {
+    throw Unavailable("no back end was linked; link the CMake target tenscope::tenscope");
+  }
+  return backend_factory(options);
+}
+
 using Runtimes = std::vector<std::unique_ptr<Runtime>>;
 
 // A key's value outlives the thread's thread-local objects, and on the main thread the static ones
@@ -36,10 +45,12 @@ Runtime& default_runtime(Device device) {
     if (runtime->backend().device() == device) return *runtime;
   }
   return *runtimes.emplace_back(
-      std::make_unique<Runtime>(make_backend({.device = to_string(device)})));
+      std::make_unique<Runtime>(backend_for({.device = to_string(device)})));
 }
 
 }  // namespace
+
+void set_backend_factory(BackendFactory factory) { backend_factory = factory; }
 
 Runtime::Runtime(std::shared_ptr<const Backend> backend, uint64_t weight_group)
     : backend_(std::move(backend)),
@@ -91,7 +102,7 @@ Tensor Runtime::allocate(const TensorType& type, const Order& order, const OpSit
 }  // namespace detail
 
 struct Context::State {
-  explicit State(const ContextOptions& options) : runtime(detail::make_backend(options)) {}
+  explicit State(const ContextOptions& options) : runtime(detail::backend_for(options)) {}
   detail::Runtime runtime;
   detail::Runtime::Binding binding{runtime};
 };

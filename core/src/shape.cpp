@@ -5,7 +5,7 @@
 #include <charconv>
 #include <ostream>
 
-#include "tenscope/detail/wording.hpp"
+#include "tenscope/detail/text.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope {
@@ -61,10 +61,9 @@ Device Device::parse(std::string_view name) {
     }
   }
   if (name == "metal" || name == "mps") {
-    throw Unavailable(fmt::format("device \"{}\" is not supported; use cpu or cuda", name));
+    throw Unavailable(fmt::format("device {} is not supported; use cpu or cuda", in_quotes(name)));
   }
-  throw InvalidInput(
-      fmt::format("unknown device {}; use cpu, cuda or cuda:N", detail::in_quotes(name)));
+  throw InvalidInput(fmt::format("unknown device {}; use cpu, cuda or cuda:N", in_quotes(name)));
 }
 
 std::string to_string(Device device) {

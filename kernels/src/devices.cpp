@@ -8,7 +8,7 @@
 #include "cuda/cuda_backend.hpp"
 #include "cuda/monitor.hpp"
 #include "tenscope/detail/system.hpp"
-#include "tenscope/detail/wording.hpp"
+#include "tenscope/detail/text.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail {
@@ -38,20 +38,6 @@ std::shared_ptr<const Backend> make_backend(const ContextOptions& options) {
   return cuda::make_backend(options);
 }
 
-std::vector<DeviceStatus> list_devices() {
-  std::vector<DeviceStatus> devices = {
-      {"cpu", true,
-       fmt::format("{}, {} cores, SIMD: {}", cpu_name(), usable_cores(),
-                   fmt::join(simd_targets(), ", "))}};
-  try {
-    const int count = cuda::count_devices();
-    for (int index = 0; index < count; ++index) devices.push_back(gpu_status(index));
-  } catch (const Unavailable& error) {
-    devices.push_back({"cuda", false, error.what()});
-  }
-  return devices;
-}
-
 GpuInfo describe_gpu(Device device) {
   const cuda::DeviceFacts facts = cuda::require_device(device);
   return cuda::describe_gpu(facts, cuda::Nvml(facts.uuid));
@@ -76,3 +62,28 @@ void describe_devices(Machine& machine) {
 }
 
 }  // namespace tenscope::detail
+
+namespace tenscope {
+
+using namespace detail;
+
+std::vector<DeviceStatus> list_devices() {
+  std::vector<DeviceStatus> devices = {
+      {"cpu", true,
+       fmt::format("{}, {} cores, SIMD: {}", cpu_name(), usable_cores(),
+                   fmt::join(simd_targets(), ", "))}};
+  try {
+    const int count = cuda::count_devices();
+    for (int index = 0; index < count; ++index) devices.push_back(gpu_status(index));
+  } catch (const Unavailable& error) {
+    devices.push_back({"cuda", false, error.what()});
+  }
+  return devices;
+}
+
+}  // namespace tenscope
+
+// The priority puts this before the application's static initialisers, which may run ops.
+extern "C" [[gnu::constructor(101)]] void tenscope_register_backends() {
+  tenscope::detail::set_backend_factory(tenscope::detail::make_backend);
+}

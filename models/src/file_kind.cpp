@@ -8,16 +8,16 @@ namespace {
 using namespace std::string_view_literals;
 
 /// A file is of this kind if it starts with `prefix` and has `tag` at `tag_offset`.
-struct Signature {
+struct MagicBytes {
   std::string_view kind;
   std::string_view prefix;
   std::string_view tag = {};
   size_t tag_offset = 0;
 };
 
-constexpr Signature signatures[] = {
-    {"a JPEG image", jpeg_signature},
-    {"a PNG image", png_signature},
+constexpr MagicBytes kSignatures[] = {
+    {"a JPEG image", kJpegSignature},
+    {"a PNG image", kPngSignature},
     {"a WebP image", "RIFF", "WEBP", 8},
     {"a GIF image", "GIF8", "a", 5},
     {"a BMP image", "BM", "\0\0\0"sv, 15},
@@ -36,7 +36,7 @@ constexpr Signature signatures[] = {
     {"a gzip archive", "\x1f\x8b\x08"},
 };
 
-bool matches(std::string_view head, const Signature& signature) {
+bool matches(std::string_view head, const MagicBytes& signature) {
   return head.starts_with(signature.prefix) && head.size() >= signature.tag_offset &&
          head.substr(signature.tag_offset).starts_with(signature.tag);
 }
@@ -70,7 +70,7 @@ std::optional<std::string> recognise_text(std::string_view text) {
 
 std::optional<std::string> recognise_file(std::string_view head) {
   if (head.empty()) return "empty";
-  for (const Signature& signature : signatures) {
+  for (const MagicBytes& signature : kSignatures) {
     if (matches(head, signature)) return std::string(signature.kind);
   }
   if (head.starts_with("PK\x03\x04")) {

@@ -9,10 +9,10 @@
 namespace tenscope::detail {
 
 /// How much of a file `recognise_file` wants to see.
-inline constexpr int64_t file_head_bytes = 512;
+inline constexpr int64_t kFileHeadBytes = 512;
 
-inline constexpr std::string_view jpeg_signature = "\xff\xd8\xff";
-inline constexpr std::string_view png_signature = "\x89PNG\r\n\x1a\n";
+inline constexpr std::string_view kJpegSignature = "\xff\xd8\xff";
+inline constexpr std::string_view kPngSignature = "\x89PNG\r\n\x1a\n";
 
 /// Names a file from its first bytes, in words that complete "The file is ...": "empty", "a web
 /// page", "a WebP image". A stand-in for the real file comes with the way to get that file.

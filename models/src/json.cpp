@@ -10,7 +10,7 @@
 #include "file_kind.hpp"
 #include "tenscope/detail/input_file.hpp"
 #include "tenscope/detail/json_limits.hpp"
-#include "tenscope/detail/wording.hpp"
+#include "tenscope/detail/text.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail {
@@ -21,23 +21,6 @@ constexpr int64_t kMaxFileBytes = 100'000'000;
 constexpr JsonLimits kLimits = {.items = 5'000'000};
 // Of a list or an object that is gone through, since each part then gets a path of its own.
 constexpr size_t kMaxParts = 1'000'000;
-
-// JSON starts with an ASCII character, so the first two bytes give the encoding away.
-std::string as_utf8(std::string bytes) {
-  if (bytes.size() < 2) return bytes;
-  const bool big_endian = bytes.starts_with("\xfe\xff") || bytes[0] == '\0';
-  if (!big_endian && !bytes.starts_with("\xff\xfe") && bytes[1] != '\0') return bytes;
-  std::string text;
-  for (size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    const auto high = static_cast<uint8_t>(bytes[big_endian ? i : i + 1]);
-    const auto low = static_cast<uint8_t>(bytes[big_endian ? i + 1 : i]);
-    const int unit = high << 8 | low;
-    if (i == 0 && unit == 0xfeff) continue;
-    // Only strings may hold other characters than ASCII, and JSON escapes them as UTF-16 units.
-    text += unit < 0x80 ? std::string(1, static_cast<char>(unit)) : fmt::format("\\u{:04x}", unit);
-  }
-  return text;
-}
 
 // The library allocates to destroy a value that has parts, and ends the program if it cannot. So
 // parts go first, and a document is parsed into the place from which this takes it apart.
@@ -101,8 +84,8 @@ Json Json::read(const std::filesystem::path& path) {
   const InputFile file(path);
   if (file.size() > kMaxFileBytes)
     file.reject("is too large to be a model's JSON file: the limit is 100 MB");
-  const std::string text = as_utf8(file.head(file.size()));
-  const auto kind = recognise_file(std::string_view(text).substr(0, file_head_bytes));
+  const std::string text = json_as_utf8(file.head(file.size()));
+  const auto kind = recognise_file(std::string_view(text).substr(0, kFileHeadBytes));
   if (kind && !text.starts_with('{')) file.reject("is " + *kind);
   return parse(text, path.string() + ":");
 }
@@ -191,24 +174,12 @@ std::string Json::spelling() const {
 
 void Json::reject(std::string_view rule) const {
   throw InvalidInput(fmt::format("{} {} is {}, but {}", document_ ? document_->origin : "JSON:",
-                                 quote(key_), shortened(spelling()), rule));
+                                 in_quotes(key_), shortened(spelling()), rule));
 }
 
 std::string json_string(std::string_view text) {
   return nlohmann::json(std::string(text))
       .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
-std::string quote(std::string_view text) { return json_string(shortened(text)); }
-
-std::string quote_some(const std::vector<std::string>& names) {
-  constexpr size_t kShown = 3;
-  std::string text;
-  for (size_t i = 0; i < std::min(names.size(), kShown); ++i) {
-    if (i > 0) text += i + 1 == names.size() ? " and " : ", ";
-    text += quote(names[i]);
-  }
-  return names.size() > kShown ? fmt::format("{} and {} more", text, names.size() - kShown) : text;
 }
 
 }  // namespace tenscope::detail

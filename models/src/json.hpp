@@ -58,10 +58,4 @@ class Json {
 
 std::string json_string(std::string_view text);
 
-/// `text` for a message: shortened, and as a JSON string, which keeps it on one line.
-std::string quote(std::string_view text);
-
-/// The first few of `names`, quoted, and how many more there are.
-std::string quote_some(const std::vector<std::string>& names);
-
 }  // namespace tenscope::detail

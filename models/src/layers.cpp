@@ -35,8 +35,8 @@ int64_t channels_per_group(const Weights& weights, const Conv2dConfig& config) {
   if (config.groups < 1 || config.in_channels % config.groups != 0 ||
       config.out_channels % config.groups != 0) {
     throw InvalidInput(fmt::format(
-        "conv2d \"{}\": groups is {}, but must be positive and divide {} and {} channels",
-        weights.path(), config.groups, config.in_channels, config.out_channels));
+        "conv2d {}: groups is {}, but must be positive and divide {} and {} channels",
+        in_quotes(weights.path()), config.groups, config.in_channels, config.out_channels));
   }
   return config.in_channels / config.groups;
 }

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "json.hpp"
+#include "tenscope/detail/text.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail {
@@ -67,8 +67,8 @@ std::string declaration_of(const DeclaredInput& input) {
   for (const auto& [size, name] : dimensions_of(input)) {
     sizes.push_back(size >= 0 ? std::to_string(size) : name.empty() ? "?" : name);
   }
-  const std::string text = quote(fmt::format("[{}]", fmt::join(sizes, ", ")));
-  return to_string(input.dtype) + (input.dimensions ? " " + text.substr(1, text.size() - 2) : "");
+  const std::string shape = escaped(fmt::format(" [{}]", fmt::join(sizes, ", ")));
+  return to_string(input.dtype) + (input.dimensions ? shape : "");
 }
 
 /// The sizes of free dimensions by name, as far as `given` tells.
@@ -83,7 +83,7 @@ Sizes named_sizes(std::span<const DeclaredInput> inputs,
       if (size != given.end() && size != shape) {
         if (size->second.rank() != 1) {
           throw InvalidInput(fmt::format("{} is one dimension, so it takes one size, not {}",
-                                         quote(dimension.name), to_string(size->second)));
+                                         in_quotes(dimension.name), to_string(size->second)));
         }
         sizes[dimension.name] = size->second[0];
       }
@@ -132,7 +132,7 @@ std::string Signature::describe_inputs() const {
   std::vector<std::string> parts;
   parts.reserve(inputs_.size());
   for (const DeclaredInput& input : inputs_) {
-    parts.push_back(quote(input.name) + " " + declaration_of(input));
+    parts.push_back(in_quotes(input.name) + " " + declaration_of(input));
   }
   return parts.empty() ? "no input" : fmt::to_string(fmt::join(parts, ", "));
 }
@@ -140,8 +140,8 @@ std::string Signature::describe_inputs() const {
 void Signature::require_single(std::string_view alternative) const {
   if (inputs_.size() == 1 && output_names_.size() == 1) return;
   throw InvalidInput(fmt::format("{} takes {} and gives {}; use {}", model_,
-                                 inputs_.empty() ? "nothing" : quote_some(input_names_),
-                                 quote_some(output_names_), alternative));
+                                 inputs_.empty() ? "nothing" : some_in_quotes(input_names_),
+                                 some_in_quotes(output_names_), alternative));
 }
 
 void Signature::check(const Types& types) const {
@@ -167,8 +167,8 @@ void Signature::check_input(size_t index, const TensorType& type) const {
     }
   }
   throw InvalidInput(fmt::format("{}: the input {} is {} {}, but must be {}", model_,
-                                 quote(input.name), to_string(type.dtype), to_string(type.shape),
-                                 declaration_of(input)));
+                                 in_quotes(input.name), to_string(type.dtype),
+                                 to_string(type.shape), declaration_of(input)));
 }
 
 std::optional<int64_t> Signature::fixed_batch() const {
@@ -211,7 +211,7 @@ void Signature::reject_batch(int64_t batch) const {
       "Export it with a free one: "
       R"(torch.onnx.export(..., input_names=[{3}], dynamic_axes={{{3}: {{0: "batch"}}}}))",
       model_, fixed_batch().value_or(1), batch,
-      quote(inputs_.empty() ? "input" : inputs_[0].name)));
+      in_quotes(inputs_.empty() ? "input" : inputs_[0].name)));
 }
 
 bool Signature::knows(std::string_view name) const {
@@ -246,8 +246,8 @@ Signature::Types Signature::resolve(const std::map<std::string, Shape>& given,
       shape[axis] = shape[axis] < 0 ? 128 : shape[axis];
     throw InvalidInput(
         fmt::format("{}: the input {} is {}; give its sizes, as in --shape {}", model_,
-                    quote(inputs_[i].name), declaration_of(inputs_[i]),
-                    quote(fmt::format("{}={}", inputs_[i].name, fmt::join(shape, "x")))));
+                    in_quotes(inputs_[i].name), declaration_of(inputs_[i]),
+                    in_quotes(fmt::format("{}={}", inputs_[i].name, fmt::join(shape, "x")))));
   }
   check(types);
   return types;
@@ -255,12 +255,12 @@ Signature::Types Signature::resolve(const std::map<std::string, Shape>& given,
 
 void reject_unknown_name(std::string_view role, const std::string& name,
                          const std::vector<std::string>& names) {
-  throw InvalidInput(fmt::format("the model has no {} named {}; it has {}", role, quote(name),
-                                 names.empty() ? "none" : quote_some(names)));
+  throw InvalidInput(fmt::format("the model has no {} named {}; it has {}", role, in_quotes(name),
+                                 names.empty() ? "none" : some_in_quotes(names)));
 }
 
 void reject_missing_name(std::string_view role, const std::string& name) {
-  throw InvalidInput(fmt::format("the {} {} is missing", role, quote(name)));
+  throw InvalidInput(fmt::format("the {} {} is missing", role, in_quotes(name)));
 }
 
 }  // namespace tenscope::detail

@@ -5,9 +5,9 @@
 #include <set>
 
 #include "checkpoint/checkpoint_source.hpp"
-#include "json.hpp"
 #include "tenscope/detail/constant.hpp"
 #include "tenscope/detail/random.hpp"
+#include "tenscope/detail/text.hpp"
 #include "tenscope/error.hpp"
 #include "weight_source.hpp"
 
@@ -49,7 +49,7 @@ class TensorSource final : public WeightSource {
     const bool missing = found == tensors_.end() || !found->second.defined();
     if (missing || found->second.shape() != request.shape) {
       throw InvalidInput(fmt::format(
-          "the weight {} is {}, but the network needs {}", quote(request.name),
+          "the weight {} is {}, but the network needs {}", in_quotes(request.name),
           missing ? "missing" : to_string(found->second.shape()), to_string(request.shape)));
     }
     used_.insert(request.name);
@@ -63,7 +63,8 @@ class TensorSource final : public WeightSource {
     for (const auto& entry : tensors_) {
       if (!used_.contains(entry.first)) unused.push_back(entry.first);
     }
-    if (!unused.empty()) throw InvalidInput("the network has no place for " + quote_some(unused));
+    if (!unused.empty())
+      throw InvalidInput("the network has no place for " + some_in_quotes(unused));
   }
 
  private:
@@ -85,7 +86,7 @@ Fill WeightsAccess::buffer(const Weights& weights, std::string_view name, const 
   const WeightRequest request{(weights / name).path(), shape, range};
   if (std::ranges::any_of(shape, [](int64_t size) { return size < 1; })) {
     throw InvalidInput(fmt::format("the weight {} would be {}, but every size must be at least 1",
-                                   quote(request.name), to_string(shape)));
+                                   in_quotes(request.name), to_string(shape)));
   }
   const std::lock_guard lock(weights.state_->mutex);
   return weights.state_->source->find(request);

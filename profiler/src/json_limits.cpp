@@ -10,7 +10,7 @@ namespace tenscope::detail {
 namespace {
 
 // The JSON library copies values recursively.
-constexpr size_t most_levels = 64;
+constexpr size_t kMostLevels = 64;
 
 size_t closing_quote(std::string_view text, size_t opening) {
   size_t at = opening + 1;
@@ -21,7 +21,7 @@ size_t closing_quote(std::string_view text, size_t opening) {
 }  // namespace
 
 std::optional<std::string> json_excess(std::string_view text, const JsonLimits& limits) {
-  std::array<int64_t, most_levels + 1> keys{};
+  std::array<int64_t, kMostLevels + 1> keys{};
   size_t level = 0;
   int64_t items = 0;  // each comes after a bracket, a colon or a comma
   for (size_t at = 0; at < text.size(); ++at) {
@@ -31,7 +31,7 @@ std::optional<std::string> json_excess(std::string_view text, const JsonLimits& 
         continue;
       case '{':
       case '[':
-        if (level == most_levels) return fmt::format("is nested over {} levels deep", most_levels);
+        if (level == kMostLevels) return fmt::format("is nested over {} levels deep", kMostLevels);
         keys[++level] = 0;
         break;
       case '}':

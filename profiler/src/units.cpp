@@ -17,10 +17,11 @@ std::string format_number(double value) {
 
 std::string format_bytes(double bytes) {
   if (std::abs(bytes) < 1024) return fmt::format("{:.0f} B", bytes);
-  constexpr std::array units = {"KiB", "MiB", "GiB", "TiB"};
+  constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB"};
   size_t unit = 0;
-  for (bytes /= 1024; std::abs(bytes) >= 1024 && unit + 1 < units.size(); bytes /= 1024) ++unit;
-  return format_number(bytes) + " " + units[unit];
+  bytes /= 1024;
+  for (; std::abs(bytes) >= 1024 && unit + 1 < kUnits.size(); ++unit) bytes /= 1024;
+  return format_number(bytes) + " " + kUnits[unit];
 }
 
 std::string format_time(double time_ms) {

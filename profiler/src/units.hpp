@@ -3,13 +3,13 @@
 #include <cstdint>
 #include <string>
 
-#include "tenscope/detail/wording.hpp"
+#include "tenscope/detail/text.hpp"
 
 namespace tenscope::detail {
 
-constexpr double ns_per_ms = 1e6;
+constexpr double kNsPerMs = 1e6;
 
-inline double to_ms(int64_t ns) { return static_cast<double>(ns) / ns_per_ms; }
+inline double to_ms(int64_t ns) { return static_cast<double>(ns) / kNsPerMs; }
 
 /// Zero if there is no whole.
 template <class Part, class Whole>

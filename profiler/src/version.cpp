@@ -1,7 +1,7 @@
-#include "tenscope/detail/version.hpp"
+#include "tenscope/report.hpp"
 
-namespace tenscope::detail {
+namespace tenscope {
 
 std::string_view version() { return TENSCOPE_VERSION; }
 
-}  // namespace tenscope::detail
+}  // namespace tenscope

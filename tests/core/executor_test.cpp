@@ -9,6 +9,7 @@
 #include "core/planted.hpp"
 #include "support/checks.hpp"
 #include "support/op_cases.hpp"
+#include "tenscope/detail/devices.hpp"
 #include "tenscope/error.hpp"
 #include "tenscope/profiler.hpp"
 

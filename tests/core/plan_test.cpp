@@ -9,6 +9,7 @@
 #include "support/dice.hpp"
 #include "support/imported_ops.hpp"
 #include "support/op_cases.hpp"
+#include "tenscope/detail/devices.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::testing {

@@ -16,18 +16,19 @@ tenscope_configure(fake_nvml)
 tenscope_add_cuda_tests(cuda_host_tests PROGRAM host cuda_any_gpu tenscope_test_main)
 target_compile_definitions(cuda_host_tests PRIVATE TENSCOPE_FAKE_NVML="$<TARGET_FILE:fake_nvml>")
 add_dependencies(cuda_host_tests fake_nvml)
-add_test(NAME cuda_host COMMAND cuda_host_tests ${TENSCOPE_SUITE_ARGUMENTS})
+tenscope_add_test(cuda_host COMMAND cuda_host_tests ${TENSCOPE_SUITE_ARGUMENTS} NEEDS cuda_host_tests)
 
 if(NOT TENSCOPE_HAS_CUDA)
-  add_test(NAME cuda_device COMMAND sh -c "echo 'skipped: built without CUDA'; exit 77")
+  tenscope_add_test(cuda_device COMMAND sh -c "echo 'skipped: built without CUDA' && exit 77")
 else()
   tenscope_add_cuda_tests(cuda_device_tests PROGRAM device cuda_any_gpu)
   target_include_directories(cuda_device_tests SYSTEM PRIVATE ${TENSCOPE_CUDA_INCLUDE_DIRS})
-  add_test(NAME cuda_toolkit COMMAND cuda_device_tests --test-suite=toolkit)
-  add_test(NAME cuda_device COMMAND cuda_device_tests --test-suite-exclude=toolkit)
+  tenscope_add_test(cuda_toolkit
+    COMMAND cuda_device_tests --test-suite=toolkit NEEDS cuda_device_tests)
+  tenscope_add_test(cuda_device
+    COMMAND cuda_device_tests --test-suite-exclude=toolkit NEEDS cuda_device_tests)
   if(TARGET profile_models)
-    add_test(NAME cuda_unloaded
+    tenscope_add_test(cuda_unloaded NEEDS profile_models
       COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/cpu_run_loads_no_cuda $<TARGET_FILE:profile_models>)
   endif()
 endif()
-set_tests_properties(cuda_device PROPERTIES SKIP_RETURN_CODE 77)

@@ -8,11 +8,11 @@ file(GLOB sources CONFIGURE_DEPENDS *_fuzzer.cpp)
 foreach(source IN LISTS sources)
   get_filename_component(target ${source} NAME_WE)
   add_executable(${target} ${source})
-  tenscope_configure_tests(${target} models/src fuzz_target tenscope_models ZLIB::ZLIB)
+  tenscope_configure_tests(${target} models/src fuzz_target tenscope ZLIB::ZLIB)
   target_link_options(${target} PRIVATE -fsanitize=fuzzer)
   string(REPLACE _fuzzer "" name ${target})
   if(TENSCOPE_FUZZ_COVERAGE)
-    add_test(NAME fuzz_${name}
+    tenscope_add_test(fuzz_${name} NEEDS ${target}
       COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${name} 0 ${PROJECT_BINARY_DIR})
   endif()
 endforeach()

@@ -30,7 +30,7 @@ bool is_slow(uint64_t height, uint64_t width) {
 }
 
 bool claims_a_slow_size(std::string_view file) {
-  if (file.starts_with(png_signature)) {
+  if (file.starts_with(kPngSignature)) {
     // libpng lets unknown chunks come before the header.
     const size_t header = std::min(file.find("IHDR"), file.size());
     return is_slow(big_endian(file, header + 4, 4), big_endian(file, header + 8, 4));
@@ -48,7 +48,7 @@ bool claims_a_slow_size(std::string_view file) {
 
 // Otherwise libpng would turn nearly every changed chunk away.
 std::string with_right_checksums(std::string png) {
-  for (size_t at = png_signature.size(); at + 12 <= png.size();) {
+  for (size_t at = kPngSignature.size(); at + 12 <= png.size();) {
     const size_t end = at + 8 + big_endian(png, at, 4);
     if (end + 4 > png.size()) break;
     const auto sum = crc32(0, reinterpret_cast<const Bytef*>(&png[at + 4]), end - at - 4);
@@ -77,7 +77,7 @@ void fuzz(std::string_view input) {
   if (claims_a_slow_size(input)) return;
 
   const auto path = scratch().write(
-      "photo", input.starts_with(png_signature) ? with_right_checksums(bytes) : bytes);
+      "photo", input.starts_with(kPngSignature) ? with_right_checksums(bytes) : bytes);
   accepts([&] {
     const RgbImage image = decode_image(InputFile(path));
     const Preprocessing preprocessing = preprocessing_from(std::hash<std::string>{}(bytes));

@@ -8,6 +8,7 @@
 #include "target.hpp"
 #include "tenscope/detail/network.hpp"
 #include "tenscope/detail/system.hpp"
+#include "tenscope/detail/text.hpp"
 
 namespace tenscope::testing {
 namespace {
@@ -67,7 +68,7 @@ void try_as_value(std::string_view text) {
     require(Device::parse(to_string(device)) == device, "a device's name does not read back");
   });
   accepts([&] { canonical_network_name(text.substr(0, 32)); });
-  const std::string clean = encode_utf8(decode_utf8(to_utf8(text)));
+  const std::string clean = encode_utf8(decode_utf8(json_as_utf8(text)));
   require(encode_utf8(decode_utf8(clean)) == clean, "clean UTF-8 does not stay as it is");
 }
 

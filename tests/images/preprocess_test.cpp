@@ -29,7 +29,7 @@ RgbImage stored(const std::string& name) {
   return read_ppm(fixture("images/resize/" + name + ".ppm"));
 }
 
-std::string problem_with(const Preprocessing& settings) {
+std::string preprocessing_error(const Preprocessing& settings) {
   return message_of<InvalidInput>([&] { check_preprocessing(settings); });
 }
 
@@ -91,15 +91,15 @@ TEST_CASE("each channel is normalised into its own plane") {
 }
 
 TEST_CASE("invalid preprocessing names the field") {
-  CHECK(problem_with({}) == "no exception");
-  CHECK(problem_with({.size = {224, 0}}) ==
+  CHECK(preprocessing_error({}) == "no exception");
+  CHECK(preprocessing_error({.size = {224, 0}}) ==
         "image preprocessing: size is 224x0, but must be from 1 to 16384 on each side");
-  CHECK(contains(problem_with({.size = 100'000}), "size is 100000x100000"));
+  CHECK(contains(preprocessing_error({.size = 100'000}), "size is 100000x100000"));
   for (const double fraction : {0.0, -1.0, 1.15, 1e-30, std::nan("")}) {
-    CHECK(contains(problem_with({.crop_fraction = fraction}), "crop_fraction is"));
+    CHECK(contains(preprocessing_error({.crop_fraction = fraction}), "crop_fraction is"));
   }
-  CHECK(contains(problem_with({.filter = static_cast<Filter>(9)}), "filter is 9"));
-  CHECK(contains(problem_with({.rescale = 0}), "rescale is 0"));
-  CHECK(contains(problem_with({.mean = {0, INFINITY, 0}}), "mean is inf"));
-  CHECK(contains(problem_with({.std = {1, 1, 0}}), "std is 0"));
+  CHECK(contains(preprocessing_error({.filter = static_cast<Filter>(9)}), "filter is 9"));
+  CHECK(contains(preprocessing_error({.rescale = 0}), "rescale is 0"));
+  CHECK(contains(preprocessing_error({.mean = {0, INFINITY, 0}}), "mean is inf"));
+  CHECK(contains(preprocessing_error({.std = {1, 1, 0}}), "std is 0"));
 }

@@ -10,6 +10,7 @@
 #include "support/guarded_backend.hpp"
 #include "support/op_cases.hpp"
 #include "tenscope/detail/builtin_ops.hpp"
+#include "tenscope/detail/devices.hpp"
 #include "tenscope/detail/system.hpp"
 #include "tenscope/error.hpp"
 

@@ -6,6 +6,7 @@
 #include "cpu/cpu_queue.hpp"
 #include "cpu/team.hpp"
 #include "tenscope/detail/constant.hpp"
+#include "tenscope/detail/devices.hpp"
 #include "tenscope/detail/runtime.hpp"
 #include "tenscope/error.hpp"
 #include "tenscope/ops.hpp"

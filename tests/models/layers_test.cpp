@@ -132,8 +132,8 @@ TEST_CASE("tensors that do not fit are refused by name") {
 TEST_CASE("a layer reads its file when it runs, and outlives the handle and the file's name") {
   const TempDir dir;
   const auto save = [&](float value) {
-    return dir.write(
-        "w", detail::serialize_safetensors({{"module.fc.weight", Tensor::full({1, 1}, value)}}));
+    return dir.write("w",
+                     serialize_safetensors({{"module.fc.weight", Tensor::full({1, 1}, value)}}));
   };
   const Linear fc(Weights::from_file(save(2)) / "fc", 1, 1, false);
   std::filesystem::remove(save(7));

@@ -34,11 +34,11 @@ double error_when_renamed(const TinyModel& tiny, const Renames& renames,
       if (stored.dtype == "I64") continue;
       std::string key = "^" + name;
       for (const auto& [from, to] : renames) key = replaced(key, from, to);
-      tensors.emplace_back(replaced(key, "^", ""), detail::load_tensor(entry.path(), name));
+      tensors.emplace_back(replaced(key, "^", ""), load_tensor(entry.path(), name));
     }
   }
   const TempDir dir;
-  dir.write("model.safetensors", detail::serialize_safetensors(tensors));
+  dir.write("model.safetensors", serialize_safetensors(tensors));
   dir.write("config.json", config);
   Model model(load(tiny.architecture, dir), {});
   return error_of(model, tiny, "16x16");

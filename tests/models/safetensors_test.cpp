@@ -6,8 +6,6 @@
 namespace tenscope::testing {
 namespace {
 
-using detail::load_tensor;
-using detail::serialize_safetensors;
 using namespace std::string_literals;
 
 std::string refusal_of_bytes(std::string_view bytes) {

@@ -61,7 +61,7 @@ TEST_CASE("both exporters' names become layers, and no op names a line of the im
   CHECK(layer("/encoder/layer.0/output/Relu") == "encoder.layer.0.output");
   CHECK(layer("/Relu").empty());
   CHECK(layer("Relu_7") == "Relu_7");
-  CHECK(layer("two\nlines") == "two?lines");
+  CHECK(layer("two\nlines") == R"(two\nlines)");
   CHECK(layer("node_relu", ": ResNet/layer1: Sequential/layer1.0: Block/relu: aten.relu.default") ==
         "layer1.0");
   CHECK(layer("node_relu", ": ResNet/relu: aten.relu.default").empty());

@@ -6,18 +6,18 @@ namespace tenscope::testing {
 using namespace detail;
 namespace {
 
-constexpr int64_t mega = 1'000'000;
+constexpr int64_t kMega = 1'000'000;
 const std::vector<int64_t> row_shape = {1, 64};
 
 /// At 80 GFLOP/s, under the ceiling of 100.
 PlantedOp gemm(int32_t step, int64_t time_ms = 1) {
-  const int64_t flops = 80 * mega * time_ms;
-  return {{"linear", "", "", {}, {}, row_shape, flops, flops, mega, {}, step}, time_ms * ms};
+  const int64_t flops = 80 * kMega * time_ms;
+  return {{"linear", "", "", {}, {}, row_shape, flops, flops, kMega, {}, step}, time_ms * kMs};
 }
 
 /// At 8 GB/s, under the ceiling of 10.
 PlantedOp streaming(std::string_view kind, int64_t time_ms) {
-  return {{kind, "", "", {}, {}, row_shape, 0, mega, 8 * mega * time_ms}, time_ms * ms};
+  return {{kind, "", "", {}, {}, row_shape, 0, kMega, 8 * kMega * time_ms}, time_ms * kMs};
 }
 
 Result analyzed(std::vector<Result> results, int cores = 1, const Thresholds& thresholds = {}) {
@@ -79,16 +79,16 @@ TEST_CASE("a bandwidth-bound op and a compute-bound one are told apart") {
 }
 
 TEST_CASE("data in cache raises the roof, and an op above its roof is a warning") {
-  Result result = traced_result({{{.kind = "copy", .bytes = 3 * mega}, 150 * us}});
+  Result result = traced_result({{{.kind = "copy", .bytes = 3 * kMega}, 150 * kUs}});
   CHECK(warns(analyzed({result}), "copy ran at 200% of its roof"));
-  result.ceilings->caches = {{3, mega, 50e9}, {2, mega, 100e9}};
+  result.ceilings->caches = {{3, kMega, 50e9}, {2, kMega, 100e9}};
   CHECK(*analyzed({result}).ops[0].roof_percent == exactly(100 * (10 + 20 + 100) / 150.0));
   CHECK(analyzed({result}).warnings.empty());
 }
 
 TEST_CASE("a storm of tiny ops is dispatch overhead, which a larger batch would share") {
   const PlantedOp tiny{{.kind = "add", .executed_flops = 4, .bytes = 48}, 200, 20'000};
-  const Result result = analyzed({traced_result({tiny}, 6 * ms)});
+  const Result result = analyzed({traced_result({tiny}, 6 * kMs)});
   CHECK(result.ops[0].bound == "overhead");
   CHECK(result.bottlenecks.at(0).kind == "dispatch_overhead");
   CHECK(result.bottlenecks.at(0).percent == exactly(100));
@@ -99,7 +99,7 @@ TEST_CASE("a storm of tiny ops is dispatch overhead, which a larger batch would 
 
 TEST_CASE("a slow matrix op is found") {
   PlantedOp slow = gemm(0);
-  slow.ns = 100 * ms;
+  slow.ns = 100 * kMs;
   const Result result = analyzed({traced_result({slow})});
   CHECK(finding_kinds(result) == std::vector<std::string>{"slow_matrix_op"});
   CHECK(result.findings[0].value == exactly(0.8));
@@ -118,9 +118,9 @@ TEST_CASE("a session's bottlenecks follow its scopes' tags and declared work") {
   Planted session;
   const auto spend = [&](const char* name, const ScopeOptions& options, int64_t time_ms) {
     TENSCOPE_SCOPE(name, options);
-    session.pass(time_ms * ms);
+    session.pass(time_ms * kMs);
   };
-  spend("think", {.flops = 1500 * mega}, 20);
+  spend("think", {.flops = 1500 * kMega}, 20);
   CHECK(session.result().bottlenecks.at(0).kind == "none");
   {
     TENSCOPE_SCOPE("fetch", {.tag = Tag::network});
@@ -128,7 +128,7 @@ TEST_CASE("a session's bottlenecks follow its scopes' tags and declared work") {
   }
   spend("read", {.tag = Tag::io}, 28);
   spend("lock", {.tag = Tag::synchronization}, 12);
-  session.pass(1000 * ms);
+  session.pass(1000 * kMs);
   Result result = session.result();
   result.ceilings = Ceilings{100, 10e9};
   std::vector<std::pair<std::string, double>> found;
@@ -209,14 +209,14 @@ TEST_CASE("a change that was not tried gets a gain from the run's own figures") 
 
   Result eager = base;
   eager.mode = "eager";
+  eager.ops[1].fusable = true;
   CHECK(*only_suggestion(analyzed({eager}), "planning").gain_ms == exactly(1));
 
-  Result blas = traced_result({{gemm(0, 17).description, 20 * ms}});
+  Result blas = traced_result({{gemm(0, 17).description, 20 * kMs}});
   blas.kernels = "blas";
+  blas.ops[0].tuned_flops = blas.ops[0].executed_flops;
   CHECK(*only_suggestion(analyzed({blas}), "kernels").gain_ms == exactly(4));
-  blas.ops[0].kind = "conv2d";
-  blas.ops[0].input_shapes = {{1, 8, 14, 14}, {8, 8, 3, 3}};
-  blas.ops[0].output_shape = {1, 8, 14, 14};
+  *blas.ops[0].tuned_flops /= 2;
   CHECK(*only_suggestion(analyzed({blas}), "kernels").gain_ms == exactly(12));
 
   Result gpu = base;
@@ -269,9 +269,9 @@ TEST_CASE("a gain within the scatter of the samples is not suggested") {
 TEST_CASE("a larger batch is suggested for weights that would fit in cache, but arrive slowly") {
   // 10 MB at half of 10 GB/s take 2 ms, and 85 MFLOP at 85 GFLOP/s take 1 ms.
   Result result = traced_result(
-      {{{.kind = "linear", .flops = 85 * mega, .executed_flops = 85 * mega, .bytes = 10 * mega},
-        2 * ms}});
-  result.ceilings->caches = {{3, 32 * mega, 100e9}};
+      {{{.kind = "linear", .flops = 85 * kMega, .executed_flops = 85 * kMega, .bytes = 10 * kMega},
+        2 * kMs}});
+  result.ceilings->caches = {{3, 32 * kMega, 100e9}};
   result.ops[0].input_shapes = {{17, 2500}, {1000, 2500}};
   result.ops[0].output_shape = {17, 1000};
   CHECK(*only_suggestion(analyzed({result}), "batch_size").gain_ms == exactly(1));

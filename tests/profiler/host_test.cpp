@@ -7,7 +7,7 @@ namespace tenscope::testing {
 using namespace detail;
 namespace {
 
-constexpr int64_t mib = 1 << 20;
+constexpr int64_t kMib = 1 << 20;
 
 void plant_version2(const TempDir& root) {
   root.write("proc/self/cgroup", "0::/pod/app\n");
@@ -24,7 +24,7 @@ class PlantedGpu : public GpuSampler {
  public:
   GpuReading read() override {
     if (++reads > 2) throw std::runtime_error("the driver is gone");
-    return {40.0 * reads, reads * mib};
+    return {40.0 * reads, reads * kMib};
   }
   int reads = 0;
 };
@@ -37,22 +37,22 @@ TEST_CASE("cgroup version 2: a parent's limits count, and file cache is room") {
   root.write("proc/meminfo", "MemTotal: 9999999 kB\nMemAvailable:    2097152 kB\n");
   CHECK(cgroup_quota_cores(root.path()) == 1.5);
   CHECK(cgroup_throttling(root.path())->throttled_ns == 7000);
-  CHECK(available_memory_bytes(root.path()) == 2048 * mib);
+  CHECK(available_memory_bytes(root.path()) == 2048 * kMib);
 
   root.write("sys/fs/cgroup/pod/app/memory.max", "max\n");
-  root.write("sys/fs/cgroup/pod/memory.max", std::to_string(1000 * mib));
-  root.write("sys/fs/cgroup/pod/memory.current", std::to_string(900 * mib));
+  root.write("sys/fs/cgroup/pod/memory.max", std::to_string(1000 * kMib));
+  root.write("sys/fs/cgroup/pod/memory.current", std::to_string(900 * kMib));
   root.write("sys/fs/cgroup/pod/memory.stat",
              "anon 1\nfile 5\ninactive_file 104857600\nactive_file 52428800\n");
-  CHECK(available_memory_bytes(root.path()) == 250 * mib);
+  CHECK(available_memory_bytes(root.path()) == 250 * kMib);
 
   root.write("proc/self/limits",
              "Max data size             unlimited            unlimited            bytes\n"
              "Max address space         209715200            unlimited            bytes\n");
   root.write("proc/self/status", "VmSize:\t   81920 kB\nVmHWM:\t 4096 kB\nVmRSS:\t 2048 kB\n");
-  CHECK(available_memory_bytes(root.path()) == 120 * mib);
-  CHECK(resident_bytes(root.path()) == 2 * mib);
-  CHECK(peak_resident_bytes(root.path()) == 4 * mib);
+  CHECK(available_memory_bytes(root.path()) == 120 * kMib);
+  CHECK(resident_bytes(root.path()) == 2 * kMib);
+  CHECK(peak_resident_bytes(root.path()) == 4 * kMib);
 }
 
 TEST_CASE("cgroup version 1, with a container's own group mounted as the top") {
@@ -106,7 +106,7 @@ TEST_CASE("this host's own figures are in range") {
   CHECK(usable_cores() >= 1);
   CHECK(usable_cores() <= static_cast<int>(std::thread::hardware_concurrency()));
   CHECK(available_memory_bytes() > 0);
-  CHECK(resident_bytes() > mib);
+  CHECK(resident_bytes() > kMib);
   CHECK(process_cpu_ns() > 0);
 }
 
@@ -130,14 +130,14 @@ TEST_CASE("samples show throttling, and a missing source warns once while the re
   session.recorder().sampler().set_root(root.path());
   const auto gpu = std::make_shared<PlantedGpu>();
   set_gpu_sampler(session.profiler, gpu);
-  for (int i = 0; i < 5; ++i, session.pass(10 * ms)) {
+  for (int i = 0; i < 5; ++i, session.pass(10 * kMs)) {
     session.profiler.sample();
     root.write("sys/fs/cgroup/pod/cpu.stat", "nr_periods 60\nnr_throttled 15\nthrottled_usec 9\n");
   }
   const Result result = session.result();
   CHECK(gpu->reads == 3);
   CHECK(result.utilization.gpu_percent == 60);
-  CHECK(result.timelines.gpu_memory_bytes->peak == 2 * mib);
+  CHECK(result.timelines.gpu_memory_bytes->peak == 2 * kMib);
   CHECK(result.utilization.throttled_percent == 25);
   CHECK(warns(result, "throttled the process in 25.0%"));
   CHECK(warns(result, "the driver is gone"));
@@ -147,14 +147,14 @@ TEST_CASE("samples show throttling, and a missing source warns once while the re
   CHECK(result.timelines.cpu_percent->values.size() == 4);
   const auto& samples = result.trace->samples;
   const auto cpu_ns = static_cast<double>(*samples.back().cpu_ns - *samples.front().cpu_ns);
-  CHECK(*result.utilization.cpu_percent == exactly(100 * cpu_ns / (40 * ms)));
+  CHECK(*result.utilization.cpu_percent == exactly(100 * cpu_ns / (40 * kMs)));
 }
 
 TEST_CASE("CPU time that arrives in ticks does not read as more cores than ran") {
   const auto trace = std::make_shared<Trace>();
   for (int64_t i = 0; i < 40; ++i) {
     // Two busy cores, counted every 4 ms and sampled every 10.
-    trace->samples.push_back({.time_ns = i * 10 * ms, .cpu_ns = i * 10 / 4 * 8 * ms});
+    trace->samples.push_back({.time_ns = i * 10 * kMs, .cpu_ns = i * 10 / 4 * 8 * kMs});
   }
   Result result;
   fill_profile(result, {.trace = trace});

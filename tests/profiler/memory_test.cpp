@@ -15,15 +15,15 @@ TEST_CASE("the peak is split, and its blocks named, as they were at that moment"
   session.alive({address(1), 1000, MemoryUse::weights});
   session.alive({address(2), 300, MemoryUse::activations, &first});
   session.alive({address(3), 500, MemoryUse::scratch, &first, Source::cache});
-  session.op(first, ms);
+  session.op(first, kMs);
   session.dead(3);
   session.alive({address(4), 400, MemoryUse::activations, &second});
-  session.op(second, 3 * ms);
+  session.op(second, 3 * kMs);
   session.dead(2);
   session.dead(4);
   session.dead(99);
   record_reserved(session.recorder(), 2400, -1);
-  session.pass(4 * ms);
+  session.pass(4 * kMs);
 
   const Result result = session.result();
   CHECK(result.memory_bytes->peak == 1800);
@@ -115,7 +115,7 @@ TEST_CASE("the ledger agrees with a plain map over random births and deaths") {
   int64_t bytes = 0;
   int64_t peak = 0;
   size_t blocks_at_peak = 0;
-  for (int i = 0; i < 50'000; ++i, session.pass(us)) {
+  for (int i = 0; i < 50'000; ++i, session.pass(kUs)) {
     const uintptr_t number = random() % 700;
     const auto oldest = live.lower_bound(number);
     if (oldest != live.end() && oldest->first == number && random() % 8 != 0) {

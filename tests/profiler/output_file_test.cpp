@@ -1,4 +1,4 @@
-#include "tenscope/detail/output_file.hpp"
+#include "tenscope/report.hpp"
 
 #include <doctest/doctest.h>
 #include <fcntl.h>

@@ -22,8 +22,8 @@
 
 namespace tenscope::testing {
 
-constexpr int64_t us = 1000;
-constexpr int64_t ms = 1000 * us;
+constexpr int64_t kUs = 1000;
+constexpr int64_t kMs = 1000 * kUs;
 
 inline doctest::Approx exactly(double value) { return doctest::Approx(value).epsilon(1e-12); }
 
@@ -53,7 +53,7 @@ class Planted {
 
   Result result() const { return profiler.report().results.at(0); }
 
-  std::atomic<int64_t> now_ns = 7'000 * ms;
+  std::atomic<int64_t> now_ns = 7'000 * kMs;
   Profiler profiler;
 
  private:

@@ -5,6 +5,7 @@
 #include "report/fields.hpp"
 #include "report/unicode.hpp"
 #include "tenscope/analysis.hpp"
+#include "tenscope/detail/text.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::testing {
@@ -62,7 +63,7 @@ Report sweep_report() {
                     80'000'000,
                     1000,
                     std::source_location::current()},
-                   (contains(layer, "mlp") ? 3 : 1) * ms});
+                   (contains(layer, "mlp") ? 3 : 1) * kMs});
   }
   Report report = new_report();
   report.results = {traced_result(ops), timed_result({50, 50}, 4)};
@@ -139,7 +140,7 @@ TEST_CASE("a report reads the same however it was saved") {
     little += {static_cast<char>(unit), static_cast<char>(unit >> 8)};
     big += {static_cast<char>(unit >> 8), static_cast<char>(unit)};
   }
-  for (const std::string& text : {little, big, "\xEF\xBB\xBF" + to_utf8(big)}) {
+  for (const std::string& text : {little, big, "\xEF\xBB\xBF" + json_as_utf8(big)}) {
     const Report report = report_from_json(text);
     CHECK(report.label == "é😀");
     CHECK(report.results.at(0).batch_size == 4);

@@ -7,7 +7,7 @@ namespace {
 
 void descend(Planted& session, int levels) {
   TENSCOPE_SCOPE("descend");
-  session.pass(ms);
+  session.pass(kMs);
   if (levels > 1) descend(session, levels - 1);
 }
 
@@ -17,12 +17,12 @@ TEST_CASE("scopes form a tree with self and total time") {
   Planted session;
   for (int i = 0; i < 2; ++i) {
     TENSCOPE_SCOPE("frame");
-    session.pass(1 * ms);
+    session.pass(1 * kMs);
     {
       TENSCOPE_SCOPE("read", {.tag = Tag::io, .flops = 5, .bytes = 100});
-      session.pass(5 * ms);
+      session.pass(5 * kMs);
     }
-    session.op({.kind = "relu"}, 4 * ms);
+    session.op({.kind = "relu"}, 4 * kMs);
   }
   const auto scopes = session.result().scopes;
   REQUIRE(scopes.size() == 2);
@@ -51,7 +51,7 @@ TEST_CASE("names made at run time stay apart, up to a stated limit") {
   Planted session;
   for (int i = 0; i < 20'000; ++i) {
     TENSCOPE_SCOPE("request " + std::to_string(i) + " of the day");
-    session.pass(us);
+    session.pass(kUs);
   }
   CHECK(session.profiler.timing("request 123 of the day").calls == 1);
   CHECK(session.profiler.timing("(other names)").calls == 20'000 - 16'384);
@@ -61,11 +61,11 @@ TEST_CASE("names made at run time stay apart, up to a stated limit") {
 TEST_CASE("scopes started by name may overlap, and outlast a disable") {
   Planted session;
   start_scope("a");
-  session.pass(1 * ms);
+  session.pass(1 * kMs);
   start_scope("b");
-  session.pass(2 * ms);
+  session.pass(2 * kMs);
   stop_scope("a");
-  session.pass(4 * ms);
+  session.pass(4 * kMs);
   session.profiler.disable();
   stop_scope("b");
   session.profiler.enable();
@@ -80,7 +80,7 @@ TEST_CASE("a scope that is open at a snapshot or a reset distorts nothing") {
   Planted session;
   {
     TENSCOPE_SCOPE("long");
-    session.pass(100 * ms);
+    session.pass(100 * kMs);
     session.profiler.reset();
     descend(session, 1);
     const auto scopes = session.result().scopes;
@@ -95,7 +95,7 @@ TEST_CASE("a wrapped callable passes on its result or exception") {
   Planted session;
   int target = 0;
   auto divide = profiled("divide", [&](std::unique_ptr<int> by) -> int& {
-    session.pass(2 * ms);
+    session.pass(2 * kMs);
     if (*by == 0) throw std::domain_error("by zero");
     return target = 12 / *by;
   });
@@ -124,11 +124,11 @@ TEST_CASE("the slow source line is found, with its text and its bytes") {
   int slow_line = 0;
   for (uintptr_t i = 1; i <= 4; ++i) {
     TENSCOPE_SCOPE("quick");
-    session.pass(1 * ms);
+    session.pass(1 * kMs);
     slow_line = __LINE__ + 1;
     TENSCOPE_SCOPE("the slow one");
     record_alloc(address(i), 1000);
-    session.pass(9 * ms);
+    session.pass(9 * kMs);
   }
   const LineStats line = std::ranges::max(session.result().lines, {}, &LineStats::total_ms);
   CHECK(line.file.ends_with("scope_test.cpp"));

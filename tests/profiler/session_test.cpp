@@ -14,10 +14,10 @@ TEST_CASE("ops are tabled in step order, with exact statistics per call") {
   const OpDescription conv{"conv2d", "stem.conv", "direct", absorbed, inputs, shape, 1000, 400, 64};
   for (const int64_t conv_ms : {2, 4, 9}) {
     const Profiler::Run run(session.profiler);
-    session.op(conv, conv_ms * ms);
-    session.op({.kind = "add", .executed_flops = 7, .step = 1}, 1 * ms);
-    session.op({.kind = "add", .executed_flops = 7, .step = 2}, 3 * ms);
-    session.pass(1 * ms);
+    session.op(conv, conv_ms * kMs);
+    session.op({.kind = "add", .executed_flops = 7, .step = 1}, 1 * kMs);
+    session.op({.kind = "add", .executed_flops = 7, .step = 2}, 3 * kMs);
+    session.pass(1 * kMs);
   }
   Result result = timed_result({8});
   fill_profile(result, snapshot(session.profiler));
@@ -77,10 +77,10 @@ TEST_CASE("descriptions that differ in anything are different sites") {
 
 TEST_CASE("the layer tree has self and total time") {
   Planted session;
-  session.op({.kind = "linear", .layer = "blocks.0.attn.qkv"}, 3 * ms);
-  session.op({.kind = "attention", .layer = "blocks.0.attn"}, 2 * ms);
-  session.op({.kind = "linear", .layer = "blocks.0.mlp"}, 4 * ms);
-  session.op({.kind = "add"}, 1 * ms);
+  session.op({.kind = "linear", .layer = "blocks.0.attn.qkv"}, 3 * kMs);
+  session.op({.kind = "attention", .layer = "blocks.0.attn"}, 2 * kMs);
+  session.op({.kind = "linear", .layer = "blocks.0.mlp"}, 4 * kMs);
+  session.op({.kind = "add"}, 1 * kMs);
   std::vector<std::tuple<std::string, int, double, double>> rows;
   for (const GroupStats& layer : session.result().layers) {
     rows.emplace_back(layer.name, layer.depth, layer.total_ms, layer.self_ms);
@@ -127,15 +127,15 @@ TEST_CASE("the global session records unbound threads once it is enabled") {
 
 TEST_CASE("without runs, the wall time is the time spent enabled since the reset") {
   Planted session;
-  session.op({.kind = "old"}, 50 * ms);
+  session.op({.kind = "old"}, 50 * kMs);
   session.profiler.reset();
   CHECK(session.result().ops.empty());
-  session.pass(3 * ms);
+  session.pass(3 * kMs);
   session.profiler.disable();
   { const Profiler::Run unrecorded(session.profiler); }
-  session.pass(100 * ms);
+  session.pass(100 * kMs);
   session.profiler.enable();
-  session.op({.kind = "old"}, 4 * ms);
+  session.op({.kind = "old"}, 4 * kMs);
   const Result result = session.result();
   CHECK(result.traced->runs == 0);
   CHECK(result.traced->wall_ms == 7);
@@ -149,11 +149,11 @@ TEST_CASE("the trace keeps events by track, outer ones first, and counts those i
   {
     const Profiler::Run run(session.profiler);
     TENSCOPE_SCOPE("outer");
-    session.op({.kind = "relu", .executed_flops = 5}, 2 * ms);
+    session.op({.kind = "relu", .executed_flops = 5}, 2 * kMs);
   }
   record_op(recorder_of(session.profiler), intern_op({.kind = "gemm"}),
-            {session.now_ns, session.now_ns + ms, 3});
-  session.pass(ms);
+            {session.now_ns, session.now_ns + kMs, 3});
+  session.pass(kMs);
   for (int i = 0; i < 10; ++i) record_event("queue", 2.5);
   const Result result = session.result();
   const Trace& trace = *result.trace;
@@ -162,7 +162,7 @@ TEST_CASE("the trace keeps events by track, outer ones first, and counts those i
   for (const TraceEvent& event : trace.events) names.push_back(trace.sites.at(event.site).name);
   REQUIRE(names == std::vector<std::string>{"run", "outer", "relu", "gemm", "queue"});
   CHECK(trace.events[2].start_ns == 0);
-  CHECK(trace.events[2].end_ns == 2 * ms);
+  CHECK(trace.events[2].end_ns == 2 * kMs);
   CHECK(trace.events[2].executed_flops == 5);
   CHECK_FALSE(trace.tracks.at(trace.events[2].track).gpu);
   CHECK(trace.tracks.at(trace.events[3].track).gpu);
@@ -175,8 +175,8 @@ TEST_CASE("the trace keeps events by track, outer ones first, and counts those i
 
 TEST_CASE("timelines of rates find the peak") {
   Planted session;
-  session.op({.kind = "slow", .executed_flops = 30'000'000, .bytes = 6'000'000}, 3 * ms);
-  session.op({.kind = "fast", .executed_flops = 80'000'000, .bytes = 1'000'000}, 1 * ms);
+  session.op({.kind = "slow", .executed_flops = 30'000'000, .bytes = 6'000'000}, 3 * kMs);
+  session.op({.kind = "fast", .executed_flops = 80'000'000, .bytes = 1'000'000}, 1 * kMs);
   const Timelines timelines = session.result().timelines;
   CHECK(timelines.gflops->values.front() == exactly(10));
   CHECK(timelines.gflops->peak == exactly(80));
@@ -188,7 +188,7 @@ TEST_CASE("run times past the limit are drawn from the whole session") {
   Planted session({.max_samples = 400});
   for (int run = 1; run <= 10'000; ++run) {
     const Profiler::Run mark(session.profiler);
-    session.pass(run * us);
+    session.pass(run * kUs);
   }
   const Result result = session.result();
   CHECK(result.traced->wall_ms == exactly(5.0005));
@@ -200,12 +200,12 @@ TEST_CASE("run times past the limit are drawn from the whole session") {
 TEST_CASE("what is not tracked is absent") {
   Planted session({.track_layers = false, .track_memory = false, .track_compute = false});
   start_scope("a");
-  session.op({.kind = "relu"}, ms);
+  session.op({.kind = "relu"}, kMs);
   session.alive({address(1), 64});
   record_alloc(address(2), 64);
   record_free(address(2));
   stop_scope("a");
-  for (int i = 0; i < 2; ++i, session.pass(ms)) session.profiler.sample();
+  for (int i = 0; i < 2; ++i, session.pass(kMs)) session.profiler.sample();
   const Result result = session.result();
   CHECK(result.ops.empty());
   CHECK(result.scopes.empty());

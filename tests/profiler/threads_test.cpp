@@ -54,12 +54,12 @@ size_t heap_bytes() { return mallinfo2().uordblks + mallinfo2().hblkhd; }
 }  // namespace
 
 TEST_CASE("eight threads in one session give exact totals while it is being read") {
-  constexpr int calls = 3000;
+  constexpr int kCalls = 3000;
   Profiler profiler({.sampling_interval = std::chrono::microseconds(500), .max_events = 20'000});
   profiler.start_sampler();
   on_threads(9, [&](int thread) {
     const Profiler::Binding binding(profiler);
-    for (int i = 0; thread < 8 && i < calls; ++i) {
+    for (int i = 0; thread < 8 && i < kCalls; ++i) {
       const Profiler::Run run(profiler);
       record_everything(thread);
     }
@@ -67,15 +67,15 @@ TEST_CASE("eight threads in one session give exact totals while it is being read
   });
   profiler.stop_sampler();
   const Result result = profiler.report().results.at(0);
-  CHECK(result.traced->runs == 8 * calls);
+  CHECK(result.traced->runs == 8 * kCalls);
   CHECK(result.scopes.size() == 1);
-  CHECK(profiler.timing("work").calls == 8 * calls);
-  CHECK(profiler.timing("threaded").total_ms == exactly(calls * 36e-3));
+  CHECK(profiler.timing("work").calls == 8 * kCalls);
+  CHECK(profiler.timing("threaded").total_ms == exactly(kCalls * 36e-3));
   CHECK(result.kinds.at(0).time_ms.std == exactly(std::sqrt(5.25) * 1e-3));
   CHECK(result.events.at(0).value->mean == exactly(3.5));
   CHECK(result.memory->current_bytes == 0);
   CHECK(result.memory_bytes->peak <= 800);
-  CHECK(std::ssize(result.trace->events) + result.traced->dropped_events == 4 * 8 * calls);
+  CHECK(std::ssize(result.trace->events) + result.traced->dropped_events == 4 * 8 * kCalls);
 }
 
 TEST_CASE("a session can be reset and switched while threads record") {
@@ -135,20 +135,20 @@ TEST_CASE("threads that end early keep their events, and their logs are reused")
 
 TEST_CASE("a hundred million events leave memory bounded and the totals exact" *
           doctest::test_suite("slow")) {
-  constexpr int64_t events = 100'000'000;
+  constexpr int64_t kEvents = 100'000'000;
   Planted session;
   Recorder& recorder = session.recorder();
   const OpSite& site = intern_op({.kind = "tiny"});
   record_op(recorder, site, {0, 100});
   const size_t heap_before = heap_bytes();
-  for (int64_t i = 1; i < events; ++i) record_op(recorder, site, {i, i + 100 + i % 2 * 50});
+  for (int64_t i = 1; i < kEvents; ++i) record_op(recorder, site, {i, i + 100 + i % 2 * 50});
   CHECK(heap_bytes() == heap_before);
 
   const Result result = session.result();
-  CHECK(result.ops.at(0).calls == events);
+  CHECK(result.ops.at(0).calls == kEvents);
   CHECK(session.profiler.timing("tiny").total_ms == 12'500);
   CHECK(result.ops.at(0).time_ms.std == exactly(25e-6));
-  CHECK(result.traced->dropped_events == events - session.profiler.config().max_events);
+  CHECK(result.traced->dropped_events == kEvents - session.profiler.config().max_events);
 }
 
 }  // namespace tenscope::testing

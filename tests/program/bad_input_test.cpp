@@ -54,7 +54,7 @@ TEST_CASE("a file that is not what the flag takes gets one line and status 2") {
                "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 46807446\n");
   folder.write("notes.jpg", "these are not pixels");
   folder.write("grey.safetensors",
-               detail::serialize_safetensors({{"input", Tensor::zeros({1, 1, 32, 32})}}));
+               serialize_safetensors({{"input", Tensor::zeros({1, 1, 32, 32})}}));
   for (const auto& [arguments, cause] : std::initializer_list<std::pair<const char*, const char*>>{
            {"--weights small.safetensors", "\"fc.weight\" is [7, 32]"},
            {"--weights small.safetensors", "resnet18 needs [classes, 512]"},

@@ -42,13 +42,13 @@ TEST_CASE("--json - leaves standard output to the report, and the summary fits 1
 TEST_CASE("--save-output holds the logits that the library gives for --input") {
   const TempDir folder;
   const Tensor input = Tensor::random({3, 3, 40, 33}, 7);
-  folder.write("in.safetensors", detail::serialize_safetensors({{"input", input}}));
+  folder.write("in.safetensors", serialize_safetensors({{"input", input}}));
   const Outcome outcome = run_program(
       "--model resnet18 --input in.safetensors --save-output out.safetensors --iterations 1 "
       "--warmup 0 --output-dir reports/today",
       folder);
   REQUIRE(outcome.status == 0);
-  const Tensor saved = detail::load_tensor(folder.path() / "out.safetensors", "output");
+  const Tensor saved = load_tensor(folder.path() / "out.safetensors", "output");
   CHECK(saved.shape() == Shape{3, 1000});
   CHECK(relative_error(saved.to_vector(), load_model("resnet18").run(input).to_vector()) < 1e-6);
   CHECK(Report::load(folder.path() / "reports/today/report.json").results.at(0).batch_size == 3);

@@ -6,6 +6,7 @@
 
 #include "plan/schedule.hpp"
 #include "properties/random_graph.hpp"
+#include "tenscope/detail/devices.hpp"
 #include "tenscope/detail/executor.hpp"
 
 namespace tenscope::testing {

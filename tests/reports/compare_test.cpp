@@ -13,7 +13,7 @@ using Reports = std::vector<Report>;
 using Verdict = Change::Verdict;
 using Gate = Comparison::Gate;
 
-constexpr CompareOptions gated{.fail_above_percent = 5};
+constexpr CompareOptions kGated{.fail_above_percent = 5};
 
 /// A report for each median.
 Reports runs(const std::vector<double>& medians_ms) {
@@ -100,10 +100,10 @@ TEST_CASE("under drift, the gate seldom cries wolf, and catches 15% and names th
   int caught = 0;
   for (int trial = 0; trial < 400; ++trial) {
     const Reports before = machine.five_runs(2);
-    const Comparison same = compare(before, machine.five_runs(2), gated);
+    const Comparison same = compare(before, machine.five_runs(2), kGated);
     false_alarms += same.gate == Gate::failed ? 1 : 0;
     covered += same.changes[0].low_percent < 0 && same.changes[0].high_percent > 0 ? 1 : 0;
-    const Comparison slower = compare(before, machine.five_runs(3.5), gated);
+    const Comparison slower = compare(before, machine.five_runs(3.5), kGated);
     caught += slower.gate == Gate::failed && slower.changes[0].ops.at(0).name == "b/conv" ? 1 : 0;
   }
   MESSAGE("of 400: ", false_alarms, " false alarms, ", covered, " covered, ", caught, " caught");
@@ -114,7 +114,7 @@ TEST_CASE("under drift, the gate seldom cries wolf, and catches 15% and names th
 
 TEST_CASE("a gate fails only on a slowdown that is past the threshold and beyond the noise") {
   const auto check = [](const Reports& after, Verdict verdict, Gate gate) {
-    const Comparison comparison = compare(runs_around(100), after, gated);
+    const Comparison comparison = compare(runs_around(100), after, kGated);
     CHECK(comparison.changes.at(0).verdict == verdict);
     CHECK(comparison.gate == gate);
     CHECK(comparison.reasons.empty() == (gate == Gate::passed));
@@ -129,7 +129,7 @@ TEST_CASE("a gate fails only on a slowdown that is past the threshold and beyond
   check(runs({97, 100, 103}), Verdict::inconclusive, Gate::passed);
   check(runs({94, 100, 106}), Verdict::inconclusive, Gate::too_noisy);
   check(runs({120}), Verdict::slower, Gate::failed);
-  CHECK(compare(runs({100}), runs({200}), gated).gate == Gate::too_noisy);
+  CHECK(compare(runs({100}), runs({200}), kGated).gate == Gate::too_noisy);
   CHECK_THROWS_AS(compare(runs({1}), runs({1}), {-1}), InvalidInput);
   CHECK_THROWS_AS(compare(runs({1}), runs({1}), {{}, NAN}), InvalidInput);
 }
@@ -166,17 +166,17 @@ TEST_CASE("a change of fusion does not hide the op that slowed down") {
 TEST_CASE("a result that went missing or failed fails a gate, and a new one does not") {
   Reports both = runs_around(10);
   both[0].results.push_back(timed_result({40}, 4));
-  const Comparison lost = compare(both, runs_around(10), gated);
+  const Comparison lost = compare(both, runs_around(10), kGated);
   CHECK(lost.gate == Gate::failed);
   CHECK(lost.only_old == std::vector<std::string>{"net, batch 4"});
-  const Comparison gained = compare(runs_around(10), both, gated);
+  const Comparison gained = compare(runs_around(10), both, kGated);
   CHECK(gained.gate == Gate::passed);
   CHECK(contains(to_text(gained), "Only in the new reports\n  - net, batch 4"));
 
   Reports flaky = runs_around(10);
   flaky.push_back({.failures = {{"net", "cpu", 1, "out of memory"}}});
-  CHECK(compare(runs_around(10), flaky, gated).gate == Gate::failed);
-  CHECK(compare(runs_around(10), std::span(flaky).last(1), gated).failed_in_new ==
+  CHECK(compare(runs_around(10), flaky, kGated).gate == Gate::failed);
+  CHECK(compare(runs_around(10), std::span(flaky).last(1), kGated).failed_in_new ==
         std::vector<std::string>{"net: out of memory"});
 }
 

@@ -14,7 +14,7 @@ const std::string odd = "=a\"b,c\nd</script><!--|é模\xff";
 const std::string odd_as_text = "=a\"b,c\nd</script><!--|é模\uFFFD";
 
 Report odd_report() {
-  Report report{.label = odd, .results = {traced_result({{{odd, odd, odd}, 2 * ms}})}};
+  Report report{.label = odd, .results = {traced_result({{{odd, odd, odd}, 2 * kMs}})}};
   report.results[0].model = odd;
   report.results[0].warnings = {odd};
   report.failures = {{odd, odd, 1, odd}};
@@ -93,7 +93,7 @@ TEST_CASE("odd names stay text in Markdown") {
 }
 
 TEST_CASE("Markdown fits a comment, and keeps its summary before its breakdowns") {
-  Report report{.results = std::vector(300, traced_result({{{"linear", "fc"}, ms}}))};
+  Report report{.results = std::vector(300, traced_result({{{"linear", "fc"}, kMs}}))};
   const std::string text = to_markdown(report);
   CHECK(text.size() < 65'536);
   CHECK(occurrences(text, "| net |") == 300);

@@ -40,11 +40,11 @@ std::map<std::string, Lines> tracks_of(const Planted& session) {
 TEST_CASE("layers are nested around their ops, and end with the run") {
   Planted session;
   for (int run = 0; run < 2; ++run) {
-    session.op({.kind = "conv", .layer = "a.b", .step = 0}, 2 * us);
-    session.pass(us);
-    session.op({.kind = "add", .layer = "a", .step = 1}, 3 * us);
+    session.op({.kind = "conv", .layer = "a.b", .step = 0}, 2 * kUs);
+    session.pass(kUs);
+    session.op({.kind = "add", .layer = "a", .step = 1}, 3 * kUs);
   }
-  session.op({.kind = "relu", .layer = "ab"}, us);
+  session.op({.kind = "relu", .layer = "ab"}, kUs);
   CHECK(tracks_of(session).begin()->second == Lines{"a 0+6", "a.b 0+2", "a.b/conv 0+2", "a/add 3+3",
                                                     "a 6+6", "a.b 6+2", "a.b/conv 6+2", "a/add 9+3",
                                                     "ab 12+1", "ab/relu 12+1"});
@@ -54,10 +54,10 @@ TEST_CASE("a layer never crosses the edge of a scope") {
   Planted session;
   {
     const Scope scope("first");
-    session.pass(us);
-    session.op({.kind = "x", .layer = "a"}, us);
+    session.pass(kUs);
+    session.op({.kind = "x", .layer = "a"}, kUs);
   }
-  session.op({.kind = "y", .layer = "a"}, us);
+  session.op({.kind = "y", .layer = "a"}, kUs);
   CHECK(tracks_of(session).begin()->second ==
         Lines{"first 0+2", "a 1+1", "a/x 1+1", "a 2+1", "a/y 2+1"});
 }
@@ -66,13 +66,13 @@ TEST_CASE("GPU streams and overlapping scopes get tracks of their own") {
   Planted session;
   const int64_t start_ns = session.now_ns;
   start_scope("a");
-  session.pass(us);
+  session.pass(kUs);
   start_scope("b");
-  session.pass(us);
+  session.pass(kUs);
   stop_scope("a");
-  session.pass(us);
+  session.pass(kUs);
   stop_scope("b");
-  record_op(session.recorder(), detail::intern_op({"gemm"}), {start_ns, start_ns + 2 * us, 3});
+  record_op(session.recorder(), detail::intern_op({"gemm"}), {start_ns, start_ns + 2 * kUs, 3});
   const auto tracks = tracks_of(session);
   REQUIRE(tracks.size() == 3);
   CHECK(tracks.at("GPU stream 3") == Lines{"gemm 0+2"});
@@ -103,7 +103,7 @@ TEST_CASE("memory, CPU use and finite readings are counters") {
   record_event("queue", 3);
   record_event("queue", NAN);
   record_event("ready");
-  session.pass(ms);
+  session.pass(kMs);
   session.profiler.sample();
   const Report report = session.profiler.report();
   std::map<std::string, Json> last;
@@ -116,7 +116,7 @@ TEST_CASE("memory, CPU use and finite readings are counters") {
 
 TEST_CASE("a trace says what it lacks") {
   Planted session({.max_events = 2});
-  for (int i = 0; i < 5; ++i) session.op({"relu"}, us);
+  for (int i = 0; i < 5; ++i) session.op({"relu"}, kUs);
   const Report report = session.profiler.report();
   CHECK(contains(to_trace(report), "3 later events dropped"));
   CHECK(contains(message_of<InvalidInput>([&] { to_trace(report_from_json(to_json(report))); }),

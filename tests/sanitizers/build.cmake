@@ -1,6 +1,6 @@
 # Turns the project into a build for the sanitizers named in TENSCOPE_SANITIZERS. The presets
 # `sanitize` and `sanitize-threads` include it. Such a build takes far longer to compile than to
-# run, so it optimises only inner loops, and parses the standard library once.
+# run, so it optimises only inner loops.
 
 add_compile_options(-fsanitize=${TENSCOPE_SANITIZERS} -fno-sanitize-recover=all -g1)
 add_link_options(-fsanitize=${TENSCOPE_SANITIZERS})
@@ -41,30 +41,6 @@ function(tenscope_list_compiled_targets folder result)
     list(APPEND found ${below})
   endforeach()
   set(${result} ${found} PARENT_SCOPE)
-endfunction()
-
-function(tenscope_share_standard_headers)
-  tenscope_list_compiled_targets(${PROJECT_SOURCE_DIR} targets)
-  file(CONFIGURE OUTPUT standard_headers.cpp CONTENT "")
-  add_library(standard_headers OBJECT ${PROJECT_BINARY_DIR}/standard_headers.cpp)
-  tenscope_configure(standard_headers)
-  target_link_libraries(standard_headers PRIVATE fmt::fmt Threads::Threads)
-  target_precompile_headers(standard_headers PRIVATE
-    <algorithm> <array> <atomic> <chrono> <cmath> <filesystem> <fstream> <functional> <map> <memory>
-    <mutex> <numeric> <optional> <set> <span> <sstream> <string> <thread> <unordered_map> <variant>
-    <vector> <fmt/format.h>)
-  target_compile_options(standard_headers PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
-  foreach(target IN LISTS targets)
-    target_precompile_headers(${target} REUSE_FROM standard_headers)
-    target_compile_options(${target} PRIVATE -fPIC)
-  endforeach()
-endfunction()
-
-function(tenscope_optimise target)
-  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
-  file(GLOB sources ${ARGN})
-  set_property(SOURCE ${sources} TARGET_DIRECTORY ${target} APPEND PROPERTY COMPILE_OPTIONS -O1)
-  set_property(SOURCE ${sources} TARGET_DIRECTORY ${target} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 endfunction()
 
 # Drops the target's files of test cases that have no threaded one. Sets `result` if one is left.
@@ -113,7 +89,6 @@ endfunction()
 function(tenscope_finish_sanitized_build)
   tenscope_choose_suites()
   if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-    tenscope_share_standard_headers()
     set(team ${PROJECT_SOURCE_DIR}/kernels/src/cpu/team.cpp TARGET_DIRECTORY tenscope_kernels)
     set_property(SOURCE ${team} APPEND PROPERTY
       COMPILE_OPTIONS -fsanitize-ignorelist=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/onetbb.txt)
@@ -126,18 +101,11 @@ function(tenscope_finish_sanitized_build)
   foreach(target tenscope_profiler tenscope_core tenscope_models)
     target_compile_options(${target} PRIVATE ${TENSCOPE_FUZZ_COVERAGE})
   endforeach()
-  tenscope_optimise(tenscope_kernels kernels/src/cpu/simd/simd_kernels.cpp
-    kernels/src/cpu/simd/pack.cpp kernels/src/cpu/blas/eigen_rows.cpp)
   # In full, this one file would take minutes. Its SIMD targets are one source, so the middle one
   # and the portable one stand for all. AddressSanitizer still checks its pointers.
   set_property(SOURCE ${PROJECT_SOURCE_DIR}/kernels/src/cpu/simd/simd_kernels.cpp
     TARGET_DIRECTORY tenscope_kernels APPEND PROPERTY COMPILE_OPTIONS
     "-DHWY_BROKEN_TARGETS=(HWY_AVX3|HWY_SSE4)" -fno-sanitize=null,alignment,pointer-overflow,object-size)
-  tenscope_optimise(tenscope_core core/src/random.cpp)
-  tenscope_optimise(tenscope_models models/src/image/resize.cpp models/src/json.cpp)
-  tenscope_optimise(tenscope_profiler profiler/src/report/json.cpp profiler/src/report/unicode.cpp
-    profiler/src/json_limits.cpp)
-  tenscope_optimise(tenscope_op_cases tests/support/reference.cpp)
 endfunction()
 
 cmake_language(DEFER CALL tenscope_finish_sanitized_build)

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "tenscope/detail/backend.hpp"
+#include "tenscope/detail/devices.hpp"
 
 namespace tenscope::testing {
 

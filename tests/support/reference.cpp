@@ -164,6 +164,7 @@ Array conv2d(const Array& x, const Array& weight, const Array& bias, const Conv2
   if (options.groups > 1) {
     const int64_t outputs = w[0] / options.groups;
     std::vector<Array> parts;
+    parts.reserve(options.groups);
     for (int64_t group = 0; group < options.groups; ++group) {
       parts.push_back(conv2d(x.slice(1, group * w[1], (group + 1) * w[1]),
                              weight.slice(0, group * outputs, (group + 1) * outputs), {},

@@ -15,7 +15,10 @@ void for_each_index(const Shape& shape, Visit visit) {
   for (int axis = 0; axis < shape.rank(); ++axis) index[axis] = 0;
   for (int64_t left = shape.elements(); left > 0; --left) {
     visit(index);
-    for (int axis = shape.rank(); axis-- > 0 && ++index[axis] == shape[axis];) index[axis] = 0;
+    for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+      if (++index[axis] < shape[axis]) break;
+      index[axis] = 0;
+    }
   }
 }
 

@@ -33,10 +33,10 @@ struct TinyModel {
     return detail::build_network(architecture, {.weights = fixture("models") / name});
   }
   static Tensor input(const std::string& size) {
-    return detail::load_tensor(fixture("models/inputs.safetensors"), size);
+    return load_tensor(fixture("models/inputs.safetensors"), size);
   }
   Tensor logits(const std::string& size) const {
-    return detail::load_tensor(fixture("models/logits.safetensors"), name + "/" + size);
+    return load_tensor(fixture("models/logits.safetensors"), name + "/" + size);
   }
 };
 

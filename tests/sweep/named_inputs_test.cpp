@@ -25,7 +25,7 @@ Model two_by_two(const Dimensions& dimensions, const ModelOptions& options = {.t
 
 Dimensions free_sizes() { return {{.name = "batch"}, {.name = "length"}}; }
 
-SweepOptions quick() { return {.warmup = 0, .iterations = 1}; }
+SweepOptions one_run() { return {.warmup = 0, .iterations = 1}; }
 
 std::string refusal(const Model& model, const SweepOptions& options) {
   return message_of<InvalidInput>([&] { profile(model, options); });
@@ -77,7 +77,7 @@ TEST_CASE("inputs and outputs that don't fit are refused by name") {
 }
 
 TEST_CASE("one shape sets the dimensions of that name in every input, and the sweep the batch") {
-  SweepOptions options = quick();
+  SweepOptions options = one_run();
   NamedTensors outputs;
   options.on_outputs = [&](const Result&, const NamedTensors& all) { outputs = all; };
   options.shapes = {{"ids", {3, 200}}};
@@ -98,7 +98,7 @@ TEST_CASE("one shape sets the dimensions of that name in every input, and the sw
 }
 
 TEST_CASE("a dimension that is called the batch is swept wherever it lies") {
-  SweepOptions options = quick();
+  SweepOptions options = one_run();
   options.batch_sizes = {3};
   const Result result =
       profile(two_by_two({{.size = 6}, {.name = "batch_size"}}), options).results.at(0);
@@ -127,7 +127,7 @@ TEST_CASE("a first dimension that is not the batch keeps its size") {
   const Dimensions m_rows = {{.name = "m"}, {.size = 4}};
   const Dimensions batch_rows = {{.name = "batch"}, {.size = 4}};
   const Dimensions list = {{.name = "k"}};
-  SweepOptions options = quick();
+  SweepOptions options = one_run();
   options.shapes = {{"a", {3, 4}}, {"b", {5, 4}}};
   CHECK(swept_shapes(n_rows, m_rows, options) == "[3, 4] [5, 4] 3;");
   options.shapes = {{"k", {5}}};
@@ -153,7 +153,7 @@ TEST_CASE("an imported model's own probabilities are not put through a second so
 }
 
 TEST_CASE("a size that is left open, or that the model cannot take, says what to give") {
-  SweepOptions options = quick();
+  SweepOptions options = one_run();
   CHECK(
       refusal(two_by_two(free_sizes()), options) ==
       R"(pair: the input "ids" is i64 [batch, length]; give its sizes, as in --shape "ids=1x128")");
@@ -169,7 +169,7 @@ TEST_CASE("a size that is left open, or that the model cannot take, says what to
 
 TEST_CASE("a fixed batch runs at its size, and another is told how to export") {
   const Model model = two_by_two({{.size = 2}, {.size = 4}});
-  SweepOptions options = quick();
+  SweepOptions options = one_run();
   const Report report = profile(model, options);
   REQUIRE(report.results.size() == 1);
   CHECK(report.results[0].batch_size == 2);
@@ -182,7 +182,7 @@ TEST_CASE("a fixed batch runs at its size, and another is told how to export") {
 }
 
 TEST_CASE("given inputs are used as they are, with i32 widened to i64") {
-  SweepOptions options = quick();
+  SweepOptions options = one_run();
   const Tensor values = Tensor::from({1, 2}, {3, 4}).to(DType::i32);
   options.inputs = {{"ids", values}, {"mask", values}};
   std::vector<float> total;

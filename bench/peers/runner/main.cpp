@@ -10,6 +10,7 @@
 #include "tenscope/detail/devices.hpp"
 #include "tenscope/detail/onnx.hpp"
 #include "tenscope/detail/snapshot.hpp"
+#include "tenscope/error.hpp"
 #include "tenscope/tenscope.hpp"
 
 namespace tenscope {
@@ -65,7 +66,7 @@ class Runner {
     if (command == "load") return fmt::to_string(load_ms());
     if (command == "added_weight_bytes") return fmt::to_string(added_weight_bytes());
     if (command.starts_with("run ")) return run_for(std::stod(command.substr(4)));
-    throw InvalidInput(fmt::format("unknown command \"{}\"", command));
+    throw InvalidInput(fmt::format("unknown command {}", in_quotes(command)));
   }
 
  private:

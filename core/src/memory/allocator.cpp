@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "memory/poison.hpp"
-#include "tenscope/detail/wording.hpp"
+#include "tenscope/detail/text.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail {

@@ -6,13 +6,13 @@ namespace tenscope::detail {
 namespace {
 
 using detail::type_of;
-const TensorType& type_of(const TensorType& type) { return type; }
+TensorType type_of(const TensorType& type) { return type; }
 
 template <class Items>
 uint64_t hash_of(const Items& inputs) {
   uint64_t hash = 0;
   for (const auto& input : inputs) {
-    const TensorType& type = type_of(input);
+    const TensorType type = type_of(input);
     for (const int64_t size : type.shape) hash = hash * 1'000'003 + size;
   }
   return hash;

@@ -28,7 +28,7 @@ void flush_from_caches([[maybe_unused]] std::span<const float> values) {
   __get_cpuid_count(7, 0, &other, &features, &other, &other);
   const bool unordered = (features & bit_CLFLUSHOPT) != 0;
   for (size_t i = 0; i < values.size(); i += kLineFloats) {
-    if (unordered) {
+    if (unordered) {  // NOLINT(bugprone-branch-clone): it cannot read assembly
       asm volatile("clflushopt %0" : : "m"(values[i]));
     } else {
       asm volatile("clflush %0" : : "m"(values[i]));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tenscope/result.hpp"
+#include "tenscope/machine.hpp"
 
 namespace tenscope::detail::cpu {
 

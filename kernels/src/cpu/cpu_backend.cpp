@@ -7,8 +7,8 @@
 #include "cpu/shared_ops.hpp"
 #include "kernel_among.hpp"
 #include "tenscope/detail/system.hpp"
+#include "tenscope/detail/text.hpp"
 #include "tenscope/detail/user_op.hpp"
-#include "tenscope/detail/wording.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail::cpu {
@@ -77,7 +77,7 @@ class CpuBackend final : public Backend {
         op, [&](const auto& known) { return cpu::make_kernel(known, operands); });
     if (!kernel) kernel = kernel_of_set(*set_, op, operands);
     if (kernel) return std::move(*kernel);
-    throw Unavailable(fmt::format("the CPU has no kernel for the op \"{}\"", op.kind()));
+    throw Unavailable(fmt::format("the CPU has no kernel for the op {}", in_quotes(op.kind())));
   }
 
   Ceilings measure_ceilings() const override { return cpu::measure_ceilings(options_.threads); }

@@ -70,7 +70,7 @@ class Team::State {
 
  private:
   /// It lies in oneTBB's memory, whose handover ThreadSanitizer cannot see.
-  struct Summons {
+  struct WakeRequest {
     State* state;
     const std::atomic<bool>* present;
     int member;
@@ -89,7 +89,7 @@ class Team::State {
       for (int member = 1; member < std::ssize(flags); ++member) {
         if (flags[member].exchange(true)) continue;
         ++unanswered_;
-        helpers_.run(Summons{this, &flags[member], member});
+        helpers_.run(WakeRequest{this, &flags[member], member});
       }
     });
   }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "tenscope/error.hpp"
+
 namespace tenscope::detail::cuda {
 
 std::string why_unusable(const Probe& probe) {
@@ -16,8 +18,8 @@ std::string why_unusable(const Probe& probe) {
   if (!probe.error.empty()) return fmt::format("the NVIDIA driver does not start: {}", probe.error);
   if (probe.devices > 0) return {};
   if (probe.visible_devices == nullptr) return "the NVIDIA driver finds no GPU";
-  return fmt::format("the NVIDIA driver finds no GPU with CUDA_VISIBLE_DEVICES=\"{}\"",
-                     probe.visible_devices);
+  return fmt::format("the NVIDIA driver finds no GPU with CUDA_VISIBLE_DEVICES={}",
+                     in_quotes(probe.visible_devices));
 }
 
 std::string version_text(int version) {

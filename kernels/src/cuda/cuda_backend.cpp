@@ -8,6 +8,7 @@
 #include "cuda/ops/ops.hpp"
 #include "kernel_among.hpp"
 #include "tenscope/error.hpp"
+#include "tenscope/machine.hpp"
 
 namespace tenscope::detail::cuda {
 namespace {
@@ -58,7 +59,7 @@ Kernel kernel_for(const Op& op, Operands& operands, const Target& target) {
   kernel = kernel_among<Conv2dOp, LinearOp, MatmulOp, AttentionOp, ActivationOp, BatchNormOp,
                         LayerNormOp, SoftmaxOp, Pool2dOp, ReduceOp>(op, make);
   if (kernel) return std::move(*kernel);
-  throw Unavailable(fmt::format("CUDA has no kernel for the op \"{}\"", op.kind()));
+  throw Unavailable(fmt::format("CUDA has no kernel for the op {}", in_quotes(op.kind())));
 }
 
 bool is_set_to(const char* variable, std::string_view value) {

@@ -4,7 +4,7 @@
 #include "cuda/driver.hpp"
 #include "cuda/nvml.hpp"
 #include "tenscope/detail/gpu_monitor.hpp"
-#include "tenscope/report.hpp"
+#include "tenscope/machine.hpp"
 
 namespace tenscope::detail::cuda {
 

@@ -7,6 +7,7 @@
 
 #include "json.hpp"
 #include "safetensors/conversion_hint.hpp"
+#include "tenscope/detail/text.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail {
@@ -56,10 +57,10 @@ fs::path weights_in(const fs::path& folder) {
     reject(folder, fmt::format("holds shards, but not their index, {}", kIndexName));
   }
   if (files.size() == 1) return folder / files[0];
-  if (!files.empty()) reject(folder, "holds " + quote_some(files) + "; name the one to use");
+  if (!files.empty()) reject(folder, "holds " + some_in_quotes(files) + "; name the one to use");
   const auto pickles = names_ending_in(folder, {".bin", ".pth", ".pt", ".ckpt", ".pth.tar"});
   if (!pickles.empty()) {
-    reject(folder, fmt::format("holds no .safetensors file, only {}. {}", quote_some(pickles),
+    reject(folder, fmt::format("holds no .safetensors file, only {}. {}", some_in_quotes(pickles),
                                kConversionHint));
   }
   reject(folder, is_listed(folder / "snapshots")
@@ -102,7 +103,7 @@ void Checkpoint::add_file(const fs::path& path) {
   for (const auto& [name, tensor] : file->tensors()) {
     const auto [entry, added] = entries_.try_emplace(name, Entry{file, &tensor});
     if (!added) {
-      reject(path, quote(name) + " is also in " + entry->second.file->file().path().string());
+      reject(path, in_quotes(name) + " is also in " + entry->second.file->file().path().string());
     }
   }
 }
@@ -115,7 +116,7 @@ void Checkpoint::add_shards() {
     const fs::path shard = path_.parent_path() / shard_name(value);
     if (added.insert(shard).second) add_file(shard);
     if (find(name) == nullptr)
-      reject(shard, "lacks " + quote(name) + ", which the index puts there");
+      reject(shard, "lacks " + in_quotes(name) + ", which the index puts there");
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "json.hpp"
+#include "tenscope/detail/text.hpp"
 
 namespace tenscope::detail {
 namespace {
@@ -48,7 +48,7 @@ void CheckpointSource::check_all_used() const {
   }
   if (unused.empty()) return;
   throw CheckpointMismatch(fmt::format("{}: {} has no place for {}.", checkpoint_.path().string(),
-                                       model_, quote_some(unused)));
+                                       model_, some_in_quotes(unused)));
 }
 
 std::optional<Shape> CheckpointSource::shape_of(std::string_view name) const {
@@ -65,7 +65,7 @@ void CheckpointSource::reject_key(const std::string& key, std::string_view neede
   const Checkpoint::Entry* entry = checkpoint_.find(key);
   const std::filesystem::path& file = entry ? entry->file->file().path() : checkpoint_.path();
   throw CheckpointMismatch(fmt::format(
-      "{}: {} is {}, but {} needs {}.", file.string(), quote(checkpoint_.prefix() + key),
+      "{}: {} is {}, but {} needs {}.", file.string(), in_quotes(checkpoint_.prefix() + key),
       entry ? to_string(entry->tensor->shape) : "missing", model_, needed));
 }
 

@@ -14,16 +14,16 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr int metadata_marker = JPEG_APP0 + 1;
-constexpr int ink_channels = 4;
+constexpr int kMetadataMarker = JPEG_APP0 + 1;
+constexpr int kInkChannels = 4;
 /// Encoders write about ten. Each takes a pass over the picture, however few bytes it has.
-constexpr int max_scans = 500;
+constexpr int kMaxScans = 500;
 
 /// Ink values are inverted, as Photoshop writes them: 255 is no ink. Like Pillow, we assume so
 /// even without Adobe's marker.
 void inks_to_rgb(std::span<const uint8_t> inks, uint8_t* rgb) {
-  for (size_t i = 0; i < inks.size(); i += ink_channels) {
-    for (size_t c = 0; c < RgbImage::channels; ++c) {
+  for (size_t i = 0; i < inks.size(); i += kInkChannels) {
+    for (size_t c = 0; c < RgbImage::kChannels; ++c) {
       *rgb++ = static_cast<uint8_t>((inks[i + c] * inks[i + 3] + 127) / 255);
     }
   }
@@ -77,7 +77,7 @@ class JpegDecoder {
     if (owner(info).has_too_many_scans()) on_error(info);
   }
 
-  bool has_too_many_scans() const { return info_.input_scan_number > max_scans; }
+  bool has_too_many_scans() const { return info_.input_scan_number > kMaxScans; }
 
   template <class Calls>
   void run(const Calls& calls) {
@@ -85,7 +85,7 @@ class JpegDecoder {
     if (errors_.msg_code == JERR_OUT_OF_MEMORY) throw std::bad_alloc();
     if (reached_end_) file_.reject("is a truncated JPEG image");
     if (has_too_many_scans()) {
-      file_.reject(fmt::format("is a JPEG image with more than {} scans", max_scans));
+      file_.reject(fmt::format("is a JPEG image with more than {} scans", kMaxScans));
     }
     char reason[JMSG_LENGTH_MAX];
     errors_.format_message(reinterpret_cast<j_common_ptr>(&info_), reason);
@@ -97,7 +97,7 @@ class JpegDecoder {
       jpeg_create_decompress(&info_);
       info_.progress = &progress_;
       jpeg_mem_src(&info_, reinterpret_cast<const uint8_t*>(bytes_.data()), bytes_.size());
-      jpeg_save_markers(&info_, metadata_marker, 0xffff);
+      jpeg_save_markers(&info_, kMetadataMarker, 0xffff);
       jpeg_read_header(&info_, TRUE);
       // A single Huffman scan warns by itself when it runs out of data.
       needs_end_marker_ = jpeg_has_multiple_scans(&info_) || info_.arith_code;
@@ -105,11 +105,11 @@ class JpegDecoder {
   }
 
   RgbImage read_pixels() {
-    const bool is_ink = info_.num_components == ink_channels;
+    const bool is_ink = info_.num_components == kInkChannels;
     info_.out_color_space = is_ink ? JCS_CMYK : JCS_RGB;
     run([&] { jpeg_start_decompress(&info_); });
     RgbImage image = RgbImage::black(info_.output_height, info_.output_width);
-    std::vector<uint8_t> inks(is_ink ? image.width * ink_channels : 0);
+    std::vector<uint8_t> inks(is_ink ? image.width * kInkChannels : 0);
     for (int64_t y = 0; y < image.height; ++y) {
       JSAMPROW row = is_ink ? inks.data() : image.pixel(y, 0);
       run([&] { jpeg_read_scanlines(&info_, &row, 1); });
@@ -122,7 +122,7 @@ class JpegDecoder {
     ImageMetadata found;
     for (const auto* marker = info_.marker_list; marker != nullptr; marker = marker->next) {
       const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
-      if (data.starts_with(exif_prefix) && found.exif.empty()) found.exif = data;
+      if (data.starts_with(kExifPrefix) && found.exif.empty()) found.exif = data;
       if (data.starts_with("http://ns.adobe.com/xap/1.0/\0"sv)) found.xmp = data;
     }
     return found;

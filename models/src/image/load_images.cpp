@@ -14,7 +14,7 @@ Tensor load_images(const std::vector<std::filesystem::path>& files,
   detail::check_preprocessing(preprocessing);
   const detail::StandardFloatMode mode;
   const auto [height, width] = preprocessing.size;
-  Tensor batch = Tensor::empty({std::ssize(files), detail::RgbImage::channels, height, width});
+  Tensor batch = Tensor::empty({std::ssize(files), detail::RgbImage::kChannels, height, width});
   const size_t per_image = batch.elements() / files.size();
   for (size_t i = 0; i < files.size(); ++i) {
     try {

@@ -8,12 +8,12 @@ namespace tenscope::detail {
 namespace {
 
 std::optional<int64_t> exif_orientation(std::string_view tiff) {
-  constexpr int64_t orientation_tag = 0x0112;
-  constexpr int64_t short_type = 3;
-  constexpr int64_t long_type = 4;
-  constexpr int64_t entry_bytes = 12;
+  constexpr int64_t kOrientationTag = 0x0112;
+  constexpr int64_t kShortType = 3;
+  constexpr int64_t kLongType = 4;
+  constexpr int64_t kEntryBytes = 12;
 
-  while (tiff.starts_with(exif_prefix)) tiff.remove_prefix(exif_prefix.size());
+  while (tiff.starts_with(kExifPrefix)) tiff.remove_prefix(kExifPrefix.size());
   const bool big_endian = tiff.starts_with("MM");
   if (!big_endian && !tiff.starts_with("II")) return std::nullopt;
   // Past the end it gives 0, which is no entry count, tag or type.
@@ -28,11 +28,11 @@ std::optional<int64_t> exif_orientation(std::string_view tiff) {
 
   const int64_t directory = number(4, 4);
   for (int64_t i = 0; i < number(directory, 2); ++i) {
-    const int64_t entry = directory + 2 + i * entry_bytes;
-    if (number(entry, 2) != orientation_tag) continue;
+    const int64_t entry = directory + 2 + i * kEntryBytes;
+    if (number(entry, 2) != kOrientationTag) continue;
     const int64_t type = number(entry + 2, 2);
-    if (type == short_type) return number(entry + 8, 2);
-    if (type == long_type) return number(entry + 8, 4);
+    if (type == kShortType) return number(entry + 8, 2);
+    if (type == kLongType) return number(entry + 8, 4);
   }
   return std::nullopt;
 }
@@ -81,7 +81,7 @@ RgbImage make_upright(RgbImage image, int64_t orientation) {
     for (int64_t x = 0; x < image.width; ++x) {
       const uint8_t* from =
           image.pixel(reverse_y ? image.height - 1 - y : y, reverse_x ? image.width - 1 - x : x);
-      std::copy_n(from, RgbImage::channels, swap_axes ? upright.pixel(x, y) : upright.pixel(y, x));
+      std::copy_n(from, RgbImage::kChannels, swap_axes ? upright.pixel(x, y) : upright.pixel(y, x));
     }
   }
   return upright;

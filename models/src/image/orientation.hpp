@@ -8,7 +8,7 @@
 
 namespace tenscope::detail {
 
-inline constexpr std::string_view exif_prefix{"Exif\0\0", 6};
+inline constexpr std::string_view kExifPrefix{"Exif\0\0", 6};
 
 /// Where a file may keep its orientation. Either may be empty or malformed.
 struct ImageMetadata {

@@ -11,7 +11,7 @@ namespace tenscope::detail {
 namespace {
 
 /// Each may inflate to 8 MB. Later ones are skipped.
-constexpr uint32_t max_text_chunks = 64;
+constexpr uint32_t kMaxTextChunks = 64;
 
 class PngDecoder {
  public:
@@ -69,7 +69,7 @@ class PngDecoder {
       png_set_read_fn(png_, this, on_read);
       // check_image_size applies the limit, with a better message.
       png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
-      png_set_chunk_cache_max(png_, max_text_chunks);
+      png_set_chunk_cache_max(png_, kMaxTextChunks);
       png_read_info(png_, info_);
     });
   }

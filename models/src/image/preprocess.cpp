@@ -10,8 +10,8 @@
 namespace tenscope::detail {
 namespace {
 
-constexpr int64_t max_size = 16384;
-constexpr double min_crop_fraction = 0.01;
+constexpr int64_t kMaxSize = 16384;
+constexpr double kMinCropFraction = 0.01;
 
 template <class Value>
 void require(bool holds, std::string_view field, const Value& value, std::string_view rule) {
@@ -23,8 +23,8 @@ void require(bool holds, std::string_view field, const Value& value, std::string
 /// floor(size / crop_fraction). A fraction such as 224/232 may have been rounded up on its way
 /// here, which must not cost a pixel.
 int64_t before_crop(int64_t size, double crop_fraction) {
-  constexpr double float_error = 1e-7;
-  return static_cast<int64_t>(static_cast<double>(size) / crop_fraction * (1 + float_error));
+  constexpr double kFloatError = 1e-7;
+  return static_cast<int64_t>(static_cast<double>(size) / crop_fraction * (1 + kFloatError));
 }
 
 /// As Python rounds: halves go to the even neighbour.
@@ -53,11 +53,11 @@ AxisWindow centred(int64_t scaled, int64_t count) {
 
 void check_preprocessing(const Preprocessing& preprocessing) {
   const auto& [size, crop_fraction, squash, filter, rescale, means, deviations] = preprocessing;
-  require(std::min(size.height, size.width) >= 1 && std::max(size.height, size.width) <= max_size,
+  require(std::min(size.height, size.width) >= 1 && std::max(size.height, size.width) <= kMaxSize,
           "size", fmt::format("{}x{}", size.height, size.width),
-          fmt::format("from 1 to {} on each side", max_size));
-  require(crop_fraction >= min_crop_fraction && crop_fraction <= 1, "crop_fraction", crop_fraction,
-          fmt::format("from {} to 1", min_crop_fraction));
+          fmt::format("from 1 to {} on each side", kMaxSize));
+  require(crop_fraction >= kMinCropFraction && crop_fraction <= 1, "crop_fraction", crop_fraction,
+          fmt::format("from {} to 1", kMinCropFraction));
   require(filter <= Preprocessing::Filter::lanczos, "filter", static_cast<int>(filter),
           "nearest, bilinear, bicubic or lanczos");
   require(std::isfinite(rescale) && rescale > 0, "rescale", rescale, "finite and above 0");
@@ -77,9 +77,9 @@ ResizeWindow centre_window(Size2d picture, const Preprocessing& preprocessing) {
 
 void normalise(const RgbImage& image, const Preprocessing& preprocessing, std::span<float> planes) {
   const int64_t pixels = image.height * image.width;
-  for (int64_t c = 0; c < RgbImage::channels; ++c) {
+  for (int64_t c = 0; c < RgbImage::kChannels; ++c) {
     for (int64_t i = 0; i < pixels; ++i) {
-      const auto value = static_cast<float>(image.values[i * RgbImage::channels + c]);
+      const auto value = static_cast<float>(image.values[i * RgbImage::kChannels + c]);
       planes[c * pixels + i] =
           (value * preprocessing.rescale - preprocessing.mean[c]) / preprocessing.std[c];
     }

@@ -12,8 +12,8 @@ namespace {
 using Filter = Preprocessing::Filter;
 
 /// Weights are fixed-point. With 8 bits for the pixel and 2 for overshoot, sums fit in 32 bits.
-constexpr int weight_bits = 22;
-constexpr int32_t unit_weight = 1 << weight_bits;
+constexpr int kWeightBits = 22;
+constexpr int32_t kUnitWeight = 1 << kWeightBits;
 
 /// An output pixel is a weighted sum of the input pixels from `first` on.
 struct Taps {
@@ -51,13 +51,13 @@ std::vector<Taps> nearest_taps(int64_t length, const AxisWindow& window) {
   const double step = static_cast<double>(length) / static_cast<double>(window.scaled);
   // Pillow adds the steps up, and its rounding decides the centres that fall between two pixels.
   // We do the same, from a bounded distance before the window.
-  constexpr int64_t max_lead = 1 << 20;
-  const int64_t start = std::max<int64_t>(window.first - max_lead, 0);
+  constexpr int64_t kMaxLead = 1 << 20;
+  const int64_t start = std::max<int64_t>(window.first - kMaxLead, 0);
   double centre = (static_cast<double>(start) + 0.5) * step;
   std::vector<Taps> taps;
   for (int64_t i = start; i < window.first + window.count; ++i, centre += step) {
     if (i < window.first) continue;
-    taps.push_back({std::min(static_cast<int64_t>(centre), length - 1), {unit_weight}});
+    taps.push_back({std::min(static_cast<int64_t>(centre), length - 1), {kUnitWeight}});
   }
   return taps;
 }
@@ -74,7 +74,7 @@ Taps taps_around(double centre, double stretch, const Kernel& kernel, int64_t le
   }
   const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
   for (const double weight : weights) {
-    taps.weights.push_back(static_cast<int32_t>(std::lround(weight / total * unit_weight)));
+    taps.weights.push_back(static_cast<int32_t>(std::lround(weight / total * kUnitWeight)));
   }
   return taps;
 }
@@ -105,12 +105,12 @@ Range range_of(const std::vector<Taps>& taps) {
 
 /// Blends the pixels at `from`, `stride` bytes apart, into the one at `to`.
 void blend(const uint8_t* from, int64_t stride, const std::vector<int32_t>& weights, uint8_t* to) {
-  std::array<int32_t, RgbImage::channels> sums{};
+  std::array<int32_t, RgbImage::kChannels> sums{};
   for (int64_t i = 0; i < std::ssize(weights); ++i) {
-    for (int64_t c = 0; c < RgbImage::channels; ++c) sums[c] += weights[i] * from[i * stride + c];
+    for (int64_t c = 0; c < RgbImage::kChannels; ++c) sums[c] += weights[i] * from[i * stride + c];
   }
   for (const int32_t sum : sums) {
-    *to++ = static_cast<uint8_t>(std::clamp((sum + unit_weight / 2) >> weight_bits, 0, 255));
+    *to++ = static_cast<uint8_t>(std::clamp((sum + kUnitWeight / 2) >> kWeightBits, 0, 255));
   }
 }
 
@@ -120,7 +120,7 @@ RgbImage resample_x(const RgbImage& image, const std::vector<Taps>& taps, Range 
   RgbImage result = RgbImage::black(rows.count, std::ssize(taps));
   for (int64_t y = 0; y < result.height; ++y) {
     for (int64_t x = 0; x < result.width; ++x) {
-      blend(image.pixel(rows.first + y, taps[x].first - origin), RgbImage::channels,
+      blend(image.pixel(rows.first + y, taps[x].first - origin), RgbImage::kChannels,
             taps[x].weights, result.pixel(y, x));
     }
   }
@@ -134,7 +134,7 @@ RgbImage resample_y(const RgbImage& image, const std::vector<Taps>& taps, Range 
   for (int64_t y = 0; y < result.height; ++y) {
     for (int64_t x = 0; x < result.width; ++x) {
       blend(image.pixel(taps[y].first - origin, columns.first + x),
-            image.width * RgbImage::channels, taps[y].weights, result.pixel(y, x));
+            image.width * RgbImage::kChannels, taps[y].weights, result.pixel(y, x));
     }
   }
   return result;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "json.hpp"
+#include "tenscope/detail/text.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail {
@@ -75,7 +75,7 @@ std::string canonical_network_name(std::string_view name) {
   const std::string_view nearest = *std::ranges::min_element(names, {}, distance);
   if (distance(nearest) == 0) return std::string(nearest);
   throw InvalidInput(fmt::format("unknown model {}; did you mean {}? The models are {}",
-                                 quote(name), nearest, fmt::join(names, ", ")));
+                                 in_quotes(name), nearest, fmt::join(names, ", ")));
 }
 
 Network make_network(std::string_view name, const NetworkOptions& options) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "tenscope/detail/text.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail::onnx {
@@ -20,17 +21,5 @@ template <class... Arguments>
 [[noreturn]] void refuse(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
   throw Refusal(fmt::format(format, std::forward<Arguments>(arguments)...));
 }
-
-/// Text from the file, cut to a length that suits a message, with control characters replaced.
-inline std::string printable(std::string_view text) {
-  constexpr size_t kMostBytes = 200;
-  std::string result(text.substr(0, kMostBytes));
-  for (char& c : result) {
-    if (static_cast<unsigned char>(c) < ' ' || c == '\x7f') c = '?';
-  }
-  return text.size() > kMostBytes ? result + "..." : result;
-}
-
-inline std::string in_quotes(std::string_view text) { return '"' + printable(text) + '"'; }
 
 }  // namespace tenscope::detail::onnx

@@ -131,7 +131,7 @@ ModelFile read_or_explain(const std::shared_ptr<const InputFile>& file) {
   try {
     return read_model_file(file);
   } catch (const Refusal&) {
-    if (const auto kind = recognise_file(file->head(file_head_bytes))) {
+    if (const auto kind = recognise_file(file->head(kFileHeadBytes))) {
       refuse("is {}, not an ONNX model", *kind);
     }
     throw;
@@ -140,6 +140,13 @@ ModelFile read_or_explain(const std::shared_ptr<const InputFile>& file) {
 
 }  // namespace
 }  // namespace onnx
+
+bool is_onnx_path(std::string_view name) {
+  constexpr std::string_view kSuffix = ".onnx";
+  const auto same = [](char given, char lower) { return (given | ' ') == lower; };
+  return name.size() >= kSuffix.size() &&
+         std::ranges::equal(name.substr(name.size() - kSuffix.size()), kSuffix, same);
+}
 
 Network import_onnx(const std::filesystem::path& path) {
   using namespace onnx;

@@ -48,7 +48,7 @@ std::string from_modules(const Node& node) {
 }  // namespace
 
 std::string layer_path(const Node& node) {
-  return printable(node.modules.empty() ? from_node_name(node.name) : from_modules(node));
+  return escaped(node.modules.empty() ? from_node_name(node.name) : from_modules(node));
 }
 
 }  // namespace tenscope::detail::onnx

@@ -209,10 +209,10 @@ const TensorReader::DataFile& TensorReader::data_file(const std::string& locatio
   try {
     data.open = std::make_shared<InputFile>(data.path);
   } catch (const InvalidInput& problem) {
-    refuse("its external data cannot be read: {}", printable(problem.what()));
+    refuse("its external data cannot be read: {}", escaped(problem.what()));
   }
   // Weights may begin like any other kind of file, but not like these.
-  const std::string kind = recognise_file(data.open->head(file_head_bytes)).value_or("");
+  const std::string kind = recognise_file(data.open->head(kFileHeadBytes)).value_or("");
   if (kind.starts_with("a Git LFS") || kind.starts_with("a web page")) {
     refuse("its external data file {} is {}", in_quotes(location), kind);
   }

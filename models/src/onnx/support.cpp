@@ -70,7 +70,7 @@ std::string excess_of(const Node& node, const Operator& op, int64_t opset) {
     return fmt::format("in {} dimensions", window->integers.size());
   }
   for (const Attribute& attribute : node.attributes) {
-    if (!op.understands(attribute.name)) return "with the attribute " + printable(attribute.name);
+    if (!op.understands(attribute.name)) return "with the attribute " + escaped(attribute.name);
     if (node.attribute(attribute.name) != &attribute) return "with an attribute given twice";
   }
   return {};
@@ -78,7 +78,7 @@ std::string excess_of(const Node& node, const Operator& op, int64_t opset) {
 
 void check_node(const Node& node, int64_t opset, Lacks& lacks) {
   const Operator* op = find_operator(node.op);
-  if (op == nullptr) return lacks.add(lack_of(node.op), printable(node.op), node.label());
+  if (op == nullptr) return lacks.add(lack_of(node.op), escaped(node.op), node.label());
   if (const std::string excess = excess_of(node, *op, opset); !excess.empty()) {
     lacks.add(Lack::op, node.op + ' ' + excess, node.label());
   }

@@ -11,6 +11,7 @@
 #include "safetensors/conversion_hint.hpp"
 #include "tenscope/detail/half.hpp"
 #include "tenscope/detail/safetensors.hpp"
+#include "tenscope/detail/text.hpp"
 
 namespace tenscope::detail {
 namespace {
@@ -63,7 +64,7 @@ StoredTensor parse_entry(const InputFile& file, const std::string& name, const J
   const int64_t bits = tensor.shape.elements() * bits_of(entry["dtype"]);
   if (bits != tensor.bytes * 8) {
     file.reject(fmt::format("{} is {} {}, which takes {} bytes, but the header gives it {}",
-                            quote(name), quote(tensor.dtype), to_string(tensor.shape),
+                            in_quotes(name), in_quotes(tensor.dtype), to_string(tensor.shape),
                             (bits + 7) / 8, tensor.bytes));
   }
   return tensor;
@@ -81,7 +82,7 @@ std::string describe_other_file(std::string_view head) {
 }
 
 std::string read_header(const InputFile& file) {
-  const std::string head = file.head(file_head_bytes);
+  const std::string head = file.head(kFileHeadBytes);
   uint64_t length = 0;
   std::memcpy(&length, head.data(), std::min(head.size(), sizeof length));
   // The length can start like any other format's signature, so those are looked at second.
@@ -107,13 +108,13 @@ void check_layout(const InputFile& file, const SafetensorsFile::Tensors& tensors
   for (const StoredTensor* tensor : in_order) {
     if (tensor->offset != end) {
       file.reject(fmt::format("is damaged: {} starts at byte {}, but what precedes it ends at {}",
-                              quote(tensor->name), tensor->offset, end));
+                              in_quotes(tensor->name), tensor->offset, end));
     }
     end += tensor->bytes;
     if (end > file.size()) {
       file.reject(fmt::format("is truncated: it has {} of {} bytes, so {} {} is cut off",
                               file.size(), in_order.back()->offset + in_order.back()->bytes,
-                              quote(tensor->name), to_string(tensor->shape)));
+                              in_quotes(tensor->name), to_string(tensor->shape)));
     }
   }
   if (end < file.size()) {
@@ -148,14 +149,14 @@ SafetensorsFile::SafetensorsFile(std::filesystem::path path) : file_(std::move(p
 
 void SafetensorsFile::require_readable(const StoredTensor& tensor) const {
   if (tensor.dtype == "F32" || tensor.dtype == "F16" || tensor.dtype == "BF16") return;
-  file_.reject(fmt::format("{} has the type {}, but must be F32, F16 or BF16", quote(tensor.name),
-                           quote(tensor.dtype)));
+  file_.reject(fmt::format("{} has the type {}, but must be F32, F16 or BF16",
+                           in_quotes(tensor.name), in_quotes(tensor.dtype)));
 }
 
 void SafetensorsFile::read(const StoredTensor& tensor, std::span<float> values) const {
   require_readable(tensor);
   if (std::ssize(values) != tensor.shape.elements()) {
-    file_.reject(fmt::format("{} is {}, so it does not hold {} values", quote(tensor.name),
+    file_.reject(fmt::format("{} is {}, so it does not hold {} values", in_quotes(tensor.name),
                              to_string(tensor.shape), values.size()));
   }
   if (tensor.dtype == "F32") {

@@ -6,9 +6,13 @@
 #include "json.hpp"
 #include "tenscope/detail/safetensors.hpp"
 #include "tenscope/detail/storage.hpp"
+#include "tenscope/detail/text.hpp"
 #include "tenscope/error.hpp"
 
-namespace tenscope::detail {
+namespace tenscope {
+
+using namespace detail;
+
 namespace {
 
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
@@ -41,10 +45,11 @@ std::string make_header(const NamedTensors& tensors) {
   std::set<std::string> taken = {json_string("__metadata__")};
   int64_t end = 0;
   for (const auto& [name, tensor] : tensors) {
-    if (!tensor.defined()) throw InvalidInput("cannot save " + quote(name) + ": it is undefined");
+    if (!tensor.defined())
+      throw InvalidInput("cannot save " + in_quotes(name) + ": it is undefined");
     const DType dtype = stored_type(tensor.dtype());
     if (!taken.insert(json_string(name)).second) {
-      throw InvalidInput("cannot save " + quote(name) + ": the name is taken");
+      throw InvalidInput("cannot save " + in_quotes(name) + ": the name is taken");
     }
     const int64_t begin = std::exchange(end, end + tensor.elements() * size_in_bytes(dtype));
     entries.push_back(fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
@@ -65,8 +70,8 @@ Tensor load_tensor(const std::filesystem::path& path, std::string_view name) {
   if (found == file.tensors().end()) {
     std::vector<std::string> names;
     for (const auto& entry : file.tensors()) names.push_back(entry.first);
-    file.file().reject(fmt::format("has no tensor named {}; it has {}", quote(name),
-                                   names.empty() ? "none at all" : quote_some(names)));
+    file.file().reject(fmt::format("has no tensor named {}; it has {}", in_quotes(name),
+                                   names.empty() ? "none at all" : some_in_quotes(names)));
   }
   for (const auto& [dtype, spelling] : kWholeTypes) {
     if (found->second.dtype == spelling)
@@ -92,4 +97,4 @@ std::string serialize_safetensors(const NamedTensors& tensors) {
   return bytes;
 }
 
-}  // namespace tenscope::detail
+}  // namespace tenscope

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
+#include <string_view>
 
 namespace tenscope {
 
@@ -28,5 +30,9 @@ class OutOfMemory : public Unavailable {
  public:
   using Unavailable::Unavailable;
 };
+
+/// A user's text for an error message: in quotes, cut to a few hundred bytes, and on one line, with
+/// control characters escaped as in C.
+std::string in_quotes(std::string_view text);
 
 }  // namespace tenscope

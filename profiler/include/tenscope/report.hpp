@@ -19,21 +19,6 @@ struct BuildInfo {
   bool optimized = true;
 };
 
-struct GpuInfo {
-  std::string name;
-  std::optional<int64_t> memory_bytes;
-  std::string compute_capability;
-  std::string driver;
-  std::optional<int> clock_mhz, memory_clock_mhz;
-};
-
-struct Machine {
-  std::string cpu;
-  int cores = 0;  ///< that affinity and the cgroup quota allow
-  std::string simd, blas, compiler;
-  std::vector<GpuInfo> gpus;
-};
-
 /// A configuration that gave no result.
 struct Failure {
   std::string model, device;
@@ -89,6 +74,9 @@ struct Report {
   static Report load(const std::filesystem::path& path);
 };
 
+/// This release, as a report names it: "0.1.0".
+std::string_view version();
+
 std::string to_json(const Report& report);
 
 /// Ignores unknown fields. Throws `InvalidInput` for other text, or a newer schema version.
@@ -121,5 +109,13 @@ std::string to_ops_csv(const Report& report);
 /// Chrome trace-event JSON, for Perfetto. Throws `InvalidInput` for a report that was read from
 /// JSON, which holds no events.
 std::string to_trace(const Report& report);
+
+/// Writes as `Report::save` does: replaces a regular file atomically, keeping its permissions, and
+/// follows symbolic links. Devices, pipes and open descriptors (/dev/stdout) are just written.
+/// Throws `InvalidInput`, naming the path.
+void write_file(const std::filesystem::path& path, std::string_view bytes);
+/// Throws if `write_file` could not write there, so that a long sweep is not run in vain. Leaves
+/// what is at the path untouched.
+void check_writable(const std::filesystem::path& path);
 
 }  // namespace tenscope

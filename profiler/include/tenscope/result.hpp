@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "tenscope/machine.hpp"
+
 namespace tenscope {
 
 namespace detail {
@@ -31,25 +33,6 @@ struct LatencyStats {
   int64_t samples = 0;
   /// A 95% confidence interval for the median, which takes six samples.
   std::optional<double> p50_low, p50_high;
-};
-
-struct CacheCeiling {
-  int level = 0;
-  int64_t size_bytes = 0;  ///< what the threads in use hold together
-  double bytes_per_second = 0;
-};
-
-struct PrecisionCeiling {
-  std::string precision;
-  double gflops = 0;
-};
-
-/// Rates measured on the result's device, with its precision and thread count.
-struct Ceilings {
-  double gflops = 0;
-  double bytes_per_second = 0;  ///< of main memory
-  std::vector<CacheCeiling> caches;
-  std::vector<PrecisionCeiling> other_precisions;
 };
 
 /// `peak` is the most bytes alive at once; the four before it are its split at that moment.
@@ -115,6 +98,12 @@ struct OpStats {
   std::optional<std::string> bound;  ///< "compute", "memory" or "overhead"
   std::optional<double> intensity;   ///< executed FLOPs per byte
   std::optional<double> roof_percent;
+  /// What the step computes in: "fp32", "tf32", "fp16", "bf16", "int8", "int32" or "int64".
+  std::optional<std::string> precision;
+  /// Whether a plan can fuse this kind of op into a product that feeds it.
+  bool fusable = false;
+  /// For a product of the `blas` kernels, the FLOPs that the `tuned` ones would execute.
+  std::optional<int64_t> tuned_flops;
 };
 
 /// The ops of a kind or under a layer. `calls` counts over all traced runs and `time_ms` is per

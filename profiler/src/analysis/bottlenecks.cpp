@@ -15,8 +15,8 @@
 namespace tenscope::detail {
 namespace {
 
-constexpr double least_percent = 10;
-constexpr size_t most_names = 10;
+constexpr double kLeastPercent = 10;
+constexpr size_t kMostNames = 10;
 
 /// The time of a run that one cause takes.
 struct Cause {
@@ -112,7 +112,7 @@ std::vector<std::string> slowest_names(const Cause& cause) {
   std::ranges::stable_sort(named, std::greater{}, [](const auto& entry) { return entry.second; });
   std::vector<std::string> names;
   for (const auto& [name, ms] : named) {
-    if (names.size() < most_names) names.push_back(name);
+    if (names.size() < kMostNames) names.push_back(name);
   }
   return names;
 }
@@ -125,10 +125,10 @@ std::string when(const std::string& kind, const Cause& cause, const Result& resu
   if (thirds[0] + thirds[1] + thirds[2] < cause.time_ms / 2 && !cause.ms_by_name.empty()) {
     return "in " + slowest_names(cause).front();
   }
-  constexpr std::array phases = {"early in a run", "midway through a run", "late in a run"};
+  constexpr std::array kPhases = {"early in a run", "midway through a run", "late in a run"};
   const auto busiest = std::ranges::max_element(thirds);
   const bool has_runs = result.traced && result.traced->runs > 0;
-  return has_runs && *busiest > 0.6 * cause.time_ms ? phases[busiest - thirds.begin()]
+  return has_runs && *busiest > 0.6 * cause.time_ms ? kPhases[busiest - thirds.begin()]
                                                     : "throughout";
 }
 
@@ -156,7 +156,7 @@ Bottleneck no_bottleneck(const Result& result) {
           .severity = "low",
           .evidence = has_work && !result.ceilings
                           ? "Without ceilings, compute and memory bandwidth were not judged."
-                          : fmt::format("No known cause takes {}% of the time.", least_percent)};
+                          : fmt::format("No known cause takes {}% of the time.", kLeastPercent)};
 }
 
 }  // namespace
@@ -197,7 +197,7 @@ std::vector<Bottleneck> find_bottlenecks(const Result& result) {
   const auto first_by_share = std::ssize(bottlenecks);
   for (const auto& [kind, cause] : causes) {
     const double percent = percent_of(cause.time_ms, whole_ms);
-    if (!(percent >= least_percent)) continue;
+    if (!(percent >= kLeastPercent)) continue;
     const char* severity = percent >= 50 ? "high" : percent >= 25 ? "medium" : "low";
     bottlenecks.push_back({kind, severity, percent, slowest_names(cause), when(kind, cause, result),
                            evidence(kind, cause, result)});

@@ -3,20 +3,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 
 #include "analysis/groups.hpp"
 #include "analysis/roofline.hpp"
 #include "analysis/settings.hpp"
-#include "saturating.hpp"
 #include "units.hpp"
 
 namespace tenscope::detail {
 namespace {
 
 // What the tuned kernels reach in ResNet and ViT layers, on a Zen 3 core.
-constexpr double tuned_share_of_ceiling = 0.85;
+constexpr double kTunedShareOfCeiling = 0.85;
 
 double between_ops_ms(const Result& result) {
   return std::max(0.0, result.traced->unattributed_ms);
@@ -54,16 +52,6 @@ double time_at(double gflops, const OpStats& op) {
   return static_cast<double>(op.executed_flops) / (gflops * 1e6);
 }
 
-/// A 3x3 convolution of stride 1, which Winograd's method shortens.
-bool suits_winograd(const OpStats& op) {
-  if (op.kind != "conv2d" || op.input_shapes.size() < 2) return false;
-  const auto& image = op.input_shapes[0];
-  const auto& filter = op.input_shapes[1];
-  return image.size() == 4 && filter.size() == 4 && op.output_shape.size() == 4 &&
-         filter[1] == image[1] && filter[2] == 3 && filter[3] == 3 &&
-         saturating_sum(op.output_shape[3], 2) >= image[3];
-}
-
 int element_bytes(std::string_view precision) {
   return precision == "fp16" || precision == "bf16" ? 2 : 4;
 }
@@ -90,15 +78,15 @@ bool waits_for_weights(const OpStats& op, const Result& result) {
 // Fixed costs, and the reading of weights, are shared by more samples. An op that they do not
 // bound takes as long for each sample as before.
 std::optional<Estimate> estimate_larger_batch(const Result& result, const Machine&) {
-  constexpr int factor = 4;
+  constexpr int kFactor = 4;
   const double ops_ms = saved_ms(result, [&](const OpStats& op) {
-    if (op.bound == "overhead") return op.time_ms.mean / factor;
+    if (op.bound == "overhead") return op.time_ms.mean / kFactor;
     if (!waits_for_weights(op, result) || !(result.ceilings->gflops > 0)) return op.time_ms.mean;
-    return std::max(op.time_ms.mean / factor,
-                    time_at(result.ceilings->gflops * tuned_share_of_ceiling, op));
+    return std::max(op.time_ms.mean / kFactor,
+                    time_at(result.ceilings->gflops * kTunedShareOfCeiling, op));
   });
-  const double saved = ops_ms + between_ops_ms(result) * (factor - 1) / factor;
-  return Estimate{fmt::format("batch {:.0f}", static_cast<double>(result.batch_size) * factor),
+  const double saved = ops_ms + between_ops_ms(result) * (kFactor - 1) / kFactor;
+  return Estimate{fmt::format("batch {:.0f}", static_cast<double>(result.batch_size) * kFactor),
                   saved,
                   {},
                   "More samples would share the cost of starting ops and of reading weights; "
@@ -107,14 +95,14 @@ std::optional<Estimate> estimate_larger_batch(const Result& result, const Machin
 
 // Amdahl's law, with the ops that arithmetic bounds as the part that scales.
 std::optional<Estimate> estimate_more_threads(const Result& result, const Machine& machine) {
-  constexpr double handover_ms = 0.005;  // to wake a pool's threads and wait for the last
+  constexpr double kHandoverMs = 0.005;  // to wake a pool's threads and wait for the last
   const int threads = machine.cores / std::max(1, result.concurrency);
   if (on_gpu(result) || threads <= result.threads) return {};
   double scaling_ms = 0;
   const double saved = saved_ms(result, [&](const OpStats& op) {
     if (op.bound ? op.bound != "compute" : op.flops == 0) return op.time_ms.mean;
     scaling_ms += ms_per_run(op, result);
-    return op.time_ms.mean * result.threads / threads + handover_ms;
+    return op.time_ms.mean * result.threads / threads + kHandoverMs;
   });
   return Estimate{counted(threads, "thread"),
                   saved,
@@ -152,12 +140,10 @@ std::optional<Estimate> estimate_lower_precision(const Result& result, const Mac
 
 std::optional<Estimate> estimate_planning(const Result& result, const Machine&) {
   if (result.mode != "eager") return {};
-  constexpr std::array<std::string_view, 4> fusable = {"batch_norm", "add", "relu", "gelu"};
   double fused_ms = 0;
   const OpStats* producer = nullptr;
   for (const OpStats& op : result.ops) {
-    if (producer != nullptr && op.output_shape == producer->output_shape &&
-        std::ranges::count(fusable, op.kind) > 0) {
+    if (producer != nullptr && op.output_shape == producer->output_shape && op.fusable) {
       fused_ms += ms_per_run(op, result);
     } else {
       producer = op.flops > 0 ? &op : nullptr;
@@ -171,13 +157,15 @@ std::optional<Estimate> estimate_planning(const Result& result, const Machine&) 
 }
 
 std::optional<Estimate> estimate_tuned_kernels(const Result& result, const Machine&) {
-  constexpr double winograd_speedup = 2;
-  if (result.kernels != "blas" || !result.ceilings || !(result.ceilings->gflops > 0)) return {};
+  if (!std::ranges::any_of(result.ops,
+                           [](const OpStats& op) { return op.tuned_flops.has_value(); }) ||
+      !result.ceilings || !(result.ceilings->gflops > 0)) {
+    return {};
+  }
   const double gflops = result.ceilings->gflops;
   const double saved = saved_ms(result, [&](const OpStats& op) {
-    if (op.flops <= 0 || op.bound != "compute") return op.time_ms.mean;
-    return time_at(gflops * tuned_share_of_ceiling * (suits_winograd(op) ? winograd_speedup : 1),
-                   op);
+    if (!op.tuned_flops || op.bound != "compute") return op.time_ms.mean;
+    return static_cast<double>(*op.tuned_flops) / (gflops * kTunedShareOfCeiling * 1e6);
   });
   return Estimate{"tuned",
                   saved,

@@ -61,9 +61,9 @@ std::string without_index(std::string_view part) {
 
 /// Each level has a copy of the path above it, so what lies very deep is left in one part.
 std::vector<std::string_view> parts_of(std::string_view layer) {
-  constexpr size_t most_levels = 32;
+  constexpr size_t kMostLevels = 32;
   std::vector<std::string_view> parts;
-  for (size_t dot = layer.find('.'); dot < layer.size() && parts.size() + 1 < most_levels;
+  for (size_t dot = layer.find('.'); dot < layer.size() && parts.size() + 1 < kMostLevels;
        dot = layer.find('.')) {
     parts.push_back(layer.substr(0, dot));
     layer.remove_prefix(dot + 1);

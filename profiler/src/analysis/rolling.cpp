@@ -13,7 +13,7 @@
 namespace tenscope {
 namespace {
 
-constexpr int64_t most_requests = 10'000'000;
+constexpr int64_t kMostRequests = 10'000'000;
 
 /// One figure of the requests that have it, oldest first.
 class Series {
@@ -110,10 +110,10 @@ struct RollingProfile::Window {
 };
 
 RollingProfile::RollingProfile(int64_t window) : window_(std::make_shared<Window>()) {
-  if (window < 1 || window > most_requests) {
+  if (window < 1 || window > kMostRequests) {
     throw InvalidInput(
         fmt::format("RollingProfile: the window is {} requests, but must be from 1 to {}", window,
-                    most_requests));
+                    kMostRequests));
   }
   window_->size = window;
 }

@@ -8,9 +8,9 @@ namespace tenscope::detail {
 namespace {
 
 // A call this short and this far below its roof is paying to be started.
-constexpr double short_cpu_call_ms = 0.002;
-constexpr double short_gpu_call_ms = 0.010;
-constexpr double far_below_roof_percent = 25;
+constexpr double kShortCpuCallMs = 0.002;
+constexpr double kShortGpuCallMs = 0.010;
+constexpr double kFarBelowRoofPercent = 25;
 
 }  // namespace
 
@@ -39,8 +39,8 @@ Placement place(const Call& call, const Result& result) {
     placement = {compute_ms >= memory_ms ? "compute" : "memory",
                  percent_of(std::max(compute_ms, memory_ms), call.time_ms)};
   }
-  const bool is_short = call.time_ms < (on_gpu(result) ? short_gpu_call_ms : short_cpu_call_ms);
-  if (is_short && placement.roof_percent.value_or(0) < far_below_roof_percent) {
+  const bool is_short = call.time_ms < (on_gpu(result) ? kShortGpuCallMs : kShortCpuCallMs);
+  if (is_short && placement.roof_percent.value_or(0) < kFarBelowRoofPercent) {
     placement.bound = "overhead";
   }
   return placement;

@@ -18,8 +18,8 @@ namespace {
 using Warning = std::optional<std::string>;
 
 /// Clock speeds wander by about this much between a probe and a run.
-constexpr double ceiling_tolerance = 1.05;
-constexpr double most_unattributed_percent = 5;
+constexpr double kCeilingTolerance = 1.05;
+constexpr double kMostUnattributedPercent = 5;
 
 /// A session's runs hold the application's own work, so only a model's must add up.
 bool is_model_run(const Result& result) {
@@ -29,7 +29,7 @@ bool is_model_run(const Result& result) {
 Warning check_op_times(const Result& result) {
   if (!is_model_run(result) || result.traced->wall_ms <= 0) return {};
   const double covered = percent_of(result.traced->ops_ms, result.traced->wall_ms);
-  if (std::abs(covered - 100) <= most_unattributed_percent) return {};
+  if (std::abs(covered - 100) <= kMostUnattributedPercent) return {};
   return fmt::format("Op times add up to {:.1f}% of the traced wall time.", covered);
 }
 
@@ -44,14 +44,14 @@ Warning check_op_flops(const Result& result) {
 Warning check_compute_ceiling(const Result& result) {
   if (!result.ceilings || result.ceilings->gflops <= 0 || !result.latency_ms) return {};
   const double rate = gflops_of(result.executed_flops, result.latency_ms->p50);
-  if (rate <= result.ceilings->gflops * ceiling_tolerance) return {};
+  if (rate <= result.ceilings->gflops * kCeilingTolerance) return {};
   return fmt::format("The run executed {} GFLOP/s, which passes the measured ceiling of {}.",
                      format_number(rate), format_number(result.ceilings->gflops));
 }
 
 Warning check_roofs(const Result& result) {
   const auto highest = std::ranges::max_element(result.ops, {}, &OpStats::roof_percent);
-  if (highest == result.ops.end() || highest->roof_percent <= 100 * ceiling_tolerance) return {};
+  if (highest == result.ops.end() || highest->roof_percent <= 100 * kCeilingTolerance) return {};
   return fmt::format("{} ran at {:.0f}% of its roof: the ceilings or its cost are wrong.",
                      highest->name, *highest->roof_percent);
 }

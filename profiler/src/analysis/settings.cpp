@@ -42,7 +42,7 @@ std::string callers_phrase(const Result& result) {
   return result.concurrency == 1 ? "" : counted(result.concurrency, "caller");
 }
 
-constexpr std::array all_settings = {
+constexpr std::array kAllSettings = {
     Setting{"model", false, text_of<&Result::model>, text_of<&Result::model>},
     Setting{"device", false, text_of<&Result::device>, text_of<&Result::device>},
     Setting{"input", false, input_size, input_size},
@@ -57,7 +57,7 @@ constexpr std::array all_settings = {
 
 }  // namespace
 
-std::span<const Setting> settings() { return all_settings; }
+std::span<const Setting> settings() { return kAllSettings; }
 
 bool varies(const Setting& setting, std::span<const Result> results) {
   return std::ranges::any_of(results, [&](const Result& result) {
@@ -67,7 +67,7 @@ bool varies(const Setting& setting, std::span<const Result> results) {
 
 std::string describe(const Result& result) {
   std::vector<std::string> phrases;
-  for (const Setting& setting : all_settings) {
+  for (const Setting& setting : kAllSettings) {
     if (setting.heading != "input") phrases.push_back(setting.phrase(result));
   }
   return join(phrases);
@@ -75,7 +75,7 @@ std::string describe(const Result& result) {
 
 std::string describe_among(const Result& result, std::span<const Result> results) {
   std::vector<std::string> phrases;
-  for (const Setting& setting : all_settings) {
+  for (const Setting& setting : kAllSettings) {
     if (setting.heading == "model" || varies(setting, results)) {
       phrases.push_back(setting.phrase(result));
     }

@@ -9,7 +9,7 @@
 namespace tenscope::detail {
 namespace {
 
-constexpr double doubt = 0.05;
+constexpr double kDoubt = 0.05;
 
 /// The largest k for which the k-th smallest of `count` samples is above the quantile `q` with a
 /// chance of at most `risk`; 0 if there is none. The number of samples below q is binomial.
@@ -54,7 +54,7 @@ LatencyStats latency_stats(std::span<const double> samples) {
   const Statistics basic = moments.statistics();
   std::vector<double> sorted(samples.begin(), samples.end());
   std::ranges::sort(sorted);
-  const auto [low, high] = bounds(sorted, 0.5, doubt / 2);
+  const auto [low, high] = bounds(sorted, 0.5, kDoubt / 2);
   return {.mean = basic.mean,
           .std = basic.std,
           .min = basic.min,
@@ -69,11 +69,11 @@ LatencyStats latency_stats(std::span<const double> samples) {
 }
 
 PercentileBounds percentile_bounds(std::span<const double> sorted, double percentile) {
-  return bounds(sorted, percentile / 100, doubt);
+  return bounds(sorted, percentile / 100, kDoubt);
 }
 
 int64_t samples_to_bound(double percentile) {
-  return static_cast<int64_t>(std::ceil(std::log(doubt) / std::log(percentile / 100)));
+  return static_cast<int64_t>(std::ceil(std::log(kDoubt) / std::log(percentile / 100)));
 }
 
 }  // namespace tenscope::detail

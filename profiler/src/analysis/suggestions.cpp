@@ -13,7 +13,7 @@ namespace tenscope::detail {
 namespace {
 
 /// Smaller gains are within the noise of most machines.
-constexpr double least_gain_percent = 5;
+constexpr double kLeastGainPercent = 5;
 
 struct Lever {
   const char* category;
@@ -23,7 +23,7 @@ struct Lever {
   std::optional<Estimate> (*estimate)(const Result&, const Machine&);
 };
 
-constexpr std::array levers = {
+constexpr std::array kLevers = {
     Lever{"batch_size", "batch", "medium", "Use {}", estimate_larger_batch},
     Lever{"threads", "threads", "low", "Use {}", estimate_more_threads},
     Lever{"concurrency", "callers", "medium", "Use {}", nullptr},
@@ -124,13 +124,13 @@ std::optional<Suggestion> free_the_leak(const Result& result) {
 
 std::vector<Suggestion> suggest(const Result& result, const Report& report) {
   std::vector<Suggestion> suggestions;
-  for (const Lever& lever : levers) {
+  for (const Lever& lever : kLevers) {
     if (result.samples_per_second <= 0 || !result.latency_ms || is_session(result)) break;
     const Result* peer = fastest_peer(lever, result, report);
     if (peer != nullptr && !is_clearly_faster(*peer, result)) continue;
     auto suggestion =
         peer != nullptr ? measured(lever, result, *peer) : estimated(lever, result, report.machine);
-    if (suggestion && suggestion->gain_percent >= least_gain_percent) {
+    if (suggestion && suggestion->gain_percent >= kLeastGainPercent) {
       suggestions.push_back(std::move(*suggestion));
     }
   }

@@ -8,12 +8,12 @@ namespace tenscope::detail {
 namespace {
 
 /// Enough for a chart. The trace keeps the finer series.
-constexpr size_t most_points = 400;
+constexpr size_t kMostPoints = 400;
 
 /// A point for each `value_at(i)` that has a value. Where points merge, the largest stands.
 template <class Point, class ValueAt>
 std::optional<Timeline> timeline_of(const std::vector<Point>& points, ValueAt value_at) {
-  const size_t stride = (points.size() + most_points - 1) / most_points;
+  const size_t stride = (points.size() + kMostPoints - 1) / kMostPoints;
   Timeline timeline;
   size_t seen = 0;
   for (size_t i = 0; i < points.size(); ++i) {
@@ -47,7 +47,7 @@ std::optional<Timeline> rate_timeline(const Trace& trace, int64_t TraceEvent::*w
     end = std::max(end, event.end_ns);
   }
   if (begin > end) return {};
-  const int64_t width = (end - begin - 1) / int64_t{most_points} + 1;
+  const int64_t width = (end - begin - 1) / int64_t{kMostPoints} + 1;
   Timeline timeline;
   for (int64_t time = begin; time < end; time += width) timeline.time_ms.push_back(to_ms(time));
   timeline.values.resize(timeline.time_ms.size());

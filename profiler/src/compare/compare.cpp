@@ -23,9 +23,9 @@ using Verdict = Change::Verdict;
 using Gate = Comparison::Gate;
 
 /// An interval within this is "unchanged", where no threshold is given.
-constexpr double usual_threshold_percent = 5;
+constexpr double kUsualThresholdPercent = 5;
 /// A smaller change is not called slower or faster, however sure it is.
-constexpr double least_change_percent = 1;
+constexpr double kLeastChangePercent = 1;
 
 bool is_time(double ms) { return std::isfinite(ms) && ms > 0; }
 
@@ -57,7 +57,7 @@ std::optional<int64_t> peak_of(Runs runs) {
 
 Verdict verdict_of(const Change& change, double threshold) {
   if (!change.low_percent) return Verdict::inconclusive;
-  const double least = std::min(least_change_percent, threshold);
+  const double least = std::min(kLeastChangePercent, threshold);
   if (change.low_percent > 0 && change.percent > least) return Verdict::slower;
   if (change.high_percent < 0 && change.percent < -least) return Verdict::faster;
   const bool within = change.low_percent >= -threshold && change.high_percent <= threshold;
@@ -203,7 +203,7 @@ Comparison compare(std::span<const Report> old_runs, std::span<const Report> new
   const Side before(old_runs);
   const Side after(new_runs);
   const auto names = names_of(before, after);
-  const double threshold = options.fail_above_percent.value_or(usual_threshold_percent);
+  const double threshold = options.fail_above_percent.value_or(kUsualThresholdPercent);
 
   Comparison comparison;
   for (const Key& key : before.order) {

@@ -11,7 +11,7 @@ namespace tenscope::detail {
 namespace {
 
 /// The squared standard error of an estimate.
-struct Doubt {
+struct Variance {
   double variance = 0;
   double degrees_of_freedom = 0;
 };
@@ -28,7 +28,7 @@ std::vector<double> logarithms(std::vector<double> values) {
 
 /// Of the trimmed mean, by Yuen's method: the values that are trimmed count as the nearest that
 /// are kept. Under five values, nothing is trimmed and this is Welch's.
-std::optional<Doubt> doubt_of(std::vector<double> values) {
+std::optional<Variance> variance_of(std::vector<double> values) {
   if (values.size() < 2) return {};
   std::ranges::sort(values);
   const size_t cut = values.size() / 5;
@@ -39,7 +39,7 @@ std::optional<Doubt> doubt_of(std::vector<double> values) {
   double squares = 0;
   for (const double value : values) squares += (value - mean) * (value - mean);
   const auto kept = static_cast<double>(values.size() - 2 * cut);
-  return Doubt{squares / (kept * (kept - 1)), kept - 1};
+  return Variance{squares / (kept * (kept - 1)), kept - 1};
 }
 
 /// Neighbouring samples are alike, so their own spread would promise too much.
@@ -55,10 +55,11 @@ std::vector<double> medians_of_fifths(std::span<const double> samples) {
 }
 
 /// A side's only run is taken to vary at least as one of the other side's runs does.
-std::optional<Doubt> doubt_of(const Timings& side, const Timings& other) {
-  if (side.medians_ms.size() > 1) return doubt_of(logarithms(side.medians_ms));
-  const std::optional<Doubt> within = doubt_of(logarithms(medians_of_fifths(side.samples_ms)));
-  std::optional<Doubt> between = doubt_of(logarithms(other.medians_ms));
+std::optional<Variance> variance_of(const Timings& side, const Timings& other) {
+  if (side.medians_ms.size() > 1) return variance_of(logarithms(side.medians_ms));
+  const std::optional<Variance> within =
+      variance_of(logarithms(medians_of_fifths(side.samples_ms)));
+  std::optional<Variance> between = variance_of(logarithms(other.medians_ms));
   if (!between) return within;
   between->variance *= static_cast<double>(other.medians_ms.size());
   return within && within->variance > between->variance ? within : between;
@@ -76,19 +77,19 @@ double t_quantile(double degrees_of_freedom) {
   struct Point {
     double degrees, t;
   };
-  constexpr std::array<Point, 10> table = {{{1, 12.7062},
-                                            {1.25, 8.02795},
-                                            {1.5, 6.01666},
-                                            {2, 4.30265},
-                                            {3, 3.18245},
-                                            {4, 2.77645},
-                                            {6, 2.44691},
-                                            {10, 2.22814},
-                                            {30, 2.04227},
-                                            {HUGE_VAL, 1.95996}}};
+  constexpr std::array<Point, 10> kTable = {{{1, 12.7062},
+                                             {1.25, 8.02795},
+                                             {1.5, 6.01666},
+                                             {2, 4.30265},
+                                             {3, 3.18245},
+                                             {4, 2.77645},
+                                             {6, 2.44691},
+                                             {10, 2.22814},
+                                             {30, 2.04227},
+                                             {HUGE_VAL, 1.95996}}};
   const double degrees = std::max(degrees_of_freedom, 1.0);
   const auto above =
-      std::ranges::lower_bound(table.begin() + 1, table.end(), degrees, {}, &Point::degrees);
+      std::ranges::lower_bound(kTable.begin() + 1, kTable.end(), degrees, {}, &Point::degrees);
   const Point& below = *(above - 1);
   // The logarithm of t is nearly straight against one over the degrees.
   const double part = (1 / below.degrees - 1 / degrees) / (1 / below.degrees - 1 / above->degrees);
@@ -100,8 +101,8 @@ double typical_ms(const Timings& timings) {
 }
 
 std::optional<double> log_margin(const Timings& before, const Timings& after) {
-  const std::optional<Doubt> a = doubt_of(before, after);
-  const std::optional<Doubt> b = doubt_of(after, before);
+  const std::optional<Variance> a = variance_of(before, after);
+  const std::optional<Variance> b = variance_of(after, before);
   if (!a || !b) return {};
   const double variance = a->variance + b->variance;
   if (variance == 0) return 0;

@@ -13,9 +13,9 @@
 namespace tenscope::detail {
 namespace {
 
-constexpr size_t most_named = 5;
+constexpr size_t kMostNamed = 5;
 /// Of the whole change: what is smaller explains nothing.
-constexpr double least_part = 0.05;
+constexpr double kLeastPart = 0.05;
 
 /// A step of one run of one side.
 struct Step {
@@ -101,9 +101,9 @@ struct Sum {
 
 void keep_largest(std::vector<OpChange>& changes, double whole_ms) {
   const auto part = [&](const OpChange& op) { return (op.new_ms - op.old_ms) / whole_ms; };
-  std::erase_if(changes, [&](const OpChange& op) { return !(part(op) >= least_part); });
+  std::erase_if(changes, [&](const OpChange& op) { return !(part(op) >= kLeastPart); });
   std::ranges::stable_sort(changes, std::greater{}, part);
-  changes.resize(std::min(changes.size(), most_named));
+  changes.resize(std::min(changes.size(), kMostNamed));
 }
 
 }  // namespace

@@ -29,7 +29,7 @@ struct Trait {
   std::string (*of)(const Source&);
 };
 
-constexpr std::array traits = {
+constexpr std::array kTraits = {
     Trait{"machines", [](const Source& source) { return machine_text(source.machine); }},
     Trait{"builds",
           [](const Source& source) {
@@ -87,7 +87,7 @@ std::string Side::origin() const {
 
 std::vector<std::string> differences(const Side& before, const Side& after) {
   std::vector<std::string> warnings;
-  for (const Trait& trait : traits) {
+  for (const Trait& trait : kTraits) {
     const auto old_values = values_of(trait, before);
     const auto new_values = values_of(trait, after);
     if (old_values == new_values && old_values.size() == 1) continue;
@@ -112,9 +112,11 @@ std::vector<std::filesystem::path> report_files(const std::filesystem::path& pat
     if (ending == ".json" || ending == ".JSON") files.insert(entry->path());
   }
   if (error) {
-    throw InvalidInput(fmt::format("cannot read \"{}\": {}", path.string(), error.message()));
+    throw InvalidInput(
+        fmt::format("cannot read {}: {}", in_quotes(path.string()), error.message()));
   }
-  if (files.empty()) throw InvalidInput(fmt::format("\"{}\" holds no .json report", path.string()));
+  if (files.empty())
+    throw InvalidInput(fmt::format("{} holds no .json report", in_quotes(path.string())));
   return {files.begin(), files.end()};
 }
 

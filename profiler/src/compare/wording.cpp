@@ -21,16 +21,16 @@ struct Word {
 };
 
 /// In the order of `Change::Verdict` and of `Comparison::Gate`.
-constexpr std::array<Word, 4> verdicts = {{{"slower", Tone::bad},
-                                           {"faster", Tone::good},
-                                           {"unchanged", Tone::plain},
-                                           {"inconclusive", Tone::doubtful}}};
-constexpr std::array<Word, 4> gates = {{{"", Tone::plain},
-                                        {"Passed", Tone::good},
-                                        {"Failed", Tone::bad},
-                                        {"Too noisy to tell", Tone::doubtful}}};
+constexpr std::array<Word, 4> kVerdicts = {{{"slower", Tone::bad},
+                                            {"faster", Tone::good},
+                                            {"unchanged", Tone::plain},
+                                            {"inconclusive", Tone::doubtful}}};
+constexpr std::array<Word, 4> kGates = {{{"", Tone::plain},
+                                         {"Passed", Tone::good},
+                                         {"Failed", Tone::bad},
+                                         {"Too noisy to tell", Tone::doubtful}}};
 
-const Word& word_of(const Change& change) { return verdicts[static_cast<size_t>(change.verdict)]; }
+const Word& word_of(const Change& change) { return kVerdicts[static_cast<size_t>(change.verdict)]; }
 
 std::string signed_percent(std::optional<double> percent) {
   return percent ? fmt::format("{:+.1f}%", *percent) : "";
@@ -117,12 +117,12 @@ void print_list(Page& page, Word heading, const std::vector<std::string>& items)
 
 void print_outcome(Page& page, const Comparison& comparison) {
   std::vector<std::string> counts;
-  for (const Word& verdict : verdicts) {
+  for (const Word& verdict : kVerdicts) {
     const auto count = std::ranges::count_if(
         comparison.changes, [&](const Change& change) { return &word_of(change) == &verdict; });
     if (count > 0) counts.push_back(fmt::format("{} {}", count, verdict.text));
   }
-  const Word& gate = gates[static_cast<size_t>(comparison.gate)];
+  const Word& gate = kGates[static_cast<size_t>(comparison.gate)];
   page.heading(join({gate.text, counts.empty() ? "nothing compared" : join(counts)}, ": "),
                gate.tone);
   for (const std::string& reason : comparison.reasons) page.item(reason);

@@ -1,4 +1,4 @@
-#include "tenscope/detail/output_file.hpp"
+#include "tenscope/report.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -16,9 +16,10 @@
 #include "host/text_files.hpp"
 #include "tenscope/error.hpp"
 
-namespace tenscope::detail {
+namespace tenscope {
 namespace {
 
+using namespace detail;
 namespace fs = std::filesystem;
 
 [[noreturn]] void fail(int error = errno) {
@@ -178,7 +179,7 @@ void with_target(const fs::path& path, Action action) {
   } catch (const std::system_error& error) {
     const bool no_folder = error.code().value() == ENOENT && !path.empty();
     throw InvalidInput(
-        fmt::format("cannot write \"{}\": {}", path.string(),
+        fmt::format("cannot write {}: {}", in_quotes(path.string()),
                     no_folder ? "its folder does not exist" : error.code().message()));
   }
 }
@@ -198,4 +199,4 @@ void write_file(const fs::path& path, std::string_view bytes) {
   });
 }
 
-}  // namespace tenscope::detail
+}  // namespace tenscope

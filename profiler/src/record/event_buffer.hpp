@@ -34,29 +34,29 @@ class EventBuffer {
   explicit EventBuffer(int64_t capacity)
       : capacity_(static_cast<size_t>(capacity)),
         events_(new Event[capacity_]),
-        chunks_((capacity_ + chunk_events - 1) / chunk_events) {}
+        chunks_((capacity_ + kChunkEvents - 1) / kChunkEvents) {}
 
   /// An empty cursor once the buffer is full.
   Cursor claim() {
     if (claimed_.load(std::memory_order_relaxed) >= chunks_.size()) return {};
     const size_t chunk = claimed_.fetch_add(1, std::memory_order_relaxed);
     if (chunk >= chunks_.size()) return {};
-    const size_t end = std::min(capacity_, (chunk + 1) * chunk_events);
-    return {events_.get() + chunk * chunk_events, events_.get() + end, &chunks_[chunk].written_end};
+    const size_t end = std::min(capacity_, (chunk + 1) * kChunkEvents);
+    return {events_.get() + chunk * kChunkEvents, events_.get() + end, &chunks_[chunk].written_end};
   }
 
   template <class Visitor>
   void for_each(Visitor visit) const {
     const size_t claimed = std::min(claimed_.load(std::memory_order_relaxed), chunks_.size());
     for (size_t chunk = 0; chunk < claimed; ++chunk) {
-      const Event* begin = events_.get() + chunk * chunk_events;
+      const Event* begin = events_.get() + chunk * kChunkEvents;
       const Event* end = chunks_[chunk].written_end.get();
       if (end != nullptr) std::for_each(begin, end, std::ref(visit));
     }
   }
 
  private:
-  static constexpr size_t chunk_events = 1024;
+  static constexpr size_t kChunkEvents = 1024;
 
   /// A cache line each, since different threads write neighbouring chunks.
   struct alignas(64) Chunk {

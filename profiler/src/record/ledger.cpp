@@ -17,8 +17,8 @@ class BlockGrouper {
   void add(const LiveBlock& block) {
     const Site unknown{.name = block.use == MemoryUse::weights ? "(weights)" : "(outside any op)"};
     const Site& site = block.origin != nullptr ? *block.origin : unknown;
-    constexpr std::array uses = {"weights", "activations", "scratch", "application"};
-    BlockGroup fresh{site.name, uses[index_of(block.use)], site.file, site.line};
+    constexpr std::array kUses = {"weights", "activations", "scratch", "application"};
+    BlockGroup fresh{site.name, kUses[index_of(block.use)], site.file, site.line};
     if (block.use == MemoryUse::activations) fresh.shape = site.output_shape;
     // Each thread has its own site for a place in the code, so sites are compared by content.
     Key key{fresh.origin, fresh.use, fresh.file, fresh.line, fresh.shape};

@@ -47,7 +47,9 @@ bool matches(const OpSite& site, const OpDescription& op) {
          site.line == static_cast<int>(op.where.line()) &&
          (site.file_address == op.where.file_name() || site.file == op.where.file_name()) &&
          same_text(site.kind, op.kind) && same_text(site.layer, op.layer) &&
-         same_text(site.kernel, op.kernel) && same_shape(site.output_shape, op.output_shape) &&
+         same_text(site.kernel, op.kernel) && same_text(site.precision, op.precision) &&
+         site.fusable == op.fusable && site.tuned_flops == op.tuned_flops &&
+         same_shape(site.output_shape, op.output_shape) &&
          std::ranges::equal(site.input_shapes, op.input_shapes, same_shape) &&
          same_absorbed(site, op.absorbed);
 }
@@ -74,6 +76,9 @@ OpSite site_for(const OpDescription& op, uint64_t hash) {
   site.executed_flops = op.executed_flops;
   site.bytes = op.bytes;
   site.step = op.step;
+  site.precision = op.precision;
+  site.fusable = op.fusable;
+  site.tuned_flops = op.tuned_flops;
   return site;
 }
 

@@ -68,7 +68,8 @@ ThreadLog& Recorder::attach() {
   const uint64_t epoch = epoch_.load(std::memory_order_relaxed);
   if (log.owner_serial != thread_state.serial) {
     if (log.epoch == epoch && !log.started.empty()) {
-      count_misuse(fmt::format("A thread ended without stop_scope(\"{}\").", log.started[0].name));
+      count_misuse(
+          fmt::format("A thread ended without stop_scope({}).", in_quotes(log.started[0].name)));
     }
     log.hand_over(thread_state.serial);
   }
@@ -137,10 +138,10 @@ void Recorder::report_misuse(std::string_view message) noexcept {
 }
 
 void Recorder::count_misuse(std::string_view message) {
-  constexpr size_t most_misuses = 32;
+  constexpr size_t kMostMisuses = 32;
   auto& misuses = totals_.misuses;
   auto known = std::ranges::find(misuses, message, &Misuse::message);
-  if (known == misuses.end() && misuses.size() >= most_misuses) {
+  if (known == misuses.end() && misuses.size() >= kMostMisuses) {
     message = "The profiler was misused in further ways.";
     known = std::ranges::find(misuses, message, &Misuse::message);
   }
@@ -180,8 +181,8 @@ SessionReading Recorder::read() const {
   }
   if (overflowed) {
     reading.warnings.push_back(fmt::format("A thread used over {} names; the rest count as \"{}\".",
-                                           format_count(ThreadLog::most_names),
-                                           ThreadLog::overflow_name));
+                                           format_count(ThreadLog::kMostNames),
+                                           ThreadLog::kOverflowName));
   }
   return reading;
 }
@@ -198,7 +199,7 @@ Timing Recorder::timing(std::string_view name) const {
       total_ns += reading.total_ns;
     }
   });
-  return {calls.count, to_ms(total_ns), calls.mean() / ns_per_ms};
+  return {calls.count, to_ms(total_ns), calls.mean() / kNsPerMs};
 }
 
 }  // namespace tenscope::detail

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <system_error>
 
+#include <fmt/core.h>
+
 #include "record/recorder.hpp"
 #include "tenscope/detail/system.hpp"
 #include "tenscope/error.hpp"
@@ -68,7 +70,7 @@ void Sampler::sample() {
     if (!present) return {};
     auto value = source();
     present = value.has_value();
-    if (!present) warnings_.push_back(std::string(what) + " cannot be read, and is not sampled.");
+    if (!present) warnings_.push_back(fmt::format("{} cannot be read, and is not sampled.", what));
     return value;
   };
   Sample sample{.time_ns = recorder_.now_ns()};

@@ -11,6 +11,7 @@
 #include "host/cgroup.hpp"
 #include "record/bounded_series.hpp"
 #include "tenscope/detail/gpu_sampler.hpp"
+#include "tenscope/detail/recording.hpp"
 #include "tenscope/detail/trace.hpp"
 
 namespace tenscope::detail {

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "record/recorder.hpp"
+#include "tenscope/error.hpp"
 
 namespace tenscope {
 namespace detail {
@@ -55,7 +56,7 @@ void record_point(SiteType type, std::string_view name, double value, std::sourc
   if (recorder == nullptr) return;
   if (!std::isfinite(value)) {
     recorder->report_misuse(
-        fmt::format("record_event(\"{}\") was given a value that is not finite.", name));
+        fmt::format("record_event({}) was given a value that is not finite.", in_quotes(name)));
     return;
   }
   ThreadLog& log = recorder->log();
@@ -70,15 +71,16 @@ void record_application_block(Recorder& recorder, const void* address, int64_t b
   if (!recorder.enabled() || !recorder.config().track_memory || address == nullptr) return;
   if (name.empty()) name = "record_alloc";
   if (bytes < 0) {
-    recorder.report_misuse(fmt::format("record_alloc of \"{}\" was given a negative size.", name));
+    recorder.report_misuse(
+        fmt::format("record_alloc of {} was given a negative size.", in_quotes(name)));
     return;
   }
   ThreadLog& log = recorder.log();
   Node& origin = log.named_node({SiteType::allocation, Tag::none, name, where}, nullptr);
   const int64_t now = recorder.now_ns();
   if (recorder.memory().remove(address, -1, true, now)) {
-    recorder.report_misuse(
-        fmt::format("record_alloc of \"{}\" was given an address that was still alive.", name));
+    recorder.report_misuse(fmt::format(
+        "record_alloc of {} was given an address that was still alive.", in_quotes(name)));
   }
   recorder.memory().add({address, bytes, MemoryUse::application}, origin.site, now);
   (log.current_scope != nullptr ? *log.current_scope : origin).allocated_bytes.add(bytes);
@@ -111,13 +113,13 @@ void close_scope(const Frame& frame) noexcept {
 }  // namespace detail
 
 void start_scope(std::string_view name, const ScopeOptions& options, std::source_location where) {
-  constexpr size_t most_started = 1024;
+  constexpr size_t kMostStarted = 1024;
   detail::Recorder* recorder = detail::active_recorder();
   if (recorder == nullptr || !recorder->config().track_layers) return;
   auto& started = recorder->log().started;
-  if (started.size() >= most_started) {
+  if (started.size() >= kMostStarted) {
     recorder->report_misuse(
-        fmt::format("start_scope(\"{}\") found {} scopes not stopped.", name, most_started));
+        fmt::format("start_scope({}) found {} scopes not stopped.", in_quotes(name), kMostStarted));
     return;
   }
   auto& scope = started.emplace_back(detail::ThreadLog::StartedScope{
@@ -143,7 +145,8 @@ void stop_scope(std::string_view name) {
     detail::close_scope(scope->frame);
     started.erase(std::next(scope).base());
   } else if (enabled && recorder.config().track_layers) {
-    recorder.report_misuse(fmt::format("stop_scope(\"{}\") had no start on its thread.", name));
+    recorder.report_misuse(
+        fmt::format("stop_scope({}) had no start on its thread.", in_quotes(name)));
   }
 }
 

@@ -39,25 +39,28 @@ OpStats op_stats(const NodeReading& op, double all_ops_ns) {
           .file = site.file,
           .line = site.line,
           .calls = op.moments.count,
-          .time_ms = op.moments.statistics(ns_per_ms),
+          .time_ms = op.moments.statistics(kNsPerMs),
           .percent = percent_of(op.moments.sum, all_ops_ns),
           .flops = site.flops,
           .executed_flops = site.executed_flops,
           .bytes = site.bytes,
           .allocated_bytes = op.allocated_bytes / op.moments.count,
-          .live_bytes = op.live_bytes > 0 ? std::optional(op.live_bytes) : std::nullopt};
+          .live_bytes = op.live_bytes > 0 ? std::optional(op.live_bytes) : std::nullopt,
+          .precision = site.precision.empty() ? std::nullopt : std::optional(site.precision),
+          .fusable = site.fusable,
+          .tuned_flops = site.tuned_flops};
 }
 
 ScopeStats scope_stats(const NodeReading& scope, int depth, double wall_ms) {
-  constexpr std::array tags = {"", "io", "network", "transfer", "synchronization"};
+  constexpr std::array kTags = {"", "io", "network", "transfer", "synchronization"};
   const Site& site = *scope.node->site;
   return {.name = site.name,
           .depth = depth,
-          .tag = tags.at(static_cast<size_t>(site.tag)),
+          .tag = kTags.at(static_cast<size_t>(site.tag)),
           .file = site.file,
           .line = site.line,
           .calls = scope.moments.count,
-          .time_ms = scope.moments.statistics(ns_per_ms),
+          .time_ms = scope.moments.statistics(kNsPerMs),
           .total_ms = to_ms(scope.total_ns),
           .self_ms = to_ms(scope.self_ns),
           .percent = percent_of(to_ms(scope.total_ns), wall_ms),
@@ -145,7 +148,7 @@ std::vector<LineStats> line_table(std::span<const NodeReading> nodes) {
     LineStats& line = by_place[{site.file, site.line}];
     if (line.line == 0) line = {.file = site.file, .line = site.line, .function = site.function};
     const double time_ms =
-        site.type == SiteType::op ? reading.moments.sum / ns_per_ms : to_ms(reading.self_ns);
+        site.type == SiteType::op ? reading.moments.sum / kNsPerMs : to_ms(reading.self_ns);
     line.hits += hits;
     line.total_ms += time_ms;
     line.allocated_bytes += reading.allocated_bytes;

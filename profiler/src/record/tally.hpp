@@ -54,11 +54,11 @@ class Tally {
   /// Tries again while the writer is inside `add`. If that lasts, because the writer lost its core
   /// there, the sums may hold one value more than the count.
   Moments read() const {
-    constexpr int most_tries = 1000;
+    constexpr int kMostTries = 1000;
     for (int tries = 1;; ++tries) {
       Moments moments{finished_.get(), number(sum_), squares_.get(), number(min_), number(max_)};
       const double first = number(first_);
-      if (begun_.get() != moments.count && tries < most_tries) continue;
+      if (begun_.get() != moments.count && tries < kMostTries) continue;
       if (moments.count == 0) return {};
       const double offset = moments.mean() - first;
       moments.squared_deviations = std::max(

@@ -55,13 +55,13 @@ Node& ThreadLog::find_named_node(NamedPlace place, Node* parent) {
 }
 
 Node& ThreadLog::add_named_node(const NamedPlace& place, Node* parent, uint64_t hash) {
-  const bool is_overflow = place.name == overflow_name && parent == nullptr;
-  if (names_ >= most_names && !is_overflow) {
+  const bool is_overflow = place.name == kOverflowName && parent == nullptr;
+  if (names_ >= kMostNames && !is_overflow) {
     if (!overflowed_) {
       const std::lock_guard lock(session_mutex_);
       overflowed_ = true;
     }
-    return named_node({.type = place.type, .name = overflow_name}, nullptr);
+    return named_node({.type = place.type, .name = kOverflowName}, nullptr);
   }
   // A recursive call goes to the node that is already open, which keeps the tree finite.
   Node* node = parent;

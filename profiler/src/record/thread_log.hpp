@@ -51,8 +51,8 @@ struct NamedPlace {
 class ThreadLog {
  public:
   /// Names made up at run time would otherwise take memory without end.
-  static constexpr size_t most_names = 16384;
-  static constexpr std::string_view overflow_name = "(other names)";
+  static constexpr size_t kMostNames = 16384;
+  static constexpr std::string_view kOverflowName = "(other names)";
 
   struct StartedScope {
     std::string name;

@@ -149,6 +149,7 @@ Row op_row(Row row, const Result& result, const OpStats& op) {
   row.add("roof_percent", op.roof_percent);
   row.add("file", op.file);
   row.add("line", op.line);
+  row.add("op_precision", op.precision);
   return row;
 }
 

@@ -44,7 +44,8 @@ TENSCOPE_FIELDS(MemoryProfile, current_bytes, mean_run_peak_bytes, average_bytes
 TENSCOPE_FIELDS(Traced, runs, wall_ms, ops_ms, unattributed_ms, overhead_percent, dropped_events)
 TENSCOPE_FIELDS(OpStats, name, kind, layer, kernel, absorbed, absorbed_layers, input_shapes,
                 output_shape, file, line, calls, time_ms, percent, flops, executed_flops, bytes,
-                allocated_bytes, live_bytes, bound, intensity, roof_percent)
+                allocated_bytes, live_bytes, bound, intensity, roof_percent, precision, fusable,
+                tuned_flops)
 TENSCOPE_FIELDS(GroupStats, name, depth, calls, time_ms, total_ms, self_ms, percent, flops,
                 executed_flops, bytes, allocated_bytes)
 TENSCOPE_FIELDS(ScopeStats, name, depth, tag, file, line, calls, time_ms, total_ms, self_ms,

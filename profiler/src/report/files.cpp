@@ -8,7 +8,6 @@
 
 #include "host/text_files.hpp"
 #include "report/load_limits.hpp"
-#include "tenscope/detail/output_file.hpp"
 #include "tenscope/error.hpp"
 #include "tenscope/report.hpp"
 
@@ -21,7 +20,7 @@ struct Format {
 };
 
 /// The first ending that fits is taken.
-constexpr std::array formats = {
+constexpr std::array kFormats = {
     Format{".trace.json", to_trace},
     Format{".json", to_json},
     Format{".html", to_html},
@@ -37,12 +36,12 @@ void Report::save(const std::filesystem::path& path) const {
   std::string name = "." + path.filename().string();  // so that "trace.json" is a trace
   for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
   std::string endings;
-  for (const Format& format : formats) {
-    if (name.ends_with(format.ending)) return detail::write_file(path, format.render(*this));
+  for (const Format& format : kFormats) {
+    if (name.ends_with(format.ending)) return write_file(path, format.render(*this));
     endings += fmt::format("{}{}", endings.empty() ? "" : ", ", format.ending);
   }
-  throw InvalidInput(
-      fmt::format("cannot save \"{}\": the name must end in one of {}", path.string(), endings));
+  throw InvalidInput(fmt::format("cannot save {}: the name must end in one of {}",
+                                 in_quotes(path.string()), endings));
 }
 
 Report Report::load(const std::filesystem::path& path) {
@@ -50,7 +49,7 @@ Report Report::load(const std::filesystem::path& path) {
   const auto text = detail::read_text(path, most_bytes);
   if (!text) {
     const std::string reason = std::generic_category().message(errno);
-    throw InvalidInput(fmt::format("cannot read \"{}\": {}", path.string(), reason));
+    throw InvalidInput(fmt::format("cannot read {}: {}", in_quotes(path.string()), reason));
   }
   try {
     if (text->size() >= most_bytes) {

@@ -54,13 +54,13 @@ void append_in_script(std::string& html, std::string_view json) {
 }  // namespace detail
 
 std::string to_html(const Report& report) {
-  constexpr std::string_view slot = "{{data}}";
-  const size_t at = detail::html_page.find(slot);
+  constexpr std::string_view kSlot = "{{data}}";
+  const size_t at = detail::html_page.find(kSlot);
   std::string html(detail::html_page.substr(0, at));
   detail::append_in_script(html,
                            fmt::format(R"({{"words":{},"report":{}}})", detail::words_json(report),
                                        detail::compact_json(report)));
-  return html.append(detail::html_page.substr(at + slot.size()));
+  return html.append(detail::html_page.substr(at + kSlot.size()));
 }
 
 }  // namespace tenscope

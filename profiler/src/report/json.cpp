@@ -11,6 +11,7 @@
 #include "report/load_limits.hpp"
 #include "report/unicode.hpp"
 #include "tenscope/detail/json_limits.hpp"
+#include "tenscope/detail/text.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope {
@@ -24,7 +25,7 @@ template <class... Arguments, template <class...> class Template>
 constexpr bool is_a<Template<Arguments...>, Template> = true;
 
 template <class T>
-constexpr bool is_saved = !is_a<std::remove_cvref_t<T>, std::shared_ptr>;
+constexpr bool kIsSaved = !is_a<std::remove_cvref_t<T>, std::shared_ptr>;
 
 // Out of line, so that the library's code is compiled once and not for every field.
 [[gnu::noinline]] Json& add_member(Json& object, std::string_view name) {
@@ -45,7 +46,7 @@ template <class T>
     json = value;
   } else {
     detail::for_each_field(value, [&](std::string_view name, const auto& member) {
-      if constexpr (is_saved<decltype(member)>) write(member, add_member(json, name));
+      if constexpr (kIsSaved<decltype(member)>) write(member, add_member(json, name));
     });
   }
 }
@@ -73,13 +74,14 @@ struct Place {
   [[gnu::noinline]] void expect(bool holds, std::string_view wanted) const {
     if (holds) return;
     const std::string found = json.is_number() ? json.dump() : json.type_name();
-    throw InvalidInput(fmt::format("\"{}\" should be {}, but is {}", path(), wanted, found));
+    throw InvalidInput(fmt::format("{} should be {}, but is {}", in_quotes(path()), wanted, found));
   }
 
   [[gnu::noinline]] void take_room(size_t bytes) const {
     if (bytes > room_bytes) {
-      throw InvalidInput(fmt::format("the report's lists take over {} MiB, with \"{}\"",
-                                     detail::LoadLimits::now().list_bytes >> 20, path()));
+      throw InvalidInput(fmt::format("the report's lists take over {} MiB, with {}",
+                                     detail::LoadLimits::now().list_bytes >> 20,
+                                     in_quotes(path())));
     }
     room_bytes -= bytes;
   }
@@ -136,7 +138,7 @@ template <class T>
   } else {
     place.expect(json.is_object(), "an object");
     detail::for_each_field(value, [&](std::string_view name, auto& member) {
-      if constexpr (is_saved<decltype(member)>) {
+      if constexpr (kIsSaved<decltype(member)>) {
         if (const Json* found = find_member(json, name)) read(place.below(*found, name), member);
       }
     });
@@ -178,7 +180,7 @@ std::string detail::compact_json(const std::vector<std::string>& texts) { return
 
 Report report_from_json(std::string_view text) {
   const auto limits = detail::LoadLimits::now();
-  const Json json = parse(detail::to_utf8(text), limits.items);
+  const Json json = parse(detail::json_as_utf8(text), limits.items);
   const Json* version = find_member(json, "schema_version");
   if (version == nullptr) throw InvalidInput("not a tenscope report: it has no \"schema_version\"");
   size_t room_bytes = limits.list_bytes;

@@ -10,10 +10,10 @@ namespace tenscope::detail {
 namespace {
 
 /// GitHub takes 65,536 characters in a comment. This leaves room for words of the user's own.
-constexpr size_t most_bytes = 60'000;
-constexpr std::string_view fold_end = "</details>\n\n";
+constexpr size_t kMostBytes = 60'000;
+constexpr std::string_view kFoldEnd = "</details>\n\n";
 /// GitHub looks for mentions and issue numbers after it has read the escapes.
-constexpr std::string_view word_joiner = "&#8288;";
+constexpr std::string_view kWordJoiner = "&#8288;";
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_alphanumeric(char c) { return is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z'); }
@@ -28,20 +28,20 @@ bool is_markup(std::string_view text, size_t i) {
   return std::string_view("\\`*[]<>|&~$#").find(text[i]) != std::string_view::npos;
 }
 
-std::string escaped(std::string_view raw) {
+std::string as_markdown(std::string_view raw) {
   const std::string text = encode_utf8(printable(raw));
   std::string markdown;
   for (size_t i = 0; i < text.size(); ++i) {
     if (is_markup(text, i)) markdown += '\\';
     markdown += text[i];
-    if (text[i] == '@' || text[i] == '#') markdown += word_joiner;
+    if (text[i] == '@' || text[i] == '#') markdown += kWordJoiner;
   }
   return markdown;
 }
 
 /// At the start of a block, blanks, "- " and "1. " have meanings too.
 std::string escaped_block(std::string_view raw) {
-  std::string text = escaped(raw);
+  std::string text = as_markdown(raw);
   text.erase(0, text.find_first_not_of(' '));
   const auto mark = std::ranges::find_if_not(text, is_digit);
   const std::string_view marks = mark == text.begin() ? "-+=" : ".)";
@@ -53,7 +53,7 @@ std::string escaped_block(std::string_view raw) {
 std::string escaped_cell(std::string_view raw) {
   std::string indent;
   for (; raw.starts_with(' '); raw.remove_prefix(1)) indent += "&nbsp;";
-  return indent + escaped(raw);
+  return indent + as_markdown(raw);
 }
 
 /// Inside an HTML element, Markdown is not read.
@@ -61,7 +61,7 @@ std::string escaped_html(std::string_view raw) {
   std::string html;
   for (const char c : encode_utf8(printable(raw))) {
     html += c == '<' ? "&lt;" : c == '>' ? "&gt;" : c == '&' ? "&amp;" : std::string(1, c);
-    if (c == '@' || c == '#') html += word_joiner;
+    if (c == '@' || c == '#') html += kWordJoiner;
   }
   return html;
 }
@@ -71,13 +71,13 @@ std::string escaped_html(std::string_view raw) {
 void MarkdownPage::end_fold() {
   gap();
   if (folds_.empty() || folds_.back().end != std::string::npos) return;
-  text_ += fold_end;
+  text_ += kFoldEnd;
   folds_.back().end = text_.size();
 }
 
 void MarkdownPage::heading(std::string_view text, Tone) {
   end_fold();
-  text_ += fmt::format("{} {}\n\n", text_.empty() ? "###" : "####", escaped(text));
+  text_ += fmt::format("{} {}\n\n", text_.empty() ? "###" : "####", as_markdown(text));
 }
 
 void MarkdownPage::fold(std::string_view title) {
@@ -97,7 +97,7 @@ void MarkdownPage::item(std::string_view text) { text_ += "- " + escaped_block(t
 void MarkdownPage::labelled(std::string_view label, std::string_view text) {
   if (text.empty()) return;
   text_ += label.empty() ? "  - " + escaped_block(text) + "\n"
-                         : fmt::format("- **{}** {}\n", escaped(label), escaped(text));
+                         : fmt::format("- **{}** {}\n", as_markdown(label), as_markdown(text));
 }
 
 void MarkdownPage::add_table(const Table& table, int) {
@@ -109,7 +109,7 @@ void MarkdownPage::add_table(const Table& table, int) {
   };
   const auto is_number = [&](size_t i) { return table.columns[i].holds == Column::Holds::numbers; };
   gap();
-  add_row([&](size_t i) { return escaped(table.columns[i].heading); });
+  add_row([&](size_t i) { return as_markdown(table.columns[i].heading); });
   add_row([&](size_t i) { return std::string(is_number(i) ? "--:" : ":--"); });
   for (const auto& row : table.rows) {
     add_row([&](size_t i) { return row[i].empty() && is_number(i) ? "-" : escaped_cell(row[i]); });
@@ -121,13 +121,13 @@ std::string MarkdownPage::text() const {
   MarkdownPage page = *this;
   page.end_fold();
   int64_t left_out = 0;
-  for (; page.text_.size() > most_bytes && !page.folds_.empty(); ++left_out) {
+  for (; page.text_.size() > kMostBytes && !page.folds_.empty(); ++left_out) {
     const Span last = page.folds_.back();
     page.text_.erase(last.begin, last.end - last.begin);
     page.folds_.pop_back();
   }
-  const bool cut = page.text_.size() > most_bytes;
-  if (cut) page.text_.resize(page.text_.rfind('\n', most_bytes) + 1);
+  const bool cut = page.text_.size() > kMostBytes;
+  if (cut) page.text_.resize(page.text_.rfind('\n', kMostBytes) + 1);
   if (cut || left_out > 0) {
     page.paragraph("Left out, to fit a comment: ",
                    cut ? "the rest." : counted(left_out, "breakdown") + ".");

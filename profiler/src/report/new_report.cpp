@@ -4,15 +4,15 @@
 
 #include "tenscope/detail/snapshot.hpp"
 #include "tenscope/detail/system.hpp"
-#include "tenscope/detail/version.hpp"
+#include "tenscope/report.hpp"
 
 namespace tenscope::detail {
 namespace {
 
 #ifdef __OPTIMIZE__
-constexpr bool optimized = true;
+constexpr bool kOptimized = true;
 #else
-constexpr bool optimized = false;
+constexpr bool kOptimized = false;
 #endif
 
 std::string compiler_name() {
@@ -36,7 +36,7 @@ std::string utc_timestamp() {
 Report new_report() {
   return {.tenscope_version = std::string(version()),
           .timestamp = utc_timestamp(),
-          .build = {.type = TENSCOPE_BUILD_TYPE, .optimized = optimized},
+          .build = {.type = TENSCOPE_BUILD_TYPE, .optimized = kOptimized},
           .machine = {.cpu = cpu_name(), .cores = usable_cores(), .compiler = compiler_name()}};
 }
 

@@ -11,7 +11,7 @@ namespace tenscope::detail {
 namespace {
 
 using Holds = Column::Holds;
-constexpr int column_gap = 2;
+constexpr int kColumnGap = 2;
 
 int width_of(std::u32string_view text) {
   int width = 0;
@@ -21,7 +21,7 @@ int width_of(std::u32string_view text) {
 
 /// How many code points from `first` on fit in `room` columns.
 template <class Iterator>
-size_t fitting(Iterator first, Iterator last, int room) {
+size_t fitting(Iterator first, const Iterator& last, int room) {
   size_t count = 0;
   for (; first != last && (room -= display_width(*first)) >= 0; ++first) ++count;
   return count;
@@ -56,8 +56,8 @@ std::vector<LaidColumn> filled_columns(const Table& table) {
 }
 
 int excess_width(const std::vector<LaidColumn>& columns, int room) {
-  int width = -column_gap;
-  for (const LaidColumn& laid : columns) width += laid.width + column_gap;
+  int width = -kColumnGap;
+  for (const LaidColumn& laid : columns) width += laid.width + kColumnGap;
   return width - room;
 }
 
@@ -75,11 +75,11 @@ void narrow(std::vector<LaidColumn>& columns, int room, int least) {
 }
 
 void fit(std::vector<LaidColumn>& columns, int room) {
-  constexpr int readable_width = 40;
+  constexpr int kReadableWidth = 40;
   const auto dispensable = [](const LaidColumn& laid) { return laid.column->dispensable; };
   for (;;) {
     auto trial = columns;
-    narrow(trial, room, readable_width);
+    narrow(trial, room, kReadableWidth);
     const auto least_needed = std::ranges::max_element(columns, {}, dispensable);
     if (excess_width(trial, room) <= 0 || dispensable(*least_needed) == 0) break;
     columns.erase(least_needed);
@@ -112,10 +112,11 @@ std::vector<size_t> used_columns(const Table& table) {
 
 void TextPage::paint(size_t start, Tone tone, bool bold) {
   if (!color_ || start == text_.size() || (tone == Tone::plain && !bold)) return;
-  constexpr std::array colors = {"", "32", "33", "31"};
+  constexpr std::array kColors = {"", "32", "33", "31"};
   text_.insert(text_.size() - 1, "\x1b[0m");
-  text_.insert(start, fmt::format("\x1b[{}m",
-                                  join({bold ? "1" : "", colors[static_cast<size_t>(tone)]}, ";")));
+  text_.insert(
+      start,
+      fmt::format("\x1b[{}m", join({bold ? "1" : "", kColors[static_cast<size_t>(tone)]}, ";")));
 }
 
 void TextPage::heading(std::string_view text, Tone tone) {
@@ -130,7 +131,7 @@ void TextPage::paragraph(std::string_view lead, std::string_view text) {
   const int indent = width_of(line);
   const std::u32string codes = printable(text);
   for (std::u32string_view rest = codes; !rest.empty(); line.assign(indent, U' ')) {
-    size_t count = std::max<size_t>(1, fitting(rest.begin(), rest.end(), width - indent));
+    size_t count = std::max<size_t>(1, fitting(rest.begin(), rest.end(), kWidth - indent));
     if (count < rest.size()) {
       const size_t blank = rest.rfind(U' ', count);
       if (blank != std::u32string_view::npos && blank > 0) count = blank;
@@ -147,14 +148,14 @@ void TextPage::labelled(std::string_view label, std::string_view text) {
 void TextPage::add_table(const Table& table, int indent) {
   auto columns = filled_columns(table);
   if (columns.empty()) return;
-  fit(columns, width - indent);
+  fit(columns, kWidth - indent);
   for (size_t row = 0; row <= table.rows.size(); ++row) {
     std::u32string line(indent, U' ');
     for (const LaidColumn& laid : columns) {
       const std::u32string cell = shortened(laid.cells[row], laid.width);
       const std::u32string padding(laid.width - width_of(cell), U' ');
       line += laid.column->holds == Holds::numbers ? padding + cell : cell + padding;
-      line.append(column_gap, U' ');
+      line.append(kColumnGap, U' ');
     }
     const size_t start = text_.size();
     append_line(text_, line);

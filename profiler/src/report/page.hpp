@@ -59,7 +59,7 @@ class Page {
 /// For a terminal, in 100 columns.
 class TextPage : public Page {
  public:
-  static constexpr int width = 100;
+  static constexpr int kWidth = 100;
 
   explicit TextPage(bool color) : color_(color) {}
 

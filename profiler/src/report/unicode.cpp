@@ -9,48 +9,27 @@
 namespace tenscope::detail {
 namespace {
 
-constexpr char32_t replacement = 0xFFFD;
+constexpr char32_t kReplacement = 0xFFFD;
 
 bool is_surrogate(char32_t code) { return code >= 0xD800 && code < 0xE000; }
-
-std::u32string decode_utf16(std::string_view bytes, bool big_endian) {
-  std::u32string text;
-  for (size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    const char32_t unit = static_cast<uint8_t>(bytes[big_endian ? i : i + 1]) << 8 |
-                          static_cast<uint8_t>(bytes[big_endian ? i + 1 : i]);
-    if (unit >> 10 == 0xDC00 >> 10 && !text.empty() && text.back() >> 10 == 0xD800 >> 10) {
-      text.back() = 0x10000 + ((text.back() & 0x3FF) << 10 | (unit & 0x3FF));
-    } else {
-      text += unit;
-    }
-  }
-  std::ranges::replace_if(text, is_surrogate, replacement);
-  return text;
-}
 
 /// The code point that `text` starts with, and its length in bytes.
 std::pair<char32_t, size_t> first_code(std::string_view text) {
   const auto lead = static_cast<uint8_t>(text[0]);
   const auto length = static_cast<size_t>(std::countl_one(lead));
   if (length == 0) return {lead, 1};
-  if (length == 1 || length > 4 || length > text.size()) return {replacement, 1};
+  if (length == 1 || length > 4 || length > text.size()) return {kReplacement, 1};
   char32_t code = lead & (0x7F >> length);
   for (size_t i = 1; i < length; ++i) {
-    if ((text[i] & 0xC0) != 0x80) return {replacement, 1};
+    if ((text[i] & 0xC0) != 0x80) return {kReplacement, 1};
     code = code << 6 | (text[i] & 0x3F);
   }
-  constexpr std::array<char32_t, 5> least = {0, 0, 0x80, 0x800, 0x10000};
-  if (code < least[length] || code > 0x10FFFF || is_surrogate(code)) return {replacement, 1};
+  constexpr std::array<char32_t, 5> kLeast = {0, 0, 0x80, 0x800, 0x10000};
+  if (code < kLeast[length] || code > 0x10FFFF || is_surrogate(code)) return {kReplacement, 1};
   return {code, length};
 }
 
 }  // namespace
-
-std::string to_utf8(std::string_view bytes) {
-  if (bytes.starts_with("\xFF\xFE")) return encode_utf8(decode_utf16(bytes.substr(2), false));
-  if (bytes.starts_with("\xFE\xFF")) return encode_utf8(decode_utf16(bytes.substr(2), true));
-  return std::string(bytes.substr(bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0));
-}
 
 std::u32string decode_utf8(std::string_view text) {
   std::u32string codes;
@@ -66,8 +45,8 @@ std::string encode_utf8(std::u32string_view text) {
   std::string bytes;
   for (const char32_t code : text) {
     const int trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    constexpr std::array<char32_t, 4> lead = {0, 0xC0, 0xE0, 0xF0};
-    bytes += static_cast<char>(lead[trailing] | code >> (6 * trailing));
+    constexpr std::array<char32_t, 4> kLead = {0, 0xC0, 0xE0, 0xF0};
+    bytes += static_cast<char>(kLead[trailing] | code >> (6 * trailing));
     for (int i = trailing - 1; i >= 0; --i) {
       bytes += static_cast<char>(0x80 | (code >> (6 * i) & 0x3F));
     }

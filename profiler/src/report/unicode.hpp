@@ -5,9 +5,6 @@
 
 namespace tenscope::detail {
 
-/// A file's bytes without their byte-order mark, converted if the mark says UTF-16.
-std::string to_utf8(std::string_view bytes);
-
 /// The code points of UTF-8 text, with U+FFFD for each byte that is not valid.
 std::u32string decode_utf8(std::string_view text);
 std::string encode_utf8(std::u32string_view text);

@@ -42,13 +42,13 @@ TEST_CASE_FIXTURE(FreshStandIn, "a GPU or precision that is not there is refused
 }
 
 TEST_CASE_FIXTURE(FreshStandIn, "listing the GPUs takes nothing from them") {
-  const auto devices = detail::list_devices();
+  const auto devices = list_devices();
   REQUIRE(devices.size() == 3);
   CHECK(devices[2].name == "cuda:1");
   CHECK(contains(devices[2].description, "Stand-in, 1024 MiB, compute capability 9.0"));
   CHECK(gpu.calls.empty());
   gpu.devices = 0;
-  CHECK_FALSE(detail::list_devices().back().available);
+  CHECK_FALSE(list_devices().back().available);
 }
 
 TEST_CASE_FIXTURE(FreshStandIn, "NVML's readings reach the monitor") {

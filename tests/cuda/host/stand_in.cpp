@@ -127,7 +127,7 @@ class HostStream final : public DriverStream {
     run_while([] { return true; });
   }
 
-  std::unique_ptr<Graph> capture(FunctionRef<void()> work) override {
+  std::unique_ptr<detail::cuda::Graph> capture(FunctionRef<void()> work) override {
     const Lock lock = enter("capture");
     auto graph = std::make_unique<HostGraph>();
     capturing = true;
@@ -149,7 +149,7 @@ class HostStream final : public DriverStream {
   }
 
  private:
-  struct HostGraph final : Graph {
+  struct HostGraph final : detail::cuda::Graph {
     void launch() override {
       const Lock lock = enter("launch_graph");
       for (const Work& node : nodes) node();

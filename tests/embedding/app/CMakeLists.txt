@@ -4,7 +4,7 @@ project(app VERSION 7.0 LANGUAGES CXX)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
-include(guest_checks.cmake)
+include(parent_checks.cmake)
 include(FetchContent)
 note_settings()
 if(TENSCOPE_URL)

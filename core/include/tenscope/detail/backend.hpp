@@ -10,7 +10,10 @@
 #include "tenscope/context.hpp"
 #include "tenscope/detail/allocator.hpp"
 #include "tenscope/detail/op.hpp"
-#include "tenscope/result.hpp"
+
+namespace tenscope {
+struct Ceilings;
+}
 
 namespace tenscope::detail {
 
@@ -93,9 +96,8 @@ class Backend {
   virtual std::vector<std::string> warnings() const = 0;
 };
 
-/// The one place where names become a back end. It is defined in kernels/, and is called by name
-/// so that a static link cannot drop it. Throws `InvalidInput` for a name that does not exist and
-/// `Unavailable` for something that this machine or build lacks.
-std::shared_ptr<const Backend> make_backend(const ContextOptions& options);
+/// Core knows no back end. The kernels module gives it this function before `main` starts.
+using BackendFactory = std::shared_ptr<const Backend> (*)(const ContextOptions&);
+void set_backend_factory(BackendFactory factory);
 
 }  // namespace tenscope::detail

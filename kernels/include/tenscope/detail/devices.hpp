@@ -1,23 +1,18 @@
-// What this machine and build can run on.
+// The back ends by name, and what they know of the machine.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "tenscope/report.hpp"
-#include "tenscope/shape.hpp"
+#include "tenscope/detail/backend.hpp"
+#include "tenscope/devices.hpp"
+#include "tenscope/machine.hpp"
 
 namespace tenscope::detail {
 
-struct DeviceStatus {
-  /// As `--device` takes it.
-  std::string name;
-  bool available = false;
-  /// What the device is, or why it cannot be used.
-  std::string description;
-};
-
-std::vector<DeviceStatus> list_devices();
+/// The one place where names become a back end. Throws `InvalidInput` for a name that does not
+/// exist, and `Unavailable` for something that this machine or build lacks.
+std::shared_ptr<const Backend> make_backend(const ContextOptions& options);
 
 /// Throws `Unavailable` if there is no such GPU.
 GpuInfo describe_gpu(Device device);

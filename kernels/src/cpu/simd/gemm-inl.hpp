@@ -131,7 +131,7 @@ HWY_NOINLINE void multiply_tile(const GemmBlock& block, const TilePosition& at) 
 // Fetches a range into L2, a share at a time.
 class Fetcher {
  public:
-  Fetcher(const Upcoming& range, int64_t shares)
+  Fetcher(const PrefetchRange& range, int64_t shares)
       : next_(reinterpret_cast<uintptr_t>(range.first)),
         end_(next_ + range.elements * sizeof(float)),
         share_bytes_(range.elements == 0 ? 0 : divide_up(range.elements, shares) * sizeof(float)),
@@ -170,7 +170,7 @@ inline void gemm(const GemmBlock& block) {
   const int64_t share_bytes = block.segments * block.length / kDepthUnroll * ahead_step;
 
   const int64_t calls = tiles * divide_up(block.columns, kPanelWidth);
-  Fetcher fetchers[] = {{block.upcoming[0], calls}, {block.upcoming[1], calls}};
+  Fetcher fetchers[] = {{block.prefetch[0], calls}, {block.prefetch[1], calls}};
 
   const float* panel = block.panels;
   for (int64_t column = 0; column < block.columns; column += kPanelWidth) {

@@ -58,13 +58,14 @@ class Gemm {
 
   // The input and the result of the rows that follow a block, if they are likely to be out of
   // cache.
-  std::array<Upcoming, 2> upcoming(const Launch& launch, int64_t first_row, int64_t rows) const {
+  std::array<PrefetchRange, 2> prefetch(const Launch& launch, int64_t first_row,
+                                        int64_t rows) const {
     const Product& p = product_;
     const int64_t next = first_row + rows;
     if (next >= p.batches * p.rows || columns_.parts() > 1) return {};
     const float* residual = launch.input(ProductOp::kResidual);
     const float* result = residual != nullptr ? residual : static_cast<float*>(launch.output);
-    std::array<Upcoming, 2> ranges;
+    std::array<PrefetchRange, 2> ranges;
     if (rows * p.columns <= tuning::kMostFetchedElements) {
       ranges[0] = {result + next * p.columns, rows * p.columns};
     }
@@ -93,7 +94,7 @@ class Gemm {
                     .out_stride = p.columns,
                     .bias = bias != nullptr ? bias + columns.begin : nullptr,
                     .addend = residual != nullptr ? residual + corner : nullptr};
-    block.upcoming = upcoming(launch, first_row, rows.size());
+    block.prefetch = prefetch(launch, first_row, rows.size());
     int64_t done = 0;
     for (int64_t group = 0; group < segment_groups_.parts(); ++group) {
       for (int64_t piece = 0; piece < pieces_.parts(); ++piece) {
@@ -111,7 +112,7 @@ class Gemm {
         block.next_panel = panels + (done < p.depth ? done * width : next_column * p.depth);
         if (done == p.depth) block.activation = p.activation;
         simd_.gemm(block);
-        block.upcoming = {};
+        block.prefetch = {};
         block.bias = nullptr;
         block.addend = block.out;
       }

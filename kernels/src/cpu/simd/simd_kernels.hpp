@@ -14,7 +14,7 @@ namespace tenscope::detail::cpu {
 inline constexpr int64_t kTileRows = 6;
 
 /// Only ever prefetched, so it may reach past the end of its tensor.
-struct Upcoming {
+struct PrefetchRange {
   const float* first = nullptr;
   int64_t elements = 0;
 };
@@ -48,7 +48,7 @@ struct GemmBlock {
   Activation activation = Activation::none;
 
   /// Memory that the next block needs. Each tile fetches a share of it.
-  std::array<Upcoming, 2> upcoming;
+  std::array<PrefetchRange, 2> prefetch;
 };
 
 /// One Winograd tile's values: those of position p, for all channels, start at p * position_stride.

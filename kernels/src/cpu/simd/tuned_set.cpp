@@ -5,7 +5,7 @@
 #include "cpu/shared_ops.hpp"
 #include "cpu/simd/tuned_ops.hpp"
 #include "tenscope/detail/devices.hpp"
-#include "tenscope/detail/wording.hpp"
+#include "tenscope/detail/text.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail::cpu {

@@ -156,14 +156,15 @@ class Winograd {
 
   // The lines of the result that a block is about to write, and those of the input that the next
   // one reads. A single image is left to the caches.
-  std::array<Upcoming, 2> upcoming_for(const Launch& launch, Range block, Range columns) const {
+  std::array<PrefetchRange, 2> prefetch_ranges(const Launch& launch, Range block,
+                                               Range columns) const {
     if (shared_ || out_[0] == 1 || columns.end < out_[1]) return {};
     const auto lines = [&](const float* first, const Shape& shape, int64_t begin, int64_t end) {
       const auto offset = [&](int64_t tile) {
         const Corner corner = corner_of(std::min(round_up(tile, grid_.width), tiles()));
         return (corner.image * shape[2] + corner.y) * shape[3] * shape[1];
       };
-      return Upcoming{first + offset(begin), offset(end) - offset(begin)};
+      return PrefetchRange{first + offset(begin), offset(end) - offset(begin)};
     };
     const float* residual = launch.input(ProductOp::kResidual);
     const float* result = residual != nullptr ? residual : static_cast<float*>(launch.output);
@@ -176,7 +177,7 @@ class Winograd {
     const int64_t depth = in_[1];
     const int64_t weight_stride = round_up(out_[1], simd_.panel_width) * depth;
     const float* weights = launch.input(ProductOp::kWeight) + columns.begin * depth;
-    const auto upcoming = upcoming_for(launch, share.tiles, columns);
+    const auto prefetch = prefetch_ranges(launch, share.tiles, columns);
     GemmBlock gemm{.rows = share.tiles.size(),
                    .columns = columns.size(),
                    .length = depth,
@@ -191,11 +192,11 @@ class Winograd {
               ? gemm.panels + weight_stride
               : weights + share.positions.begin * weight_stride + columns.size() * depth;
       gemm.out = sums + p * position_stride(sum_columns_);
-      for (size_t i = 0; i < upcoming.size(); ++i) {
-        const int64_t part = divide_up(upcoming[i].elements, positions());
-        gemm.upcoming[i] = {upcoming[i].first + p * part, part};
+      for (size_t i = 0; i < prefetch.size(); ++i) {
+        const int64_t part = divide_up(prefetch[i].elements, positions());
+        gemm.prefetch[i] = {prefetch[i].first + p * part, part};
       }
-      if (shared_) gemm.upcoming[0] = {gemm.a + position_stride(depth), gemm.rows * depth};
+      if (shared_) gemm.prefetch[0] = {gemm.a + position_stride(depth), gemm.rows * depth};
       simd_.gemm(gemm);
     }
   }

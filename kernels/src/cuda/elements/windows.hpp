@@ -6,10 +6,10 @@
 
 namespace tenscope::detail::cuda {
 
-struct Slide {
+struct Window {
   struct Side {
     int64_t image = 0;
-    Divisor output, window;
+    Divisor output, size;
     int64_t stride = 1, padding = 0, dilation = 1;
   };
   /// An image, and where a window starts in it. That may be in the padding.
@@ -36,7 +36,7 @@ struct Slide {
 
 /// Both tensors are channels-last. An item is `lanes` channels of one pixel.
 struct Pool {
-  Slide slide;
+  Window window;
   bool takes_max = false;
   int lanes = 1;
   Divisor packs;
@@ -53,15 +53,15 @@ struct Pool {
   TENSCOPE_ANYWHERE void run(int64_t item) const {
     int64_t pixel = item;
     const int64_t pack = packs.split(pixel);
-    const Slide::Corner corner = slide.corner(pixel);
-    const int64_t height = slide.down.window.value();
-    const int64_t width = slide.across.window.value();
+    const Window::Corner corner = window.corner(pixel);
+    const int64_t height = window.down.size.value();
+    const int64_t width = window.across.size.value();
     Floats<kLanes> total = splat<kLanes>(takes_max ? -INFINITY : 0);
     for (int64_t y = corner.y; y < corner.y + height; ++y) {
       for (int64_t x = corner.x; x < corner.x + width; ++x) {
-        if (!slide.inside(y, x)) continue;
+        if (!window.inside(y, x)) continue;
         const Floats<kLanes> values =
-            load<kLanes>(in, (slide.pixel(corner.image, y, x) * packs.value() + pack) * kLanes);
+            load<kLanes>(in, (window.pixel(corner.image, y, x) * packs.value() + pack) * kLanes);
         for (int lane = 0; lane < kLanes; ++lane) {
           total[lane] = takes_max ? Max{}(total[lane], values[lane]) : total[lane] + values[lane];
         }
@@ -78,7 +78,7 @@ struct Pool {
 /// weight is [y, x, channel of a group, output channel]. An item is `lanes` channels of one pixel,
 /// which are of one group or, if it is `depthwise`, have one input channel each.
 struct GroupedConvolution {
-  Slide slide;
+  Window window;
   Activation activation = Activation::none;
   bool depthwise = false;
   int lanes = 1;
@@ -98,7 +98,7 @@ struct GroupedConvolution {
   TENSCOPE_ANYWHERE void run(int64_t item) const {
     int64_t pixel = item;
     const int64_t output = packs.split(pixel) * kLanes;
-    Floats<kLanes> total = convolve<kLanes>(slide.corner(pixel), output);
+    Floats<kLanes> total = convolve<kLanes>(window.corner(pixel), output);
     const auto add = [&](Source source, int64_t index) {
       if (source.data == nullptr) return;
       const Floats<kLanes> values = load<kLanes>(source, index);
@@ -110,19 +110,19 @@ struct GroupedConvolution {
   }
 
   template <int kLanes>
-  TENSCOPE_ANYWHERE Floats<kLanes> convolve(const Slide::Corner& corner, int64_t output) const {
+  TENSCOPE_ANYWHERE Floats<kLanes> convolve(const Window::Corner& corner, int64_t output) const {
     int64_t group = output;
     group_outputs.split(group);
     const int64_t outputs = packs.value() * kLanes;
-    const int64_t width = slide.across.window.value();
+    const int64_t width = window.across.size.value();
     Floats<kLanes> total = splat<kLanes>(0);
-    for (int64_t i = 0; i < slide.down.window.value(); ++i) {
+    for (int64_t i = 0; i < window.down.size.value(); ++i) {
       for (int64_t j = 0; j < width; ++j) {
-        const int64_t row = corner.y + i * slide.down.dilation;
-        const int64_t column = corner.x + j * slide.across.dilation;
-        if (!slide.inside(row, column)) continue;
+        const int64_t row = corner.y + i * window.down.dilation;
+        const int64_t column = corner.x + j * window.across.dilation;
+        if (!window.inside(row, column)) continue;
         const int64_t first =
-            slide.pixel(corner.image, row, column) * channels + group * group_channels;
+            window.pixel(corner.image, row, column) * channels + group * group_channels;
         for (int64_t c = 0; c < group_channels; ++c) {
           const Floats<kLanes> values = load<kLanes>(x, first + c, !depthwise);
           const Floats<kLanes> weights =
@@ -145,26 +145,26 @@ struct PatchRows {
 /// are. A row is ordered [y, x, channel], and an item is one unit.
 struct CopyPatches {
   static constexpr int kUnitBytes = 16;
-  Slide slide;
+  Window window;
   PatchRows rows;
   Divisor units_per_pixel;
   void* out = nullptr;
   const void* in = nullptr;
 
   TENSCOPE_ANYWHERE int64_t items() const {
-    return rows.count * slide.down.window.value() * slide.across.window.value() *
+    return rows.count * window.down.size.value() * window.across.size.value() *
            units_per_pixel.value();
   }
   TENSCOPE_ANYWHERE void operator()(int64_t item) const {
     constexpr int kWords = kUnitBytes / sizeof(uint32_t);
     int64_t row = item;
     const int64_t unit = units_per_pixel.split(row);
-    const int64_t dx = slide.across.window.split(row) * slide.across.dilation;
-    const int64_t dy = slide.down.window.split(row) * slide.down.dilation;
-    const Slide::Corner corner = slide.corner(rows.first + row);
+    const int64_t dx = window.across.size.split(row) * window.across.dilation;
+    const int64_t dy = window.down.size.split(row) * window.down.dilation;
+    const Window::Corner corner = window.corner(rows.first + row);
     Pack<uint32_t, kWords> words = {};
-    if (slide.inside(corner.y + dy, corner.x + dx)) {
-      const int64_t pixel = slide.pixel(corner.image, corner.y + dy, corner.x + dx);
+    if (window.inside(corner.y + dy, corner.x + dx)) {
+      const int64_t pixel = window.pixel(corner.image, corner.y + dy, corner.x + dx);
       words = read_pack<uint32_t, kWords>(in, (pixel * units_per_pixel.value() + unit) * kWords);
     }
     write_pack(out, item * kWords, words);
@@ -174,7 +174,7 @@ struct CopyPatches {
 /// Patches of images with any strides and type, such as a model's input. A row is ordered
 /// [channel, y, x] and filled up with zeros; an item is `kWideLanes` of its elements.
 struct GatherPatches {
-  Slide slide;
+  Window window;
   PatchRows rows;
   Divisor packs;
   int64_t channels = 0;
@@ -186,20 +186,20 @@ struct GatherPatches {
   TENSCOPE_ANYWHERE void operator()(int64_t item) const {
     int64_t row = item;
     const int64_t first_column = packs.split(row) * kWideLanes;
-    const Slide::Corner corner = slide.corner(rows.first + row);
+    const Window::Corner corner = window.corner(rows.first + row);
     int64_t channel = first_column;
-    int64_t j = slide.across.window.split(channel);
-    int64_t i = slide.down.window.split(channel);
+    int64_t j = window.across.size.split(channel);
+    int64_t i = window.down.size.split(channel);
     Floats<kWideLanes> values;
     for (int lane = 0; lane < kWideLanes; ++lane) {
-      const int64_t y = corner.y + i * slide.down.dilation;
-      const int64_t x = corner.x + j * slide.across.dilation;
+      const int64_t y = corner.y + i * window.down.dilation;
+      const int64_t x = corner.x + j * window.across.dilation;
       const int64_t at =
           corner.image * strides[0] + channel * strides[1] + y * strides[2] + x * strides[3];
-      values[lane] = channel < channels && slide.inside(y, x) ? load<1>(in, at)[0] : 0;
-      if (++j < slide.across.window.value()) continue;
+      values[lane] = channel < channels && window.inside(y, x) ? load<1>(in, at)[0] : 0;
+      if (++j < window.across.size.value()) continue;
       j = 0;
-      if (++i < slide.down.window.value()) continue;
+      if (++i < window.down.size.value()) continue;
       i = 0;
       ++channel;
     }

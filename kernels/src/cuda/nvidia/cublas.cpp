@@ -44,7 +44,8 @@ void set(cublasLtMatrixLayoutOpaque_t& layout, cublasLtMatrixLayoutAttribute_t k
 
 template <class Value>
 void set(cublasLtMatmulDescOpaque_t& operation, cublasLtMatmulDescAttributes_t key, Value value) {
-  check_cublas(CublasLt::get().set_operation(&operation, key, &value, sizeof(Value)),
+  check_cublas(CublasLt::get().set_operation(&operation, key, static_cast<const void*>(&value),
+                                             sizeof(Value)),
                "cublasLtMatmulDescSetAttribute");
 }
 

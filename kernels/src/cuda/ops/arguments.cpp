@@ -75,11 +75,11 @@ Teams make_teams(int64_t rows, int64_t items) {
   return {rows, items <= most_loads * kWarpThreads ? kWarpThreads : kTeamBlockThreads};
 }
 
-Slide make_slide(const Shape& images, const Shape& output, Size2d window,
-                 const Conv2dOptions& options) {
+Window make_window(const Shape& images, const Shape& output, Size2d window,
+                   const Conv2dOptions& options) {
   const auto side = [&](int axis, int64_t Size2d::*of) {
-    return Slide::Side{images[axis],       Divisor(output[axis]), Divisor(window.*of),
-                       options.stride.*of, options.padding.*of,   options.dilation.*of};
+    return Window::Side{images[axis],       Divisor(output[axis]), Divisor(window.*of),
+                        options.stride.*of, options.padding.*of,   options.dilation.*of};
   };
   return {side(2, &Size2d::height), side(3, &Size2d::width)};
 }

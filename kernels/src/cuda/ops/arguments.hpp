@@ -36,8 +36,8 @@ int lanes_for(std::initializer_list<int64_t> counts);
 /// Teams for rows of `items` loads each.
 Teams make_teams(int64_t rows, int64_t items);
 
-Slide make_slide(const Shape& images, const Shape& output, Size2d window,
-                 const Conv2dOptions& options);
+Window make_window(const Shape& images, const Shape& output, Size2d window,
+                   const Conv2dOptions& options);
 
 /// Makes an operand dense in `order`, keeping its type.
 void require_dense(Operands& operands, size_t index, const Order& order);

@@ -94,7 +94,7 @@ Kernel multiply_patches(const Product& product, const Target& target, WriteTile 
 }
 
 // For few channels, as in a model's first layer. The images are read as they are.
-Kernel convolve_gathered(const Conv2dOp& op, Operands& operands, const Slide& slide,
+Kernel convolve_gathered(const Conv2dOp& op, Operands& operands, const Window& window,
                          const Target& target) {
   Tensor& weight = operands.inputs[ProductOp::kWeight];
   weight = weight.flatten(1, operands.where);
@@ -105,7 +105,7 @@ Kernel convolve_gathered(const Conv2dOp& op, Operands& operands, const Slide& sl
   }
   const Product product = as_product(op, operands, channels_last(), target.dtype);
   const Tensor& x = operands.inputs[ProductOp::kX];
-  GatherPatches gather{.slide = slide,
+  GatherPatches gather{.window = window,
                        .packs = Divisor(product.depth / kWideLanes),
                        .channels = x.size(1),
                        .out = {.dtype = target.dtype},
@@ -124,7 +124,7 @@ Kernel convolve_gathered(const Conv2dOp& op, Operands& operands, const Slide& sl
 }
 
 // Groups are too narrow to repay a patch matrix and a product each.
-Kernel convolve_groups(const Conv2dOp& op, Operands& operands, const Slide& slide, DType dtype) {
+Kernel convolve_groups(const Conv2dOp& op, Operands& operands, const Window& window, DType dtype) {
   const std::vector<Tensor>& in = operands.inputs;
   require_dense(operands, ProductOp::kX, channels_last());
   operands.require(ProductOp::kWeight, {2, 3, 1, 0}, dtype);
@@ -136,7 +136,7 @@ Kernel convolve_groups(const Conv2dOp& op, Operands& operands, const Slide& slid
   const bool depthwise = channels == groups && out[1] == groups;
   const int lanes = lanes_for({depthwise ? groups : out[1] / groups, offset_of(in[0]),
                                offset_of(in[1]), offset_of(in[2]), offset_of(in[3])});
-  const GroupedConvolution convolution{.slide = slide,
+  const GroupedConvolution convolution{.window = window,
                                        .activation = op.activation,
                                        .depthwise = depthwise,
                                        .lanes = lanes,
@@ -186,12 +186,12 @@ Kernel make_kernel(const LinearOp& op, Operands& operands, const Target& target)
 Kernel make_kernel(const Conv2dOp& op, Operands& operands, const Target& target) {
   const Tensor& x = operands.inputs[ProductOp::kX];
   Tensor& weight = operands.inputs[ProductOp::kWeight];
-  const Size2d window{weight.size(2), weight.size(3)};
-  const Slide slide = make_slide(x.shape(), operands.output.shape, window, op.options);
-  if (op.options.groups != 1) return convolve_groups(op, operands, slide, target.dtype);
-  const bool pointwise = window == 1 && op.options.stride == 1 && op.options.padding == 0;
+  const Size2d size{weight.size(2), weight.size(3)};
+  const Window window = make_window(x.shape(), operands.output.shape, size, op.options);
+  if (op.options.groups != 1) return convolve_groups(op, operands, window, target.dtype);
+  const bool pointwise = size == 1 && op.options.stride == 1 && op.options.padding == 0;
   if (!pointwise && (x.size(1) % kTensorCoreStep != 0 || offset_of(x) % kTensorCoreStep != 0)) {
-    return convolve_gathered(op, operands, slide, target);
+    return convolve_gathered(op, operands, window, target);
   }
 
   operands.require(ProductOp::kX, channels_last(), target.dtype);
@@ -204,7 +204,7 @@ Kernel make_kernel(const Conv2dOp& op, Operands& operands, const Target& target)
   }
   const Divisor units(x.size(1) * size_in_bytes(target.dtype) / CopyPatches::kUnitBytes);
   return multiply_patches(product, target, [=](const Launch& launch, PatchRows rows, void* to) {
-    stream_of(launch).launch(CopyPatches{slide, rows, units, to, launch.inputs[ProductOp::kX]});
+    stream_of(launch).launch(CopyPatches{window, rows, units, to, launch.inputs[ProductOp::kX]});
   });
 }
 

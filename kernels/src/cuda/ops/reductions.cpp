@@ -111,7 +111,7 @@ Kernel make_kernel(const Pool2dOp& op, Operands& operands, const Target& target)
   const Tensor& x = operands.inputs[0];
   const Shape& out = operands.output.shape;
   const int lanes = lanes_for({out[1], offset_of(x)});
-  const Pool pool{.slide = make_slide(x.shape(), out, op.window, {op.stride, op.padding}),
+  const Pool pool{.window = make_window(x.shape(), out, op.window, {op.stride, op.padding}),
                   .takes_max = op.reduction == Reduction::max,
                   .lanes = lanes,
                   .packs = Divisor(out[1] / lanes),

@@ -6,10 +6,9 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
 
 #include "tenscope/detail/input_file.hpp"
+#include "tenscope/safetensors.hpp"
 #include "tenscope/tensor.hpp"
 
 namespace tenscope::detail {
@@ -45,12 +44,5 @@ class SafetensorsFile {
   InputFile file_;
   Tensors tensors_;
 };
-
-/// One tensor of a file. I32, I64 and BOOL keep their types, and floats become f32. If there is
-/// none of that name, the error lists those there are.
-Tensor load_tensor(const std::filesystem::path& path, std::string_view name);
-
-/// The bytes of a file that holds `tensors`, those of floating-point types as F32.
-std::string serialize_safetensors(const std::vector<std::pair<std::string, Tensor>>& tensors);
 
 }  // namespace tenscope::detail

@@ -143,7 +143,7 @@ constexpr size_t kMany = Operator::kMany;
 // The last two bear only on types that are not supported.
 constexpr std::string_view kCastAttributes = "to saturate round_mode";
 
-constexpr Operator kOperators[] = {
+constexpr Operator kElementwiseOperators[] = {
     {"Abs", absolute, 6, numbers},
     {"Add", binary<Arithmetic::add>, 7, numbers, 2},
     {"And", binary<Arithmetic::minimum>, 7, booleans, 2},
@@ -188,6 +188,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> elementwise_operators() { return kOperators; }
+std::span<const Operator> elementwise_operators() { return kElementwiseOperators; }
 
 }  // namespace tenscope::detail::onnx

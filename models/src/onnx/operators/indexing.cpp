@@ -174,7 +174,7 @@ Results cumulative_sum(const NodeCall& call) {
 
 using enum Operator::Takes;
 
-constexpr Operator kOperators[] = {
+constexpr Operator kIndexingOperators[] = {
     {"CumSum", cumulative_sum, 11, numbers, 2, "exclusive reverse"},
     {"Gather", gather, 1, anything, 2, "axis"},
     {"GatherElements", gather_elements, 11, anything, 2, "axis"},
@@ -186,6 +186,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> indexing_operators() { return kOperators; }
+std::span<const Operator> indexing_operators() { return kIndexingOperators; }
 
 }  // namespace tenscope::detail::onnx

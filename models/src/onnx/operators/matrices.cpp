@@ -115,7 +115,7 @@ Results attend(const NodeCall& call) {
 
 using enum Operator::Takes;
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMatrixOperators[] = {
     {"Attention", attend, 11, floats, 7,
      "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size "
      "scale softcap softmax_precision",
@@ -126,6 +126,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> matrix_operators() { return kOperators; }
+std::span<const Operator> matrix_operators() { return kMatrixOperators; }
 
 }  // namespace tenscope::detail::onnx

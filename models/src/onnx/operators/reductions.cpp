@@ -122,7 +122,7 @@ Results layer_normalization(const NodeCall& call) {
 using enum Operator::Takes;
 constexpr std::string_view kReduceAttributes = "axes keepdims noop_with_empty_axes";
 
-constexpr Operator kOperators[] = {
+constexpr Operator kReductionOperators[] = {
     {"BatchNormalization", batch_normalization, 7, floats, 5, "epsilon momentum training_mode"},
     {"GlobalAveragePool", global_pool<average>, 1, floats},
     {"GlobalMaxPool", global_pool<largest>, 1, floats},
@@ -137,6 +137,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> reducing_operators() { return kOperators; }
+std::span<const Operator> reducing_operators() { return kReductionOperators; }
 
 }  // namespace tenscope::detail::onnx

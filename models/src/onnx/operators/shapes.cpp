@@ -110,7 +110,7 @@ Results split(const NodeCall& call) {
 
 using enum Operator::Takes;
 
-constexpr Operator kOperators[] = {
+constexpr Operator kShapeOperators[] = {
     {"Concat", concatenate, 4, anything, Operator::kMany, "axis"},
     {"Expand", expand, 8, anything, 2},
     {"Flatten", flatten, 1, anything, 1, "axis"},
@@ -124,6 +124,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> shape_operators() { return kOperators; }
+std::span<const Operator> shape_operators() { return kShapeOperators; }
 
 }  // namespace tenscope::detail::onnx

@@ -71,7 +71,7 @@ Results range(const NodeCall& call) {
 
 using enum Operator::Takes;
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSourceOperators[] = {
     {"Constant", constant, 1, anything, 0, "value value_float value_floats value_int value_ints"},
     {"ConstantOfShape", constant_of_shape, 9, integers, 1, "value"},
     // stash_type bears only on 16-bit floats.
@@ -82,6 +82,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> source_operators() { return kOperators; }
+std::span<const Operator> source_operators() { return kSourceOperators; }
 
 }  // namespace tenscope::detail::onnx

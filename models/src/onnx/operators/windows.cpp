@@ -185,7 +185,7 @@ Results average_pool(const NodeCall& call) {
 
 using enum Operator::Takes;
 
-constexpr Operator kOperators[] = {
+constexpr Operator kWindowOperators[] = {
     {"AveragePool", average_pool, 1, floats, 1,
      "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"},
     {"Conv", convolution, 1, floats, 3, "auto_pad dilations group kernel_shape pads strides"},
@@ -196,6 +196,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> window_operators() { return kOperators; }
+std::span<const Operator> window_operators() { return kWindowOperators; }
 
 }  // namespace tenscope::detail::onnx

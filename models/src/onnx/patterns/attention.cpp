@@ -7,7 +7,7 @@
 namespace tenscope::detail::onnx {
 namespace {
 
-constexpr int kDeepest = 6;
+constexpr int kLongestChain = 6;
 
 bool is_zero(const Tensor& tensor) {
   return is_known(tensor) &&
@@ -33,7 +33,7 @@ Tensor without_nan_guard(const Rewriting& graph, const Tensor& value) {
 
 // Takes multiplications by a number off `value`, and puts them into `scale`.
 Tensor without_scalings(const Rewriting& graph, Tensor value, double& scale) {
-  for (int depth = 0; depth < kDeepest && graph.uses(value) == 1; ++depth) {
+  for (int depth = 0; depth < kLongestChain && graph.uses(value) == 1; ++depth) {
     const auto scaling = as_scaling(graph.made_by<ArithmeticOp>(value));
     if (!scaling || scaling->operand.shape() != value.shape()) break;
     scale *= scaling->number;
@@ -46,7 +46,7 @@ Tensor without_scalings(const Rewriting& graph, Tensor value, double& scale) {
 Tensor unscaled_now(const Rewriting& graph, const Tensor& old, double& scale, int depth = 0) {
   const Tensor value = without_scalings(graph, old, scale);
   const auto view = graph.made_by<ViewOp>(value);
-  if (!view || depth == kDeepest || graph.uses(value) != 1) return graph.now(value);
+  if (!view || depth == kLongestChain || graph.uses(value) != 1) return graph.now(value);
   return view.op->replay(unscaled_now(graph, view.inputs[0], scale, depth + 1));
 }
 

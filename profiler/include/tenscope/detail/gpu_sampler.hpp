@@ -5,7 +5,9 @@
 #include <memory>
 #include <optional>
 
-#include "tenscope/profiler.hpp"
+namespace tenscope {
+class Profiler;
+}
 
 namespace tenscope::detail {
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <source_location>
 #include <span>
 #include <string_view>
@@ -55,6 +56,10 @@ struct OpDescription {
   std::source_location where;
   /// The step's position in a model's run, which keeps repeated ops apart; -1 outside a run.
   int32_t step = -1;
+  /// These three are as in `OpStats`.
+  std::string_view precision;
+  bool fusable = false;
+  std::optional<int64_t> tuned_flops;
 };
 
 /// An interned `OpDescription`: equal descriptions give the same site, valid for the life of the

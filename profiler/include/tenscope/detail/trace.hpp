@@ -21,12 +21,14 @@ struct Site {
   int line = 0;
 
   // Of ops alone.
-  std::string kind, layer, kernel;
+  std::string kind, layer, kernel, precision;
   std::vector<std::string> absorbed, absorbed_layers;
   std::vector<std::vector<int64_t>> input_shapes;
   std::vector<int64_t> output_shape;
   int64_t flops = 0, executed_flops = 0, bytes = 0;
   int32_t step = -1;
+  bool fusable = false;
+  std::optional<int64_t> tuned_flops;
 };
 
 /// A thread, or a GPU stream. A thread that starts after another has ended may inherit its track.

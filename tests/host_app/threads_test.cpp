@@ -1,7 +1,7 @@
 // One model under many callers.
 #include <doctest/doctest.h>
 
-#include "guest/service.hpp"
+#include "host_app/service.hpp"
 #include "support/tiny_models.hpp"
 
 namespace tenscope::testing {

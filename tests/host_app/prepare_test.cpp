@@ -1,8 +1,8 @@
 #include <doctest/doctest.h>
 
-#include "guest/fresh_process.hpp"
-#include "guest/heap.hpp"
-#include "guest/service.hpp"
+#include "host_app/fresh_process.hpp"
+#include "host_app/heap.hpp"
+#include "host_app/service.hpp"
 #include "support/tiny_models.hpp"
 #include "tenscope/detail/model_access.hpp"
 

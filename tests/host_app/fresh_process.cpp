@@ -1,4 +1,4 @@
-#include "guest/fresh_process.hpp"
+#include "host_app/fresh_process.hpp"
 
 #include <doctest/doctest.h>
 #include <fcntl.h>

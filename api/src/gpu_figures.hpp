@@ -3,6 +3,7 @@
 
 #include "configurations.hpp"
 #include "tenscope/detail/gpu_monitor.hpp"
+#include "tenscope/profiler.hpp"
 
 namespace tenscope::detail {
 

@@ -2,8 +2,8 @@
 
 #include <atomic>
 
-#include "guest/heap.hpp"
-#include "guest/service.hpp"
+#include "host_app/heap.hpp"
+#include "host_app/service.hpp"
 #include "support/checks.hpp"
 
 namespace tenscope::testing {

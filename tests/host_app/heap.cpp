@@ -1,5 +1,5 @@
 // Every form is replaced, since a sanitizer would otherwise supply the others.
-#include "guest/heap.hpp"
+#include "host_app/heap.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -30,12 +30,12 @@ struct Header {
 
 // Relaxed, so that counting hides no race from ThreadSanitizer.
 constexpr auto kRelaxed = std::memory_order_relaxed;
-std::atomic<int64_t> calls = 0;
+std::atomic<int64_t> call_count = 0;
 std::atomic<int64_t> live_bytes = 0;
 thread_local Failure failure;
 
 void* take_or_null(size_t bytes, std::align_val_t alignment = {}) noexcept {
-  calls.fetch_add(1, kRelaxed);
+  call_count.fetch_add(1, kRelaxed);
   const size_t lead = std::max(sizeof(Header), static_cast<size_t>(alignment));
   void* start = nullptr;
   // An empty block must point into its memory too, or LeakSanitizer takes that for lost.
@@ -61,7 +61,7 @@ void* take(size_t bytes, std::align_val_t alignment = {}) {
 
 }  // namespace
 
-int64_t heap_calls() { return calls; }
+int64_t heap_calls() { return call_count; }
 int64_t heap_live_bytes() { return live_bytes; }
 
 FailingHeap::FailingHeap(int64_t index, bool and_all_later) {

@@ -14,7 +14,8 @@ namespace tenscope::testing {
 inline constexpr bool kSanitized = true;
 #elif defined(__has_feature)
 inline constexpr bool kSanitized =
-    __has_feature(address_sanitizer) || __has_feature(thread_sanitizer);
+    __has_feature(address_sanitizer) ||
+    __has_feature(thread_sanitizer);  // NOLINT(misc-redundant-expression)
 #else
 inline constexpr bool kSanitized = false;
 #endif

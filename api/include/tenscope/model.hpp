@@ -50,6 +50,10 @@ class Model {
   Model(detail::Network network, const ModelOptions& options);
 
   const std::string& name() const;
+  /// The same model, which reports call `name`. It loads its weights by itself.
+  Model with_name(std::string name) const;
+  /// An ONNX model's file, and those of its external data.
+  std::vector<std::filesystem::path> files() const;
   /// Learned values, counted before any folding. 0 for a model of your own.
   int64_t parameters() const;
   /// One for each class, or none if the checkpoint names none.
@@ -59,6 +63,8 @@ class Model {
   /// "input" and "output", except for an ONNX model, which has its graph's own.
   const std::vector<std::string>& input_names() const;
   const std::vector<std::string>& output_names() const;
+  /// In the order of `input_names`.
+  std::vector<DType> input_dtypes() const;
 
   /// Does the work of a first run on inputs of this shape and of each smaller batch up to 1,024,
   /// short of running, for so many callers at once.
@@ -88,6 +94,20 @@ class Model {
 /// "resnet18", "resnet50", "vit_b_16" or "vit_l_16". Case, `-` and `_` don't matter.
 /// Or the path of a file that ends in ".onnx".
 Model load_model(std::string_view name, const ModelOptions& options = {});
+
+/// The usual spelling of a built-in model's name, or an ONNX file's path as it is. Throws
+/// `InvalidInput`, with the nearest name, for anything else.
+std::string canonical_model_name(std::string_view name);
+
+struct BuiltInModel {
+  std::string name;
+  std::string description;
+  int64_t parameters = 0;
+  /// For one image of the model's own size.
+  int64_t flops = 0;
+};
+
+std::vector<BuiltInModel> list_models();
 
 struct ClassProbability {
   int64_t index = 0;

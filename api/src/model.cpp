@@ -4,8 +4,8 @@
 
 #include <memory_resource>
 
+#include "tenscope/detail/devices.hpp"
 #include "tenscope/detail/executor.hpp"
-#include "tenscope/detail/onnx.hpp"
 #include "tenscope/detail/signature.hpp"
 #include "tenscope/error.hpp"
 
@@ -50,30 +50,7 @@ void require_defined_outputs(Inputs outputs) {
   }
 }
 
-Network imported_network(const std::filesystem::path& path, const ModelOptions& options) {
-  if (!options.weights.empty()) {
-    throw InvalidInput(fmt::format("{}: an ONNX model brings its own weights", path.string()));
-  }
-  Network network = import_onnx(path);
-  network.image_warnings.emplace_back(
-      "An ONNX file names no preprocessing, so torchvision's for ImageNet was assumed.");
-  if (!network.imported || network.imported->inputs.size() != 1) return network;
-  const auto& dimensions = network.imported->inputs[0].dimensions;
-  if (dimensions && dimensions->size() == 4 && (*dimensions)[2].size > 0 &&
-      (*dimensions)[3].size > 0) {
-    network.preprocessing.size = {(*dimensions)[2].size, (*dimensions)[3].size};
-  }
-  return network;
-}
-
 }  // namespace
-
-bool detail::is_onnx_path(std::string_view name) {
-  constexpr std::string_view kSuffix = ".onnx";
-  const auto same = [](char given, char lower) { return (given | ' ') == lower; };
-  return name.size() >= kSuffix.size() &&
-         std::ranges::equal(name.substr(name.size() - kSuffix.size()), kSuffix, same);
-}
 
 Model::Model(std::string name, std::function<Tensor(const Tensor&)> forward,
              const ModelOptions& options)
@@ -93,11 +70,28 @@ Model::Model(detail::Network network, const ModelOptions& options)
       executor_(make_executor(*network_, options)) {}
 
 const std::string& Model::name() const { return network_->name; }
+
+Model Model::with_name(std::string name) const {
+  Network network = *network_;
+  network.name = std::move(name);
+  return {std::move(network), options_};
+}
+
+std::vector<std::filesystem::path> Model::files() const {
+  return network_->imported ? network_->imported->files : std::vector<std::filesystem::path>();
+}
+
 int64_t Model::parameters() const { return network_->parameters; }
 const std::vector<std::string>& Model::labels() const { return network_->labels; }
 const Preprocessing& Model::preprocessing() const { return network_->preprocessing; }
 const std::vector<std::string>& Model::input_names() const { return signature_->input_names(); }
 const std::vector<std::string>& Model::output_names() const { return signature_->output_names(); }
+
+std::vector<DType> Model::input_dtypes() const {
+  std::vector<DType> dtypes;
+  for (const DeclaredInput& input : signature_->inputs()) dtypes.push_back(input.dtype);
+  return dtypes;
+}
 
 void Model::prepare(const Shape& largest, int callers) const {
   if (input_names().size() != 1) signature_->require_single("prepare_named");
@@ -168,11 +162,6 @@ void Model::run_named(const NamedTensors& inputs, const NamedTensors& outputs) c
   check_inputs(*signature_, sources);
   require_defined_outputs(results);
   executor_->run_all(sources, results);
-}
-
-Model load_model(std::string_view name, const ModelOptions& options) {
-  if (is_onnx_path(name)) return {imported_network(name, options), options};
-  return {make_network(name, {options.weights, options.seed}), options};
 }
 
 }  // namespace tenscope

@@ -4,9 +4,9 @@
 
 #include <map>
 
-#include "guest/fresh_process.hpp"
-#include "guest/heap.hpp"
-#include "guest/service.hpp"
+#include "host_app/fresh_process.hpp"
+#include "host_app/heap.hpp"
+#include "host_app/service.hpp"
 #include "support/guarded_backend.hpp"
 #include "support/tiny_models.hpp"
 #include "tenscope/detail/executor.hpp"

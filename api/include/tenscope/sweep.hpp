@@ -76,6 +76,9 @@ struct SweepOptions {
   NamedTensors inputs;
   /// Like `on_result`, which gets only the first output.
   std::function<void(const Result&, const NamedTensors& outputs)> on_outputs;
+
+  /// Replaces the usual batch sizes, for where neither `batch_sizes` nor the input sets any.
+  std::vector<int64_t> default_batch_sizes;
 };
 
 /// Each configuration loads the model anew, so that its figures don't depend on any other.

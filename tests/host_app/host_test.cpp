@@ -1,4 +1,4 @@
-// What the library leaves alone in the process that it is a guest of.
+// What the library leaves alone in the application that embeds it.
 #include <dlfcn.h>
 #include <doctest/doctest.h>
 #include <oneapi/tbb/parallel_for.h>
@@ -12,8 +12,8 @@
 #include <csignal>
 #include <sstream>
 
-#include "guest/fresh_process.hpp"
-#include "guest/service.hpp"
+#include "host_app/fresh_process.hpp"
+#include "host_app/service.hpp"
 #include "support/tiny_models.hpp"
 
 namespace tenscope::testing {
@@ -91,6 +91,7 @@ void set_comma_locale(const TempDir& folder) {
   const std::string command = "localedef -c --quiet -f '" + charmap.string() + "' -i '" +
                               source.string() + "' '" + (folder.path() / "comma").string() +
                               "' >/dev/null 2>&1";
+  // NOLINTNEXTLINE(bugprone-command-processor)
   REQUIRE(std::system(command.c_str()) != -1);  // it complains of the categories that are left out
   ::setenv("LOCPATH", folder.path().c_str(), 1);
   REQUIRE(std::setlocale(LC_NUMERIC, "comma") != nullptr);

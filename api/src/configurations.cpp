@@ -22,8 +22,9 @@ void require_at_least(std::string_view name, T value, T least) {
 }
 
 void check_numbers(const SweepOptions& options) {
-  for (const int64_t size : options.batch_sizes)
-    require_at_least<int64_t>("the batch size", size, 1);
+  for (const auto* sizes : {&options.batch_sizes, &options.default_batch_sizes}) {
+    for (const int64_t size : *sizes) require_at_least<int64_t>("the batch size", size, 1);
+  }
   for (const int threads : options.threads) require_at_least("the thread count", threads, 1);
   for (const int callers : options.concurrency) {
     if (callers < 1 || callers > kMostCallers) {
@@ -135,7 +136,8 @@ class AgendaMaker {
 
   std::vector<int64_t> default_batch_sizes(bool cpu) const {
     if (const auto batch = inputs_->own_batch()) return {*batch};
-    return cpu ? std::vector<int64_t>{1, 4} : std::vector<int64_t>{1, 8, 32, 128};
+    return listed(options_.default_batch_sizes,
+                  cpu ? std::vector<int64_t>{1, 4} : std::vector<int64_t>{1, 8, 32, 128});
   }
 
   void add(const ContextOptions& resolved, bool cpu) {

@@ -6,6 +6,7 @@
 
 #include "tenscope/detail/model_access.hpp"
 #include "tenscope/detail/random.hpp"
+#include "tenscope/error.hpp"
 
 namespace tenscope::detail {
 namespace {
@@ -104,6 +105,7 @@ void ModelInputs::take_photos(const Model& model, const SweepOptions& options) {
 std::vector<Tensor> ModelInputs::make(int64_t batch, uint64_t seed) const {
   const Signature::Types wanted = types(batch);
   std::vector<Tensor> tensors;
+  tensors.reserve(wanted.size());
   for (size_t i = 0; i < wanted.size(); ++i) {
     tensors.push_back(given_.empty()
                           ? random_input(signature_.inputs()[i], wanted[i].shape, seed + i)
@@ -123,15 +125,15 @@ void check_input_options(const std::vector<Model>& models, const SweepOptions& o
   }
   for (const auto& [name, shape] : options.shapes) {
     if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
-      throw InvalidInput(fmt::format("the shape of \"{}\" is {}, which has a negative size", name,
-                                     to_string(shape)));
+      throw InvalidInput(fmt::format("the shape of {} is {}, which has a negative size",
+                                     in_quotes(name), to_string(shape)));
     }
     const auto knows = [&wanted = name](const Model& model) {
       return ModelAccess::signature(model).knows(wanted);
     };
     if (std::ranges::none_of(models, knows)) {
-      throw InvalidInput(fmt::format("no input or free dimension is named \"{}\"; {} takes {}",
-                                     name, models[0].name(),
+      throw InvalidInput(fmt::format("no input or free dimension is named {}; {} takes {}",
+                                     in_quotes(name), models[0].name(),
                                      ModelAccess::signature(models[0]).describe_inputs()));
     }
   }

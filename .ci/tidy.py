@@ -1,0 +1,94 @@
+"""tidy.py BUILD CACHE JOBS FILE...: runs clang-tidy on the files that have not passed as they are.
+
+A pass is remembered under a hash of the file, our headers that it reaches, its compile command,
+the settings and the version of clang-tidy.
+"""
+
+import functools
+import hashlib
+import json
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+# From 22 on it skips system headers, which is most of the work for earlier versions.
+TIDY = "clang-tidy-22"
+CLANG = "clang++-22"
+ROOT = Path(__file__).resolve().parent.parent
+PCH_SOURCE = ROOT / "cmake/pch.hpp"
+PCH_FLAGS = ["-std=c++20", "-DFMT_SHARED"]
+
+
+def read_flags(build: Path) -> dict[Path, list[str]]:
+    """Each source's include folders and macros. The other flags are for the build's compiler."""
+    flags = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
+        kept = [word for word in words if word.startswith(("-I", "-isystem", "-D"))]
+        flags[Path(entry["file"])] = kept
+    return flags
+
+
+@functools.cache
+def included_names(file: Path) -> list[str]:
+    return re.findall(r'^\s*#\s*include [<"](.+)[>"]', file.read_text(), re.MULTILINE)
+
+
+def reached_files(source: Path, flags: list[str]) -> list[Path]:
+    folders = [Path(flag[2:]) for flag in flags if flag.startswith("-I")]
+    reached = [source]
+    for file in reached:
+        for name in included_names(file):
+            candidates = ((folder / name).resolve() for folder in [file.parent, *folders])
+            found = next((path for path in candidates if path.is_file()), None)
+            if found and found not in reached:
+                reached.append(found)
+    return reached
+
+
+def fingerprint(source: Path, flags: list[str], version: bytes) -> str:
+    digest = hashlib.sha256(version + " ".join(flags).replace(str(ROOT), "").encode())
+    for file in [Path(__file__), ROOT / ".clang-tidy", *reached_files(source, flags)]:
+        digest.update(file.read_bytes())
+    return digest.hexdigest()
+
+
+def main() -> int:
+    build, cache, jobs = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])
+    flags = read_flags(build)
+    version = subprocess.check_output([TIDY, "--version"])
+    cache.mkdir(parents=True, exist_ok=True)
+    stamps = {}
+    for source in (Path(name).resolve() for name in sys.argv[4:]):
+        if source in flags:
+            stamps[source] = cache / fingerprint(source, flags[source], version)
+        else:
+            print(f"clang-tidy skips {source.relative_to(ROOT)}, which this build does not compile")
+    due = [source for source, stamp in stamps.items() if not stamp.exists()]
+    print(f"clang-tidy: {len(stamps) - len(due)} files passed before and have not changed")
+    if not due:
+        return 0
+
+    with tempfile.NamedTemporaryFile(suffix=".pch") as pch, ThreadPoolExecutor(jobs) as pool:
+        precompile = [CLANG, *PCH_FLAGS, "-fpch-instantiate-templates", "-x", "c++-header"]
+        subprocess.run([*precompile, PCH_SOURCE, "-o", pch.name], check=True)
+
+        def passes(source: Path) -> bool:
+            options = [*PCH_FLAGS, "-include-pch", pch.name, *flags[source]]
+            command = [TIDY, "--quiet", str(source), "--", *options]
+            run = subprocess.run(command, capture_output=True, text=True, check=False)
+            if run.returncode == 0:
+                stamps[source].touch()
+            else:
+                print(run.stdout + run.stderr, flush=True)
+            return run.returncode == 0
+
+        return 0 if all(list(pool.map(passes, due))) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
