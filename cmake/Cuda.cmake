@@ -111,7 +111,8 @@ function(tenscope_add_cuda target)
     set(werror -Werror=all-warnings)
   endif()
   add_custom_command(OUTPUT ${object}
-    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${nvcc} -O2 -lineinfo -Xcompiler=-fPIC ${code} ${werror}
+    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${nvcc} -O2 -lineinfo --expt-relaxed-constexpr
+            -Xcompiler=-fPIC ${code} ${werror}
             -I${CMAKE_CURRENT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/core/include
             -MD -MF ${object}.d -c ${folder}/nvidia/kernels.cu -o ${object}
     DEPENDS ${folder}/nvidia/kernels.cu

@@ -85,4 +85,11 @@ if(TARGET tenscope_bench)
   tenscope_add_suite(benchmark bench/suites tenscope benchmark::benchmark)
 endif()
 
+if(NOT TENSCOPE_SANITIZERS)
+  get_target_property(options tenscope_kernels COMPILE_OPTIONS)
+  string(REGEX MATCHALL "-Werror=[a-z-]+" errors "${options}")
+  tenscope_add_test(structure NEEDS tenscope
+    COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/structure/run ${PROJECT_BINARY_DIR}
+            "$<TARGET_PROPERTY:tenscope_kernels,INCLUDE_DIRECTORIES>" ${CMAKE_CXX_COMPILER} ${errors})
+endif()
 tenscope_add_test(launchers COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/launchers/run)

@@ -18,8 +18,8 @@ Network imported_network(const std::filesystem::path& path, const ModelOptions& 
   Network network = import_onnx(path);
   network.image_warnings.emplace_back(
       "An ONNX file names no preprocessing, so torchvision's for ImageNet was assumed.");
-  if (!network.imported || network.imported->inputs.size() != 1) return network;
-  const auto& dimensions = network.imported->inputs[0].dimensions;
+  if (network.inputs.size() != 1) return network;
+  const auto& dimensions = network.inputs[0].dimensions;
   if (dimensions && dimensions->size() == 4 && (*dimensions)[2].size > 0 &&
       (*dimensions)[3].size > 0) {
     network.preprocessing.size = {(*dimensions)[2].size, (*dimensions)[3].size};
@@ -29,14 +29,9 @@ Network imported_network(const std::filesystem::path& path, const ModelOptions& 
 
 int64_t flops_per_image(const Network& network) {
   const Size2d size = network.preprocessing.size;
-  const Graph graph =
-      capture({{"input", {DType::f32, {1, 3, size.height, size.width}}}}, [&](auto inputs) {
-        return std::vector<Graph::Output>{{"output", network.forward(inputs[0])}};
-      });
+  const Graph graph = capture({{DType::f32, {1, 3, size.height, size.width}}}, network.forward);
   int64_t macs = 0;
-  for (const Call& node : graph.nodes) {
-    if (node.op) macs += node.op->cost(node.inputs, node.output.shape).macs;
-  }
+  for (const GraphNode& node : graph.nodes) macs += node.op ? node.cost().macs : 0;
   return 2 * macs;
 }
 

@@ -21,9 +21,6 @@ constexpr int kMostCallers = 1024;
 std::shared_ptr<Executor> make_executor(const Network& network, const ModelOptions& options) {
   auto backend =
       make_backend({options.device, options.kernels, options.precision, options.threads});
-  if (network.imported) {
-    return std::make_shared<Executor>(network.imported->forward, std::move(backend), options.eager);
-  }
   return std::make_shared<Executor>(network.forward, std::move(backend), options.eager);
 }
 
@@ -38,10 +35,65 @@ Signature::Types types_of(const Signature& signature, const NamedShapes& named) 
   return types;
 }
 
-void check_inputs(const Signature& signature, Inputs inputs) {
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].defined()) signature.check_input(i, type_of(inputs[i]));
+void require_distinct(std::string_view role, std::vector<std::string> names) {
+  std::ranges::sort(names);
+  if (const auto twice = std::ranges::adjacent_find(names); twice != names.end()) {
+    throw InvalidInput(fmt::format("two {}s are named {}", role, in_quotes(*twice)));
   }
+}
+
+DeclaredInput declaration_of(const ModelInput& input) {
+  if (std::ssize(input.shape) > Shape::kMaxRank) {
+    throw InvalidInput(
+        fmt::format("the input {} has more than {} axes", in_quotes(input.name), Shape::kMaxRank));
+  }
+  std::vector<DeclaredInput::Dimension> dimensions;
+  dimensions.reserve(input.shape.size());
+  for (const InputAxis& axis : input.shape) dimensions.push_back({axis.size, axis.name});
+  return {input.name, input.dtype, std::move(dimensions), input.index_limit};
+}
+
+Network own_network(std::string name, const ModelOptions& options) {
+  if (!options.weights.empty()) {
+    throw InvalidInput("a model of your own gets its weights from its layers, not from options");
+  }
+  return {.name = std::move(name), .weights_source = "the application"};
+}
+
+Network with_function(Network network, std::function<Tensor(const Tensor&)> function) {
+  network.set_function(std::move(function));
+  return network;
+}
+
+Network with_signature(Network network, const std::vector<ModelInput>& inputs,
+                       std::vector<std::string> outputs, Forward forward) {
+  std::vector<std::string> names;
+  for (const ModelInput& input : inputs) {
+    network.inputs.push_back(declaration_of(input));
+    names.push_back(input.name);
+  }
+  require_distinct("input", std::move(names));
+  require_distinct("output", outputs);
+  if (outputs.empty()) throw InvalidInput("a model needs at least one output");
+  const size_t count = outputs.size();
+  network.outputs = std::move(outputs);
+  if (!forward) return network;  // which the executor refuses
+  network.forward = [forward = std::move(forward), count, name = network.name](Inputs given) {
+    std::vector<Tensor> results = forward(given);
+    if (results.size() != count) {
+      throw InvalidInput(
+          fmt::format("{} names {} outputs, but gave {}", name, count, results.size()));
+    }
+    return results;
+  };
+  return network;
+}
+
+// Whether another model is being captured with these among its values, or is running eagerly.
+bool is_inside_a_model(Inputs inputs) {
+  return std::ranges::any_of(inputs, [](const Tensor& input) {
+    return symbol_id(input) >= 0 || Runtime::is_running_eagerly(input.device());
+  });
 }
 
 void require_defined_outputs(Inputs outputs) {
@@ -54,14 +106,13 @@ void require_defined_outputs(Inputs outputs) {
 
 Model::Model(std::string name, std::function<Tensor(const Tensor&)> forward,
              const ModelOptions& options)
-    : Model(detail::Network{.name = std::move(name),
-                            .forward = std::move(forward),
-                            .weights_source = "the application"},
-            options) {
-  if (!options.weights.empty()) {
-    throw InvalidInput("a model of your own gets its weights from its layers, not from options");
-  }
-}
+    : Model(with_function(own_network(std::move(name), options), std::move(forward)), options) {}
+
+Model::Model(std::string name, const std::vector<ModelInput>& inputs,
+             std::vector<std::string> outputs, Forward forward, const ModelOptions& options)
+    : Model(with_signature(own_network(std::move(name), options), inputs, std::move(outputs),
+                           std::move(forward)),
+            options) {}
 
 Model::Model(detail::Network network, const ModelOptions& options)
     : network_(std::make_shared<detail::Network>(std::move(network))),
@@ -77,9 +128,7 @@ Model Model::with_name(std::string name) const {
   return {std::move(network), options_};
 }
 
-std::vector<std::filesystem::path> Model::files() const {
-  return network_->imported ? network_->imported->files : std::vector<std::filesystem::path>();
-}
+std::vector<std::filesystem::path> Model::files() const { return network_->files; }
 
 int64_t Model::parameters() const { return network_->parameters; }
 const std::vector<std::string>& Model::labels() const { return network_->labels; }
@@ -105,15 +154,16 @@ Shape Model::output_shape(const Shape& input) const {
 
 Tensor Model::run(const Tensor& input) const {
   signature_->require_single("run_named");
-  check_inputs(*signature_, {&input, 1});
-  return executor_->run(input, {});
+  Tensor output;
+  run_in_order({&input, 1}, {&output, 1});
+  return output;
 }
 
 void Model::run(const Tensor& input, const Tensor& output) const {
   signature_->require_single("run_named");
-  check_inputs(*signature_, {&input, 1});
-  require_defined_outputs({&output, 1});
-  executor_->run(input, output);
+  Tensor result = output;
+  require_defined_outputs({&result, 1});
+  run_in_order({&input, 1}, {&result, 1});
 }
 
 void Model::prepare_named(const NamedShapes& largest, int callers) const {
@@ -143,9 +193,8 @@ NamedShapes Model::output_shapes(const NamedShapes& inputs) const {
 NamedTensors Model::run_named(const NamedTensors& inputs) const {
   std::vector<Tensor> sources;
   append_in_order(inputs, input_names(), "input", sources);
-  check_inputs(*signature_, sources);
   std::vector<Tensor> results(output_names().size());
-  executor_->run_all(sources, results);
+  run_in_order(sources, results);
   NamedTensors outputs;
   for (size_t i = 0; i < results.size(); ++i) outputs[output_names()[i]] = std::move(results[i]);
   return outputs;
@@ -153,15 +202,27 @@ NamedTensors Model::run_named(const NamedTensors& inputs) const {
 
 void Model::run_named(const NamedTensors& inputs, const NamedTensors& outputs) const {
   // On the stack for all but the largest signatures, so that the run allocates nothing.
-  alignas(Tensor) std::array<std::byte, 64 * sizeof(Tensor)> room;
-  std::pmr::monotonic_buffer_resource stack(room.data(), room.size());
+  alignas(Tensor) std::array<std::byte, 64 * sizeof(Tensor)> buffer;
+  std::pmr::monotonic_buffer_resource stack(buffer.data(), buffer.size());
   std::pmr::vector<Tensor> sources(&stack);
   std::pmr::vector<Tensor> results(&stack);
   append_in_order(inputs, input_names(), "input", sources);
   append_in_order(outputs, output_names(), "output", results);
-  check_inputs(*signature_, sources);
   require_defined_outputs(results);
-  executor_->run_all(sources, results);
+  run_in_order(sources, results);
+}
+
+void Model::run_in_order(Inputs inputs, std::span<Tensor> outputs) const {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].defined()) throw InvalidInput("the input is an undefined tensor");
+    signature_->check_input(i, type_of(inputs[i]));
+  }
+  const bool has_destinations = std::ranges::any_of(outputs, &Tensor::defined);
+  if (has_destinations || !is_inside_a_model(inputs)) return executor_->run_all(inputs, outputs);
+
+  const std::string outer_layer = current_origin({}, {}).layer;
+  const OriginScope nested(OriginState{.prefix = outer_layer});
+  std::ranges::move(network_->forward(inputs), outputs.begin());
 }
 
 }  // namespace tenscope

@@ -42,7 +42,8 @@ TimedRun timed_model(const Model& model, const Tensor& input) {
   if (placed.device().is_cpu()) return by_the_clock([=] { fresh.run(placed, output); });
   return [=] {
     RunTimes times;
-    ModelAccess::executor(fresh).run(placed, output, &times);
+    Tensor result = output;
+    ModelAccess::executor(fresh).run_all({&placed, 1}, {&result, 1}, &times);
     return static_cast<double>(times.device_ns) / 1e9;
   };
 }

@@ -32,7 +32,8 @@ std::vector<std::vector<ClassProbability>> top_classes(const Model& model, const
   const int64_t classes = logits.size(1);
   const Context no_helpers({.threads = 1});  // the default might pass the model's thread count
   std::vector<float> probabilities = logits.to_vector();
-  if (!detail::ModelAccess::network(model).imported || !are_probabilities(probabilities, classes)) {
+  if (!detail::ModelAccess::network(model).may_end_in_softmax ||
+      !are_probabilities(probabilities, classes)) {
     probabilities = softmax(logits.to(Device{})).to_vector();
   }
   if (std::ranges::any_of(probabilities, [](float p) { return std::isnan(p); })) {

@@ -1,5 +1,5 @@
 // Single layers on one thread, each as a planned model with the tuned and the blas kernels in
-// turns, and the allocator.
+// turns; casts, the cost of outputs, and the allocator.
 #include <fmt/format.h>
 
 #include <cstdlib>
@@ -79,12 +79,51 @@ void allocate_and_touch(benchmark::State& state) {
   take_turns(state, {{"cached", per_block(cached)}, {"malloc", per_block(from_malloc)}});
 }
 
+/// A conversion of 64 Ki elements, which stay in cache, against a plain copy of as many floats.
+void add_cast(DType from, DType to) {
+  add(fmt::format("cast/{}/{}", to_string(from), to_string(to)), [=](benchmark::State& state) {
+    const auto converting = [](DType source, DType result) {
+      const Model model("cast", [=](const Tensor& x) { return x.to(result); }, {.threads = 1});
+      const Tensor input = (Tensor::random({1 << 16}) * 50.0F).to(source);
+      const Tensor output = Tensor::empty(input.shape(), result);
+      return detail::by_the_clock([=] { model.run(input, output); });
+    };
+    take_turns(state,
+               {{"copy", converting(DType::f32, DType::f32)}, {"cast", converting(from, to)}});
+  });
+}
+
+/// A run of a model with 1,000 outputs of one element, against one with 10,000.
+void run_many_outputs(benchmark::State& state) {
+  const auto with = [](int64_t count) {
+    NamedTensors outputs;
+    std::vector<std::string> names;
+    for (int64_t i = 0; i < count; ++i)
+      outputs[names.emplace_back(fmt::format("y{:05}", i))] = Tensor::empty({1});
+    const auto forward = [count](std::span<const Tensor> in) {
+      std::vector<Tensor> results(count);
+      for (Tensor& result : results) result = relu(in[0]);
+      return results;
+    };
+    const Model model("wide", {{"x", DType::f32, {1}}}, names, forward, {.threads = 1});
+    const NamedTensors inputs = {{"x", Tensor::random({1})}};
+    return Contestant{std::to_string(count),
+                      detail::by_the_clock([=] { model.run_named(inputs, outputs); })};
+  };
+  take_turns(state, {with(1'000), with(10'000)});
+}
+
 }  // namespace
 
 void add_op_benchmarks() {
   for (const ConvShape& shape : resnet_convolutions()) add_convolution(shape);
   for (const VitShape& vit : kVits) add_vit_layers(vit);
   add_image_layer("norm/batch_norm/resnet", 56, 256, BatchNorm2d(Weights::random(), 256));
+  for (const DType dtype : {DType::f16, DType::bf16, DType::i32, DType::i64, DType::u8}) {
+    add_cast(DType::f32, dtype);
+    add_cast(dtype, DType::f32);
+  }
+  add("many_outputs", run_many_outputs);
   add("allocator", allocate_and_touch)
       ->ArgName("bytes")
       ->RangeMultiplier(16)

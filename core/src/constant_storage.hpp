@@ -6,8 +6,10 @@
 
 namespace tenscope::detail {
 
-/// The constant that `op` gives for constant inputs. Nothing is computed yet.
-Tensor derive_constant(OpPtr op, std::vector<Tensor> inputs, const TensorType& type, Where where);
+/// The constants that a node with constant inputs gives. Nothing is computed yet.
+std::vector<Tensor> derive_constants(const GraphNode& node);
+/// `view`, which is what `op` gives for the constant `source`, with that remembered.
+Tensor derive_view(const Tensor& source, Tensor view, const ViewOp& op);
 
 /// A tensor that holds memory as a constant over that memory; any other tensor as it is.
 Tensor frozen(const Tensor& tensor);
@@ -26,8 +28,8 @@ Tensor materialize(const Tensor& tensor, Runtime& runtime, Keeper keeper);
 
 /// What a plan needs to know about a constant before it is computed.
 struct ConstantFacts {
-  /// Equal for constants of the same recipe.
-  std::string_view key;
+  /// Equal for constants that are computed alike, for as long as one of them lives.
+  const void* id;
   /// Of the whole storage, whatever part the tensor shows.
   int64_t bytes;
 };

@@ -7,18 +7,14 @@
 #include <utility>
 
 #include "constant_storage.hpp"
-#include "tenscope/detail/builtin_ops.hpp"
 #include "tenscope/detail/float_mode.hpp"
-#include "tenscope/detail/indexing_ops.hpp"
+#include "tenscope/detail/ops/movement.hpp"
 #include "tenscope/detail/shared_sites.hpp"
 #include "tenscope/detail/stream.hpp"
 #include "tenscope/error.hpp"
 
-namespace tenscope {
-namespace detail {
+namespace tenscope::detail {
 namespace {
-
-thread_local std::string_view layer_path;
 
 // The device of the operands that hold memory. Constants follow them there.
 Device common_device(const Op& op, Inputs inputs) {
@@ -39,46 +35,37 @@ void follow_model_to_gpu(std::vector<Tensor>& inputs) {
   const auto on_gpu = std::ranges::find_if_not(inputs, &Device::is_cpu, &Tensor::device);
   if (on_gpu == inputs.end()) return;
   const Device device = on_gpu->device();
-  if (Runtime::current(device).purpose().next_step < 0) return;
+  if (!Runtime::is_running_eagerly(device)) return;
   for (Tensor& input : inputs) {
     if (storage_as<Memory>(input) != nullptr && input.device().is_cpu()) input = input.to(device);
   }
 }
 
-// What the kernel reads and writes.
-int64_t bytes_moved(const Op& op, const LoweredCall& lowered) {
-  int64_t bytes = lowered.output.bytes();
-  for (const Tensor& input : lowered.inputs) {
-    if (!input.defined()) continue;
-    int64_t read = distinct_bytes(input);
-    if (&input == lowered.inputs.data() && dynamic_cast<const GatherOp*>(&op) != nullptr) {
-      // One row of the table for each index.
-      read = std::min(read, TensorType{input.dtype(), lowered.output.shape}.bytes());
-    }
-    bytes += read;
-  }
+}  // namespace
+
+int64_t Op::bytes_read(Inputs inputs, const Shape& /*output*/) const {
+  int64_t bytes = 0;
+  for (const Tensor& input : inputs) bytes += input.defined() ? distinct_bytes(input) : 0;
   return bytes;
 }
 
-}  // namespace
-
-std::string_view current_layer() { return layer_path; }
-
-Tensor apply(OpPtr op, std::vector<Tensor> inputs, Where where) {
-  const TensorType type = op->infer(inputs);
+std::vector<Tensor> apply_all(OpPtr op, std::vector<Tensor> inputs, Where where) {
+  ResultTypes results = op->infer(inputs);
+  Origin origin = current_origin(op->kind(), where);
+  GraphNode node{std::move(op), std::move(inputs), std::move(results), std::move(origin)};
   const auto constant = [](const Tensor& input) { return !input.defined() || is_constant(input); };
-  if (std::ranges::all_of(inputs, constant)) {
-    return derive_constant(std::move(op), std::move(inputs), type, where);
-  }
-  Origin origin{std::string(op->kind()), std::string(layer_path), where};
-  Call call{std::move(op), std::move(inputs), type, std::move(origin)};
-  for (const Tensor& input : call.inputs) {
+  if (std::ranges::all_of(node.inputs, constant)) return derive_constants(node);
+  for (const Tensor& input : node.inputs) {
     if (const auto* symbol = storage_as<Symbol>(input)) {
-      return symbol->tracer()->add_call(std::move(call));
+      return symbol->tracer()->add_node(std::move(node));
     }
   }
-  follow_model_to_gpu(call.inputs);
-  return run_now(call, Runtime::current(common_device(*call.op, call.inputs)));
+  follow_model_to_gpu(node.inputs);
+  return run_now(node, Runtime::current(common_device(*node.op, node.inputs)));
+}
+
+Tensor apply(OpPtr op, std::vector<Tensor> inputs, Where where) {
+  return std::move(apply_all(std::move(op), std::move(inputs), where).front());
 }
 
 void Operands::require(size_t index, const Order& order, DType dtype) {
@@ -93,46 +80,55 @@ void Operands::transform(size_t index, OpPtr op) {
   inputs[index] = apply(std::move(op), {inputs[index]}, where);
 }
 
-LoweredCall lower(const Call& call, const Backend& backend) {
-  if (call.output.shape.elements() == 0) {
-    return {
-        {.name = "none", .run = [](const Launch&) {}, .order = row_major(call.output.shape.rank())},
-        {},
-        call.output};
-  }
-  const LayerScope layer(call.origin.layer);
-  const StandardFloatMode mode;
-  Operands operands{call.inputs, call.output, call.origin.where};
-  Kernel kernel = backend.make_kernel(*call.op, operands);
-  const TensorType output{kernel.dtype.value_or(call.output.dtype), call.output.shape};
-  return {std::move(kernel), std::move(operands.inputs), output};
+Order LoweredNode::order_of(const TensorType& result) const {
+  const int rank = result.shape.rank();
+  return kernel.order.rank() == rank ? kernel.order : row_major(rank);
 }
 
-std::shared_ptr<const OpSite> site_of(const Call& call, const LoweredCall& lowered, int32_t step) {
+LoweredNode lower(const GraphNode& node, const Backend& backend) {
+  if (std::ranges::all_of(node.results, [](const TensorType& it) { return it.bytes() == 0; })) {
+    return {{.run = [](const Launch&) {}, .name = "none"}, {}, node.results};
+  }
+  const OriginScope origin(node.origin);
+  const StandardFloatMode mode;
+  Operands operands{node.inputs, node.results, node.origin.where};
+  Kernel kernel = backend.make_kernel(*node.op, operands);
+  return {std::move(kernel), std::move(operands.inputs), std::move(operands.results)};
+}
+
+std::shared_ptr<const OpSite> site_of(const GraphNode& node, const LoweredNode& lowered,
+                                      int32_t step) {
   // On the stack, so that recording an eager op allocates nothing.
-  std::array<std::byte, 512> room;
-  std::pmr::monotonic_buffer_resource stack(room.data(), room.size());
+  std::array<std::byte, 512> buffer;
+  std::pmr::monotonic_buffer_resource stack(buffer.data(), buffer.size());
   std::pmr::vector<AbsorbedOp> absorbed(&stack);
   std::pmr::vector<std::span<const int64_t>> shapes(&stack);
-  shapes.reserve(call.inputs.size());
-  for (const Origin& origin : call.absorbed) absorbed.push_back({origin.kind, origin.layer});
-  for (const Tensor& input : call.inputs) {
+  shapes.reserve(node.inputs.size());
+  for (const Origin& origin : node.absorbed) absorbed.push_back({origin.kind, origin.layer});
+  for (const Tensor& input : node.inputs) {
     if (input.defined()) shapes.emplace_back(input.shape().begin(), input.shape().end());
   }
-  const Cost cost = call.op->cost(call.inputs, call.output.shape);
+  const Cost cost = node.cost();
+  const Shape& shape = node.output().shape;
+  int64_t bytes = lowered.inputs.empty() ? 0 : node.op->bytes_read(lowered.inputs, shape);
+  for (const TensorType& result : lowered.results) bytes += result.bytes();
   const int64_t flops = 2 * cost.macs;
   return share_op({
-      .kind = call.origin.kind,
-      .layer = call.origin.layer,
+      .kind = node.origin.kind,
+      .layer = node.origin.layer,
       .kernel = lowered.kernel.name,
       .absorbed = absorbed,
       .input_shapes = shapes,
-      .output_shape = {call.output.shape.begin(), call.output.shape.end()},
+      .output_shape = {shape.begin(), shape.end()},
       .flops = flops,
       .executed_flops = lowered.kernel.executed_flops.value_or(flops + cost.elementwise_flops),
-      .bytes = bytes_moved(*call.op, lowered),
-      .where = call.origin.where,
+      .bytes = bytes,
+      .where = node.origin.where,
       .step = step,
+      .precision =
+          name_of(lowered.kernel.precision.value_or(precision_of(lowered.results[0].dtype))),
+      .fusable = node.op->fusable(),
+      .tuned_flops = lowered.kernel.tuned_flops,
   });
 }
 
@@ -151,8 +147,8 @@ void dispatch(const Kernel& kernel, const Launch& launch, Recorder* recorder, co
   record_op(*recorder, *site, {start_ns, now_ns(*recorder)});
 }
 
-Tensor run_now(const Call& call, Runtime& runtime) {
-  LoweredCall lowered = lower(call, runtime.backend());
+std::vector<Tensor> run_now(const GraphNode& node, Runtime& runtime) {
+  LoweredNode lowered = lower(node, runtime.backend());
   std::vector<const void*> addresses;
   addresses.reserve(lowered.inputs.size());
   for (Tensor& input : lowered.inputs) {
@@ -163,33 +159,32 @@ Tensor run_now(const Call& call, Runtime& runtime) {
   int32_t& next_step = runtime.purpose().next_step;
   const int32_t step = next_step < 0 ? -1 : next_step++;
   Recorder* recorder = active_recorder();
-  const auto shared_site = recorder != nullptr ? site_of(call, lowered, step) : nullptr;
+  const auto shared_site = recorder != nullptr ? site_of(node, lowered, step) : nullptr;
   const OpSite* site = shared_site.get();
   const Kernel& kernel = lowered.kernel;
-  Tensor result = runtime.allocate(lowered.output, kernel.order, site);
+  std::vector<Tensor> results;
+  std::vector<void*> outputs;
+  for (const TensorType& type : lowered.results) {
+    results.push_back(runtime.allocate(type, lowered.order_of(type), site));
+    outputs.push_back(address_of(results.back()));
+  }
   {
     std::shared_ptr<Memory> scratch;
     if (kernel.scratch_bytes > 0) {
       scratch = runtime.allocator().allocate(kernel.scratch_bytes, MemoryUse::scratch, site);
     }
-    dispatch(kernel,
-             {runtime.queue(), addresses, address_of(result), scratch ? scratch->data() : nullptr},
+    dispatch(kernel, {runtime.queue(), addresses, outputs, scratch ? scratch->data() : nullptr},
              recorder, site);
     if (step < 0) runtime.wait();
   }
-  if (step >= 0 || call.op->fixed_order()) return result;
-  const LayerScope layer(call.origin.layer);
-  return result.contiguous(call.origin.where);
+  if (step >= 0 || node.op->fixed_order()) return results;
+  const OriginScope origin(node.origin);
+  for (Tensor& result : results) result = result.contiguous();
+  return results;
 }
 
 Tensor dense_copy(const Tensor& tensor, Where where) {
   return apply(std::make_shared<CopyOp>(row_major(tensor.rank()), tensor.dtype()), {tensor}, where);
 }
 
-}  // namespace detail
-
-LayerScope::LayerScope(std::string_view path) : outer_(std::exchange(detail::layer_path, path)) {}
-
-LayerScope::~LayerScope() { detail::layer_path = outer_; }
-
-}  // namespace tenscope
+}  // namespace tenscope::detail

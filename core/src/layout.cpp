@@ -23,40 +23,40 @@ Shape dense_strides(const Shape& shape, const Order& order) {
   return strides;
 }
 
-bool is_dense(const Tensor& tensor, const Order& order) {
-  const Shape dense = dense_strides(tensor.shape(), order);
-  for (int axis = 0; axis < tensor.rank(); ++axis) {
-    if (tensor.shape()[axis] != 1 && tensor.strides()[axis] != dense[axis]) {
-      return tensor.elements() == 0;
+bool is_dense(StridedShape tensor, const Order& order) {
+  const Shape dense = dense_strides(tensor.shape, order);
+  for (int axis = 0; axis < tensor.shape.rank(); ++axis) {
+    if (tensor.shape[axis] != 1 && tensor.strides[axis] != dense[axis]) {
+      return tensor.shape.elements() == 0;
     }
   }
   return true;
 }
 
-Order order_of(const Tensor& tensor) {
-  if (tensor.is_contiguous()) return row_major(tensor.rank());
-  Order order = row_major(tensor.rank());
-  const auto stride = [&](int i) { return tensor.strides()[static_cast<int>(order[i])]; };
+Order order_of(StridedShape tensor) {
+  if (is_dense(tensor, row_major(tensor.shape.rank()))) return row_major(tensor.shape.rank());
+  Order order = row_major(tensor.shape.rank());
+  const auto stride = [&](int i) { return tensor.strides[static_cast<int>(order[i])]; };
   for (int i = 1; i < order.rank(); ++i) {
     for (int j = i; j > 0 && stride(j - 1) < stride(j); --j) std::swap(order[j - 1], order[j]);
   }
-  return is_dense(tensor, order) ? order : row_major(tensor.rank());
+  return is_dense(tensor, order) ? order : row_major(tensor.shape.rank());
 }
 
-std::optional<Shape> reshaped_strides(const Tensor& tensor, const Shape& shape) {
+std::optional<Shape> reshaped_strides(StridedShape tensor, const Shape& shape) {
   Shape strides = dense_strides(shape, row_major(shape.rank()));
-  if (tensor.is_contiguous()) return strides;
+  if (is_dense(tensor, row_major(tensor.shape.rank()))) return strides;
   // From the innermost axis out, each new axis takes its size from a run of evenly spaced elements.
   // A run grows by the next old axis, which must continue the spacing unless the run is used up.
-  int old_axis = tensor.rank() - 1;
+  int old_axis = tensor.shape.rank() - 1;
   int64_t run = 1;
   int64_t spacing = 1;
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
     for (; run % shape[axis] != 0; --old_axis) {
-      if (tensor.shape()[old_axis] == 1) continue;
-      if (run == 1) spacing = tensor.strides()[old_axis];
-      if (tensor.strides()[old_axis] != run * spacing) return std::nullopt;
-      run *= tensor.shape()[old_axis];
+      if (tensor.shape[old_axis] == 1) continue;
+      if (run == 1) spacing = tensor.strides[old_axis];
+      if (tensor.strides[old_axis] != run * spacing) return std::nullopt;
+      run *= tensor.shape[old_axis];
     }
     strides[axis] = spacing;
     spacing *= shape[axis];
@@ -94,6 +94,12 @@ Shape broadcast_shape(std::string_view op, const Shape& a, const Shape& b) {
 
 Shape sub_shape(const Shape& shape, int begin, int end) {
   return Shape(std::span(shape.begin() + begin, shape.begin() + end));
+}
+
+Shape permute(const Shape& shape, const Order& axes) {
+  Shape result;
+  for (const int64_t axis : axes) result.push_back(shape[static_cast<int>(axis)]);
+  return result;
 }
 
 }  // namespace tenscope::detail

@@ -60,11 +60,21 @@ Runtime::Runtime(std::shared_ptr<const Backend> backend, uint64_t weight_group)
 
 Runtime::~Runtime() { allocator_->close(); }
 
-Runtime& Runtime::current(Device device) {
+Runtime* Runtime::bound(Device device) {
   for (const Binding* binding = innermost_binding; binding != nullptr; binding = binding->outer_) {
-    if (binding->runtime_.backend().device() == device) return binding->runtime_;
+    if (binding->runtime_.backend().device() == device) return &binding->runtime_;
   }
-  return default_runtime(device);
+  return nullptr;
+}
+
+Runtime& Runtime::current(Device device) {
+  Runtime* runtime = bound(device);
+  return runtime != nullptr ? *runtime : default_runtime(device);
+}
+
+bool Runtime::is_running_eagerly(Device device) {
+  const Runtime* runtime = bound(device);
+  return runtime != nullptr && runtime->purpose_.next_step >= 0;
 }
 
 void Runtime::wait() {

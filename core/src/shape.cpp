@@ -5,7 +5,7 @@
 #include <charconv>
 #include <ostream>
 
-#include "tenscope/detail/text.hpp"
+#include "tenscope/detail/dtype.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope {
@@ -40,13 +40,32 @@ std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join
 std::ostream& operator<<(std::ostream& out, const Shape& shape) { return out << to_string(shape); }
 
 int64_t size_in_bytes(DType dtype) {
-  constexpr std::array<int64_t, 6> kSizes = {4, 2, 2, 4, 8, 1};
-  return kSizes.at(static_cast<size_t>(dtype));
+  return detail::visit_dtype(dtype,
+                             []<class T>(detail::ElementType<T>) { return int64_t{sizeof(T)}; });
 }
 
 std::string to_string(DType dtype) {
-  constexpr std::array kNames = {"f32", "f16", "bf16", "i32", "i64", "bool"};
-  return kNames.at(static_cast<size_t>(dtype));
+  return detail::visit_dtype(dtype, [](auto type) { return type.name; });
+}
+
+std::string_view detail::name_of(Precision precision) {
+  switch (precision) {
+    case Precision::fp32:
+      return "fp32";
+    case Precision::tf32:
+      return "tf32";
+    case Precision::fp16:
+      return "fp16";
+    case Precision::bf16:
+      return "bf16";
+    case Precision::int8:
+      return "int8";
+    case Precision::int32:
+      return "int32";
+    case Precision::int64:
+      return "int64";
+  }
+  return {};
 }
 
 Device Device::parse(std::string_view name) {

@@ -104,6 +104,11 @@ int64_t Tensor::size(int axis) const { return shape_[checked_axis("size", axis, 
 
 bool Tensor::is_contiguous() const { return is_dense(*this, row_major(rank())); }
 
+bool Tensor::shares_storage_with(const Tensor& other) const {
+  return storage_ == other.storage_ || (is_constant(*this) && is_constant(other) &&
+                                        describe_constant(*this).id == describe_constant(other).id);
+}
+
 void* Tensor::host_data(Access access) const {
   require_data(*this);
   if (is_constant(*this)) {

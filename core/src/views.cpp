@@ -1,6 +1,8 @@
 // Views: new shapes and strides over the same storage.
+#include "constant_storage.hpp"
 #include "ops/checks.hpp"
 #include "tenscope/detail/graph.hpp"
+#include "tenscope/detail/ops/view.hpp"
 
 namespace tenscope {
 
@@ -8,13 +10,15 @@ using namespace detail;
 
 namespace {
 
-// A graph does not know its layouts yet, so it is told how to make the view again.
-template <class Replay>
-Tensor traced(const Tensor& source, Tensor view, Replay replay) {
+// Graphs and constants remember their views, so that passes can see through them.
+Tensor traced(const Tensor& source, Tensor view, const ViewOp::How& how, Where where = {}) {
   require_defined("view", "the source", source);
+  if (storage_as<Memory>(source) != nullptr) return view;
+  if (view.shape() == source.shape() && view.strides() == source.strides()) return source;
+  const ViewOp op(how, view.shape());
   const auto* symbol = storage_as<Symbol>(source);
-  if (symbol == nullptr) return view;
-  return symbol->tracer()->add_view(source, std::move(view), std::move(replay));
+  return symbol != nullptr ? symbol->tracer()->add_view(source, std::move(view), op, where)
+                           : derive_view(source, std::move(view), op);
 }
 
 Shape with_inferred_size(const Shape& shape, const Tensor& source) {
@@ -34,13 +38,28 @@ Shape with_inferred_size(const Shape& shape, const Tensor& source) {
 
 }  // namespace
 
+Tensor ViewOp::of(const Tensor& source, Where where) const {
+  struct Visitor {
+    const Tensor& x;
+    const Shape& shape;
+    Where where;
+
+    Tensor operator()(Reshape) const { return x.reshape(shape, where); }
+    Tensor operator()(Expand) const { return x.expand(shape); }
+    Tensor operator()(const Permute& permute) const { return x.permute(permute.axes); }
+    Tensor operator()(Slice slice) const {
+      return x.slice(slice.axis, slice.begin, slice.begin + shape[slice.axis]);
+    }
+  };
+  return std::visit(Visitor{source, shape, where}, how);
+}
+
 Tensor Tensor::reshape(const Shape& shape, Where where) const {
   require_defined("reshape", "the source", *this);
   const Shape resolved = with_inferred_size(shape, *this);
   const std::optional<Shape> strides = reshaped_strides(*this, resolved);
   if (!strides) return contiguous(where).reshape(resolved, where);
-  return traced(*this, TensorAccess::view(*this, resolved, *strides),
-                [=](const Tensor& x) { return x.reshape(resolved, where); });
+  return traced(*this, TensorAccess::view(*this, resolved, *strides), ViewOp::Reshape{}, where);
 }
 
 Tensor Tensor::flatten(int first_axis, Where where) const {
@@ -58,20 +77,20 @@ Tensor Tensor::transpose(int axis_a, int axis_b) const {
 }
 
 Tensor Tensor::permute(const Shape& axes) const {
-  Shape shape;
-  Shape strides;
+  Order order;
   uint32_t seen = 0;
   for (const int64_t given : axes) {
     const int axis = checked_axis("permute", given, shape_);
     seen |= 1U << axis;
-    shape.push_back(shape_[axis]);
-    strides.push_back(strides_[axis]);
+    order.push_back(axis);
   }
   if (axes.rank() != rank() || seen + 1 != 1U << rank()) {
     reject("permute", "{} must name each axis of {} once", to_string(axes), to_string(shape_));
   }
-  return traced(*this, TensorAccess::view(*this, shape, strides),
-                [=](const Tensor& x) { return x.permute(axes); });
+  return traced(
+      *this,
+      TensorAccess::view(*this, detail::permute(shape_, order), detail::permute(strides_, order)),
+      ViewOp::Permute{order});
 }
 
 Tensor Tensor::slice(int axis, int64_t begin, int64_t end) const {
@@ -84,7 +103,7 @@ Tensor Tensor::slice(int axis, int64_t begin, int64_t end) const {
   Shape shape = shape_;
   shape[axis] = last - first;
   return traced(*this, TensorAccess::view(*this, shape, strides_, first * strides_[axis]),
-                [=](const Tensor& x) { return x.slice(axis, first, last); });
+                ViewOp::Slice{axis, first});
 }
 
 Tensor Tensor::select(int axis, int64_t index) const {
@@ -107,8 +126,7 @@ Tensor Tensor::expand(const Shape& shape) const {
   for (int axis = -shape.rank(); axis < 0; ++axis) {
     strides[axis] = axis >= -rank() && shape_[axis] == shape[axis] ? strides_[axis] : 0;
   }
-  return traced(*this, TensorAccess::view(*this, shape, strides),
-                [=](const Tensor& x) { return x.expand(shape); });
+  return traced(*this, TensorAccess::view(*this, shape, strides), ViewOp::Expand{});
 }
 
 }  // namespace tenscope

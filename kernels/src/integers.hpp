@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "anywhere.hpp"
-#include "tenscope/detail/builtin_ops.hpp"
+#include "tenscope/detail/ops/elementwise.hpp"
 
 namespace tenscope::detail {
 
@@ -22,13 +22,16 @@ TENSCOPE_ANYWHERE T integer_arithmetic(Arithmetic kind, T a, T b) {
       return static_cast<T>(left * right);
     case Arithmetic::divide:
       // The lowest integer over -1 would trap.
-      if (b == static_cast<T>(-1)) return static_cast<T>(0 - left);
-      return b == 0 ? 0 : a / b;
+      if (std::is_signed_v<T> && b == static_cast<T>(-1)) return static_cast<T>(0 - left);
+      return b == 0 ? 0 : static_cast<T>(a / b);
     case Arithmetic::maximum:
       return a > b ? a : b;
-    default:
+    case Arithmetic::minimum:
       return a < b ? a : b;
+    case Arithmetic::power:  // which the op refuses for integers
+      break;
   }
+  return 0;
 }
 
 }  // namespace tenscope::detail

@@ -116,10 +116,9 @@ Shape fill_in(const DeclaredInput& input, const Sizes& sizes, Size2d image_size)
 
 Signature::Signature(const Network& network)
     : model_(network.name),
-      imported_(network.imported.has_value()),
-      inputs_(network.imported ? network.imported->inputs : std::vector<DeclaredInput>{{"input"}}),
-      output_names_(network.imported ? network.imported->outputs
-                                     : std::vector<std::string>{"output"}) {
+      from_file_(!network.files.empty()),
+      inputs_(network.inputs),
+      output_names_(network.outputs) {
   for (const DeclaredInput& input : inputs_) {
     input_names_.push_back(input.name);
     batch_axes_.push_back(find_batch_axis(input, inputs_));
@@ -149,8 +148,8 @@ void Signature::check(const Types& types) const {
 }
 
 void Signature::check_input(size_t index, const TensorType& type) const {
-  if (!imported_) return;
   const DeclaredInput& input = inputs_[index];
+  if (input.unchecked) return;
   const std::span<const Dimension> dimensions = dimensions_of(input);
   const auto fits = [](const Dimension& it, int64_t size) {
     return it.size < 0 || it.size == size;
@@ -206,6 +205,11 @@ Signature::Types Signature::with_batch(Types types, int64_t batch) const {
 }
 
 void Signature::reject_batch(int64_t batch) const {
+  if (!from_file_) {
+    throw InvalidInput(
+        fmt::format("{} declares a fixed batch of {}, so it cannot run a batch of {}", model_,
+                    fixed_batch().value_or(1), batch));
+  }
   throw InvalidInput(fmt::format(
       "{0} was exported with a fixed batch of {1}, so it cannot run a batch of {2}. "
       "Export it with a free one: "
@@ -228,7 +232,7 @@ Signature::Types Signature::resolve(const std::map<std::string, Shape>& given,
   for (const DeclaredInput& input : inputs_) {
     const auto shape = given.find(input.name);
     const Shape undeclared =
-        imported_ ? Shape{-1, -1} : Shape{-1, 3, image_size.height, image_size.width};
+        input.unchecked ? Shape{-1, 3, image_size.height, image_size.width} : Shape{-1, -1};
     types.push_back({input.dtype, shape != given.end() ? shape->second
                                   : input.dimensions   ? fill_in(input, sizes, image_size)
                                                        : undeclared});

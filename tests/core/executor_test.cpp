@@ -9,6 +9,7 @@
 #include "core/planted.hpp"
 #include "support/checks.hpp"
 #include "support/op_cases.hpp"
+#include "support/unary_executor.hpp"
 #include "tenscope/detail/devices.hpp"
 #include "tenscope/error.hpp"
 #include "tenscope/profiler.hpp"
@@ -19,7 +20,7 @@ namespace {
 using namespace detail;
 
 // One of each kind of kernel, on [batch, 3, 24, 24].
-Executor::Forward small_model(std::atomic<int>* reads = nullptr) {
+Unary small_model(std::atomic<int>* reads = nullptr) {
   return [stem = weight({16, 3, 3, 3}, 1, reads), filter = weight({16, 16, 3, 3}, 2, reads),
           factors = weight({16}), head = weight({10, 16}, 3, reads)](const Tensor& input) {
     Tensor x = max_pool2d(conv2d(input, stem, {}, {1, 1}), {});
@@ -67,7 +68,7 @@ TEST_CASE("different views and multiples of one constant are not mistaken for ea
         1);
   };
   const Tensor x = Tensor::random({3, 4});
-  Executor executor([&](const Tensor& input) { return formula(input, w); }, cpu(), false);
+  UnaryExecutor executor([&](const Tensor& input) { return formula(input, w); }, cpu(), false);
   CHECK(difference(executor.run(x, {}), formula(reference::Array::of(x), values), {}) == "");
   CHECK(difference(formula(x, w), formula(reference::Array::of(x), values), {}) == "");
 }
@@ -78,7 +79,7 @@ TEST_CASE("weights are read once for all batch sizes, and go with the model") {
     MemoryBooks books;
     std::atomic<int> reads = 0;
     {
-      Executor executor(small_model(&reads), std::make_shared<LimitedBackend>(books), eager);
+      UnaryExecutor executor(small_model(&reads), std::make_shared<LimitedBackend>(books), eager);
       CHECK(executor.output_type({DType::f32, {5, 3, 24, 24}}).shape == Shape{5, 10});
       CHECK(reads == 0);
       for (const int64_t batch : {1, 3, 0, 2, 1}) {
@@ -95,16 +96,16 @@ TEST_CASE("a plan that cannot fit is refused before any memory is taken or weigh
   for (const bool eager : {false, true}) {
     MemoryBooks books{.limit_bytes = 16 * kMiB};
     std::atomic<int> reads = 0;
-    Executor executor(small_model(&reads), std::make_shared<LimitedBackend>(books), eager);
+    UnaryExecutor executor(small_model(&reads), std::make_shared<LimitedBackend>(books), eager);
     CHECK(contains(message_of<OutOfMemory>([&] {
                      executor.prepare({DType::f32, {1000, 3, 24, 24}});
                    }),
                    "the plan for input [1000, 3, 24, 24] needs"));
     CHECK_THROWS_AS(executor.prepare({DType::f32, {INT64_MAX, 3, 24, 24}}), OutOfMemory);
     const TensorType one{DType::f32, {1, 3, 24, 24}};
-    CHECK_NOTHROW(executor.require_room(one, 1, 0));
-    CHECK_THROWS_AS(executor.require_room(one, 1000, 0), OutOfMemory);
-    CHECK_THROWS_AS(executor.require_room(one, 1, 16 * kMiB), OutOfMemory);
+    CHECK_NOTHROW(executor.require_room_all({one}, 1, 0));
+    CHECK_THROWS_AS(executor.require_room_all({one}, 1000, 0), OutOfMemory);
+    CHECK_THROWS_AS(executor.require_room_all({one}, 1, 16 * kMiB), OutOfMemory);
     CHECK(books.acquisitions == 0);
     CHECK(reads == 0);
     CHECK(executor.run(images(1), {}).shape() == Shape{1, 10});
@@ -117,7 +118,7 @@ TEST_CASE("a weight that fails to load can be tried again") {
     if (broken) throw InvalidInput("unreadable");
     values[0] = 3;
   });
-  Executor executor([&](const Tensor& x) { return linear(x, w); }, cpu(), false);
+  UnaryExecutor executor([&](const Tensor& x) { return linear(x, w); }, cpu(), false);
   CHECK_THROWS_WITH(executor.run(Tensor::full({1}, 2), {}), "unreadable");
   broken = false;
   CHECK(executor.run(Tensor::full({1}, 2), {}).to_vector() == std::vector{6.0F});
@@ -125,7 +126,7 @@ TEST_CASE("a weight that fails to load can be tried again") {
 
 TEST_CASE("an input may be any view, and an output must be fit to write into") {
   for (const bool eager : {false, true}) {
-    Executor executor([](const Tensor& x) { return x; }, cpu(), eager);
+    UnaryExecutor executor([](const Tensor& x) { return x; }, cpu(), eager);
     const Tensor x = Tensor::random({2, 2});
     const auto refusal = [&](const Tensor& output) {
       return message_of<InvalidInput>([&] { executor.run(x, output); });
@@ -143,7 +144,7 @@ TEST_CASE("an input may be any view, and an output must be fit to write into") {
 TEST_CASE("threads that share an executor get their own results") {
   for (const bool eager : {false, true}) {
     std::atomic<int> reads = 0;
-    Executor executor(small_model(&reads), make_backend({.threads = 2}), eager);
+    UnaryExecutor executor(small_model(&reads), make_backend({.threads = 2}), eager);
     std::array<std::string, 4> misses;
     std::vector<std::jthread> threads;
     threads.reserve(misses.size());
@@ -168,8 +169,8 @@ TEST_CASE("a steady planned run allocates nothing") {
     for (const int threads : {1, 2}) {
       CAPTURE(kernels);
       CAPTURE(threads);
-      Executor executor(small_model(), make_backend({.kernels = kernels, .threads = threads}),
-                        false);
+      UnaryExecutor executor(small_model(), make_backend({.kernels = kernels, .threads = threads}),
+                             false);
       const int64_t cold = heap_allocations();
       executor.run(x, y);
       const int64_t blocks = executor.allocator_stats().allocations;
@@ -191,7 +192,7 @@ TEST_CASE("only so many plans are kept, but prepared ones stay and so do the wei
     ++captures[x.size(0)];
     return linear(x, w);
   };
-  Executor executor(forward, cpu(), false);
+  UnaryExecutor executor(forward, cpu(), false);
   executor.run(Tensor::zeros({1, 4}), {});
   for (int64_t rows = 2; rows < 600; ++rows) executor.output_type({DType::f32, {rows, 4}});
   executor.prepare({DType::f32, {2, 4}});
@@ -210,11 +211,11 @@ TEST_CASE("each op reports its layer, line, FLOPs and the ops that it absorbed")
     const LayerScope outer("block");
     const Tensor y = conv2d(x, filter);
     const LayerScope inner("block.act");
-    return linear(mean(relu(y), {2, 3}), head) * 2.0F;
+    return linear(mean(relu(y), {2, 3}), head) - 2.0F;
   };
   for (const bool eager : {false, true}) {
     CAPTURE(eager);
-    Executor executor(forward, cpu(), eager);
+    UnaryExecutor executor(forward, cpu(), eager);
     const Tensor x = Tensor::random({2, 8, 3, 3});
     executor.run(x, {});
     const Profiler profiler;
@@ -239,7 +240,7 @@ TEST_CASE("each op reports its layer, line, FLOPs and the ops that it absorbed")
     CHECK(op_of_kind(result, "copy").layer == "block");
     CHECK(op_of_kind(result, "copy").line == kConvLine);
     CHECK(op_of_kind(result, "mean").bytes == (18 + 2) * 8 * 4);
-    CHECK(op_of_kind(result, "multiply").line == kConvLine + 2);
+    CHECK(op_of_kind(result, "subtract").line == kConvLine + 2);
     CHECK(op_of_kind(result, "linear").flops == 2 * 2 * 8 * 5);
     CHECK(result.ops.size() == (eager ? 6 : 5));
     CHECK(result.memory->current_bytes == 0);

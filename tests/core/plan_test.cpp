@@ -4,11 +4,13 @@
 #include <doctest/doctest.h>
 
 #include <cmath>
+#include <numbers>
 
 #include "core/planted.hpp"
 #include "support/dice.hpp"
-#include "support/imported_ops.hpp"
 #include "support/op_cases.hpp"
+#include "support/ops_by_kind.hpp"
+#include "support/steps.hpp"
 #include "tenscope/detail/devices.hpp"
 #include "tenscope/error.hpp"
 
@@ -20,13 +22,7 @@ using Tensors = std::vector<Tensor>;
 using Function = std::function<Tensors(const Tensor&)>;
 
 Graph optimized(const Function& function, const Shape& input) {
-  Graph graph = capture({{"x", {DType::f32, input}}}, [&](Inputs inputs) {
-    std::vector<Graph::Output> outputs;
-    for (const Tensor& value : function(inputs[0])) outputs.push_back({"y", value});
-    return outputs;
-  });
-  optimize(graph);
-  return graph;
+  return optimized_graph({{DType::f32, input}}, [&](Inputs inputs) { return function(inputs[0]); });
 }
 
 // Runs twice, since the first run may spoil an input or a weight for the second.
@@ -53,13 +49,7 @@ void check_against_eager(const Graph& graph, const Function& function, const Ten
 std::string steps_of(const Function& function, const Shape& input = {2, 4, 4, 4}) {
   const Graph graph = optimized(function, input);
   check_against_eager(graph, function, Tensor::random(input));
-  std::string steps;
-  for (const Call& node : graph.nodes) {
-    if (!node.op) continue;
-    steps += (steps.empty() ? "" : " ") + node.origin.kind;
-    for (const Origin& origin : node.absorbed) steps += "+" + origin.kind;
-  }
-  return steps;
+  return steps_in(graph, true);
 }
 
 Tensor conv(const Tensor& x) { return conv2d(x, weight({4, 4, 3, 3}, 1), {}, {1, 1}); }
@@ -150,6 +140,42 @@ TEST_CASE("a product absorbs a batch norm, a bias, a residual and an activation"
   CHECK(STEPS(norm(dense(x.reshape({-1, 4})))) == "view linear+batch_norm");
 }
 
+TEST_CASE("a model written in C++ gets the fusions that an imported one does") {
+  CHECK(STEPS(relu(conv(x).transpose(1, 2))) == "conv2d+relu view");
+  CHECK(STEPS(dense(x) * weight({4}) * 0.5F + x) == "linear+multiply+multiply+add");
+  CHECK(STEPS(relu(matmul(x, weight({4, 4})) + weight({4}))) == "matmul+add+relu");
+  CHECK(STEPS(x.transpose(1, 2).reshape({8, 16}).reshape(x.shape()).transpose(1, 2) + x) == "add");
+  CHECK(STEPS(clamp(conv(x), 0, 6)) == "conv2d+relu6");
+
+  CHECK(STEPS(x * sigmoid(x)) == "silu");
+  CHECK(STEPS(0.5F * x * (1 + erf(x / std::numbers::sqrt2_v<float>))) == "gelu");
+  CHECK(STEPS(0.5F * x * (1 + tanh(0.79788456F * (x + 0.044715F * pow(x, 3))))) == "gelu_tanh");
+  CHECK(steps_of([](const Tensor& x) {
+          const Tensor y = conv(x);
+          return Tensors{y * relu6(y + 3) / 6};
+        }) == "conv2d+hard_swish");
+  CHECK(steps_of([](const Tensor& x) {
+          const Tensor centred = x - mean(x, {-1}, true);
+          const Tensor spread = sqrt(mean(pow(centred, 2), {-1}, true) + 1e-3F);
+          return Tensors{centred / spread * weight({4}) + weight({4}, 1)};
+        }) == "layer_norm");
+  CHECK(STEPS(matmul(softmax(matmul(x, x.transpose(2, 3)) * 0.5F + weight({4})), x)) ==
+        "attention");
+}
+
+TEST_CASE("a plan reads a caller's tensor in place, and never folds its values") {
+  const Tensor factor = Tensor::full({4}, 1);
+  const Tensor mask = Tensor::zeros({4});
+  const Function function = [&](const Tensor& x) {
+    const Tensor scores = matmul(x, x.transpose(2, 3)) + mask;
+    return Tensors{dense(x) * factor, matmul(softmax(scores), x)};
+  };
+  const Graph graph = optimized(function, {2, 4, 4, 4});
+  factor.data()[1] = 3;
+  mask.data()[2] = -5;
+  check_against_eager(graph, function, Tensor::random({2, 4, 4, 4}));
+}
+
 TEST_CASE("nothing is fused that would change the result") {
   CHECK(STEPS(norm(relu(conv(x)))) == "conv2d+relu batch_norm");
   CHECK(STEPS(relu(conv(x)) + x) == "conv2d+relu add");
@@ -157,7 +183,6 @@ TEST_CASE("nothing is fused that would change the result") {
   CHECK(STEPS(norm(conv(x) + x)) == "conv2d+add batch_norm");
   CHECK(STEPS(conv(x) + x + x) == "conv2d+add add");
   CHECK(STEPS(x - conv(x)) == "conv2d subtract");
-  CHECK(STEPS(relu(conv(x).transpose(1, 2))) == "conv2d view relu");
   // These are along another axis than the product's channels.
   CHECK(STEPS(norm(dense(x))) == "linear batch_norm");
   CHECK(STEPS(conv(x) + weight({4})) == "conv2d add");
@@ -185,6 +210,24 @@ TEST_CASE("a product that is used twice keeps its own result") {
 TEST_CASE("outputs may be inputs, constants, views, empty, or the same value twice") {
   CHECK(STEPS(x, x, weight({3}) * 2.0F, Tensor::random({5}).slice(0, 2, 4)) == "");
   CHECK(STEPS(x.transpose(0, 3), relu(x.slice(0, 1, 1))) == "view view relu");
+}
+
+TEST_CASE("each result of an op is a value of its own") {
+  const auto with = [](const std::function<Tensors(const TopK&)>& rest) {
+    return steps_of([&](const Tensor& x) { return rest(topk(x, 2)); });
+  };
+  CHECK(with([](const TopK& best) { return Tensors{relu(best.values)}; }) == "topk relu");
+  CHECK(with([](const TopK& best) {
+          return Tensors{best.indices.to(DType::f32), best.values * 2.0F, best.values};
+        }) == "topk copy multiply");
+  // Two results of one node are not the same x.
+  CHECK(steps_of([](const Tensor& x) {
+          const TopK best = topk(x, 2);
+          return Tensors{best.values * sigmoid(best.indices.to(DType::f32))};
+        }) == "topk copy sigmoid multiply");
+  const TopK of_weight = topk(weight({5}), 2);
+  CHECK(is_constant(of_weight.indices));
+  CHECK(gather(weight({5}), of_weight.indices).to_vector() == of_weight.values.to_vector());
 }
 
 TEST_CASE("planned equals eager on random graphs") {

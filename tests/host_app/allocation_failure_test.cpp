@@ -9,6 +9,7 @@
 #include "host_app/service.hpp"
 #include "support/guarded_backend.hpp"
 #include "support/tiny_models.hpp"
+#include "support/unary_executor.hpp"
 #include "tenscope/detail/executor.hpp"
 
 namespace tenscope::testing {
@@ -100,11 +101,10 @@ TEST_CASE("each heap allocation may fail while a model is prepared, run and prof
   for (const bool eager : {false, true}) {
     const auto backend = std::make_shared<RefusingBackend>(
         ContextOptions{.kernels = eager ? "blas" : "tuned", .threads = 1});
-    const Floats expected =
-        detail::Executor(small_network(), backend, eager).run(x, {}).to_vector();
+    const Floats expected = UnaryExecutor(small_network(), backend, eager).run(x, {}).to_vector();
     const int64_t allocations = fail_each_allocation([&](const Attempt& attempt) {
       CHECK(backend->held_bytes == 0);
-      detail::Executor executor(small_network(), backend, eager);
+      UnaryExecutor executor(small_network(), backend, eager);
       const Profiler profiler({.max_samples = 4, .max_events = 16});
       const Profiler::Binding binding(profiler);
       attempt([&] {
@@ -184,14 +184,14 @@ TEST_CASE("each request for tensor memory may be refused") {
   const Tensor x = Tensor::random({160, 256});
   for (const bool eager : {false, true}) {
     const auto backend = std::make_shared<RefusingBackend>(ContextOptions{.threads = 1});
-    const Floats expected = detail::Executor(forward, backend, eager).run(x, {}).to_vector();
+    const Floats expected = UnaryExecutor(forward, backend, eager).run(x, {}).to_vector();
     const int64_t requests = -1 - backend->until_refusal;
     CHECK(requests >= 4);
     for (int64_t index = 0; index < requests; ++index) {
       const Profiler profiler;
       const Profiler::Binding binding(profiler);
       {
-        detail::Executor executor(forward, backend, eager);
+        UnaryExecutor executor(forward, backend, eager);
         backend->until_refusal = index;
         CHECK_THROWS_AS(executor.run(x, {}), OutOfMemory);
         backend->until_refusal = -1;

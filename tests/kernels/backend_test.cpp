@@ -9,8 +9,8 @@
 #include "support/checks.hpp"
 #include "support/guarded_backend.hpp"
 #include "support/op_cases.hpp"
-#include "tenscope/detail/builtin_ops.hpp"
 #include "tenscope/detail/devices.hpp"
+#include "tenscope/detail/ops/elementwise.hpp"
 #include "tenscope/detail/system.hpp"
 #include "tenscope/error.hpp"
 
@@ -107,14 +107,15 @@ TEST_CASE("the guards catch a kernel that writes past its result") {
   const Tensor x = Tensor::random({8});
   detail::Operands operands{{x}, {DType::f32, {8}}};
   // The back end is told of a result whose elements are half as large as the ones it writes.
-  operands.output.dtype = DType::f16;
+  operands.results[0].dtype = DType::f16;
   const detail::Kernel kernel =
       backend.make_kernel(detail::ActivationOp(detail::Activation::relu), operands);
   const std::array<const void*, 1> inputs = {x.data().data()};
   std::array<float, 8> output{};
+  void* const address = output.data();
   const auto queue = backend.make_queue();
   CHECK(message_of<std::logic_error>([&] {
-          kernel.run({*queue, inputs, output.data(), nullptr});
+          kernel.run({*queue, inputs, {&address, 1}, nullptr});
         }) == "simd wrote outside its result");
 }
 

@@ -25,8 +25,9 @@ TEST_CASE("every op matches the reference, on each kernel set, SIMD target and t
       const OpCheck check = check_all_ops({.kernels = kernels, .threads = threads});
       for (const std::string& failure : check.failures) FAIL_CHECK(failure);
 
-      const auto blas = {"sgemm",         "im2col_sgemm",   "sgemm_attention", "eigen", "copy",
-                         "grouped_sgemm", "depthwise_rows", "gather",          "scalar"};
+      const auto blas = {"sgemm",  "im2col_sgemm",  "sgemm_attention", "eigen",
+                         "copy",   "grouped_sgemm", "depthwise_rows",  "gather",
+                         "scalar", "partial_sort"};
       const auto tuned = {"packed_gemm",     "indirect_gemm", "winograd_f2", "winograd_f4",
                           "tiled_attention", "simd",          "depthwise",   "grouped_gemm"};
       if (kernels != "blas" && threads < 64) CHECK(check.kernels.contains("line_by_line"));

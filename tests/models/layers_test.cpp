@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "models/files.hpp"
-#include "tenscope/detail/indexing_ops.hpp"
+#include "tenscope/detail/ops/indexing.hpp"
 #include "tenscope/model.hpp"
 #include "tenscope/profiler.hpp"
 

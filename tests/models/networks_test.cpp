@@ -112,7 +112,7 @@ TEST_CASE("model names are forgiving, and an unknown one gets the nearest") {
 TEST_CASE("an input that a model cannot take is refused") {
   const detail::Network vit = make_network("vit_b_16");
   const auto message = [&](const Shape& shape) {
-    return message_of<InvalidInput>([&] { vit.forward(Tensor::empty(shape)); });
+    return message_of<InvalidInput>([&] { vit.forward(std::array{Tensor::empty(shape)}); });
   };
   CHECK(message({1, 3, 230, 230}) ==
         "the input size 230x230 is no multiple of the model's 16-pixel patches; use 224 or 240");

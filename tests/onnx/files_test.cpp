@@ -42,7 +42,7 @@ TEST_CASE("a tensor's values may be raw, listed or in another file") {
   const fs::path data = dir.write("data/w.bin", "odd" + floats(values));
   const fs::path model = dir.write("external.onnx", adding_from("data/w.bin", 3));
   CHECK(weight_of(model) == values);
-  CHECK(detail::import_onnx(model).imported.value().files == std::vector{model, data});
+  CHECK(detail::import_onnx(model).files == std::vector{model, data});
 }
 
 TEST_CASE("each tensor may have a file of its own") {

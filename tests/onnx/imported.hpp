@@ -5,6 +5,7 @@
 
 #include "models/files.hpp"
 #include "onnx_writer.hpp"
+#include "support/steps.hpp"
 #include "tenscope/detail/graph.hpp"
 #include "tenscope/detail/onnx.hpp"
 #include "tenscope/model.hpp"
@@ -23,33 +24,24 @@ class Imported {
     return load_model(path_.string(), {.threads = 1, .eager = eager});
   }
 
-  /// The ops that a plan is made from, without views.
-  std::vector<detail::Call> ops(const NamedTensors& inputs) const {
+  /// What a plan is made from.
+  detail::Graph graph(const NamedTensors& inputs) const {
     const detail::Network imported = network();
-    std::vector<detail::Graph::Input> types;
-    for (const detail::DeclaredInput& input : imported.imported.value().inputs) {
-      types.push_back({input.name, detail::type_of(inputs.at(input.name))});
-    }
-    detail::Graph graph = detail::capture(types, [&](detail::Inputs symbols) {
-      std::vector<detail::Graph::Output> outputs;
-      for (const Tensor& y : imported.imported.value().forward(symbols)) outputs.push_back({"", y});
-      return outputs;
-    });
-    detail::optimize(graph);
-    std::erase_if(graph.nodes,
-                  [](const auto& node) { return !node.op || node.origin.kind == "view"; });
-    return graph.nodes;
+    std::vector<detail::TensorType> types;
+    types.reserve(imported.inputs.size());
+    for (const auto& input : imported.inputs)
+      types.push_back(detail::type_of(inputs.at(input.name)));
+    return optimized_graph(types, imported.forward);
   }
 
-  /// The same in words, each op with those that it absorbed: "conv2d+relu add".
-  std::string steps(const NamedTensors& inputs) const {
-    std::string text;
-    for (const detail::Call& node : ops(inputs)) {
-      text += (text.empty() ? "" : " ") + node.origin.kind;
-      for (const detail::Origin& origin : node.absorbed) text += "+" + origin.kind;
-    }
-    return text;
+  /// Its ops, without views.
+  std::vector<detail::GraphNode> ops(const NamedTensors& inputs) const {
+    std::vector<detail::GraphNode> nodes = graph(inputs).nodes;
+    std::erase_if(nodes, [](const auto& node) { return !node.op || node.origin.kind == "view"; });
+    return nodes;
   }
+
+  std::string steps(const NamedTensors& inputs) const { return steps_in(graph(inputs)); }
 
   /// Compares the first output, planned and eager.
   void check(const NamedTensors& inputs, const Tensor& expected) const {

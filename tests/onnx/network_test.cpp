@@ -1,5 +1,6 @@
 // What an imported model declares, and where its ops say they came from.
 #include "imported.hpp"
+#include "tenscope/sweep.hpp"
 
 namespace tenscope::testing {
 namespace {
@@ -19,7 +20,7 @@ TEST_CASE("a model has its graph's inputs and outputs") {
   const detail::Network network = imported.network();
   CHECK(network.name == "model");
   CHECK(network.parameters == 6);
-  const std::vector<detail::DeclaredInput>& inputs = network.imported.value().inputs;
+  const std::vector<detail::DeclaredInput>& inputs = network.inputs;
   REQUIRE(inputs.size() == 2);
   CHECK(inputs[0].dtype == DType::i32);
   CHECK(inputs[0].dimensions.value()[0].name == "batch");
@@ -83,6 +84,25 @@ TEST_CASE("nodes may come in any order, and those that no output needs are left 
   g.add({"Relu", {g.input("x", {2})}, {"hidden"}});
   g.output("y");
   Imported(g).check({{"x", Tensor::from({2}, {-1, 2})}}, Tensor::from({2}, {0, -2}));
+}
+
+TEST_CASE("a model of your own can call an imported one, with several inputs") {
+  OnnxWriter g;
+  const Value sum = g("Add", {g.input("a", {-1, 2}), g.input("b", {-1, 2})});
+  g.output(g.add({.op = "Relu", .inputs = {sum}, .outputs = {"y"}, .name = "/head/Relu"}));
+  const Imported imported(g);
+  const Model inner = imported.model();
+  const auto forward = [&](const Tensor& x) {
+    const LayerScope scope("inner");
+    return inner.run_named({{"a", x}, {"b", x * 2.0F}}).at("y") + 1.0F;
+  };
+  const Tensor x = Tensor::from({1, 2}, {-1, 2});
+  for (const bool eager : {false, true}) {
+    const Model outer("outer", forward, {.eager = eager});
+    CHECK(outer.run(x).to_vector() == std::vector<float>{1, 7});
+    const Report report = profile(outer, {.warmup = 0, .iterations = 1, .input = x});
+    CHECK(report.results.at(0).ops.at(2).name == "inner.head/relu");
+  }
 }
 
 TEST_CASE("long chains of nodes, and of constants that each use the last twice, are imported") {

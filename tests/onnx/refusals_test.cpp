@@ -37,7 +37,8 @@ TEST_CASE("quantised graphs, control flow and other types are refused by name") 
   half.output(half("Add", {half.input("x", {2}, OnnxWriter::kFloat16),
                            half.initializer("w", {}, OnnxWriter::kFloat16, "")}));
   CHECK(refusal_of(half) ==
-        "model.onnx: unsupported types (graphs compute in float, int32, int64 and bool): float16 "
+        "model.onnx: unsupported types (graphs compute in float, int8, uint8, int32, int64 and "
+        "bool): float16 "
         R"((2 tensors, such as "x"))");
 }
 

@@ -6,6 +6,7 @@
 
 #include "plan/schedule.hpp"
 #include "properties/random_graph.hpp"
+#include "support/steps.hpp"
 #include "tenscope/detail/devices.hpp"
 #include "tenscope/detail/executor.hpp"
 
@@ -35,7 +36,7 @@ void check_planned_equals_eager(uint64_t seed, const ContextOptions& options) {
   const Context context(options);
   const RandomGraph graph(seed);
   const std::vector<Tensor> expected = graph.forward(graph.inputs());
-  const Executor::ForwardAll forward = [&](Inputs inputs) { return graph.forward(inputs); };
+  const Forward forward = [&](Inputs inputs) { return graph.forward(inputs); };
   for (const bool eager : {false, true}) {
     CAPTURE(eager);
     Executor executor(forward, make_backend(options), eager);
@@ -53,15 +54,9 @@ void check_planned_equals_eager(uint64_t seed, const ContextOptions& options) {
 }
 
 Graph optimized(const RandomGraph& model) {
-  std::vector<Graph::Input> types;
-  for (const Tensor& input : model.inputs()) types.push_back({{}, type_of(input)});
-  Graph graph = capture(types, [&](Inputs inputs) {
-    std::vector<Graph::Output> outputs;
-    for (const Tensor& value : model.forward(inputs)) outputs.push_back({{}, value});
-    return outputs;
-  });
-  optimize(graph);
-  return graph;
+  std::vector<TensorType> types;
+  for (const Tensor& input : model.inputs()) types.push_back(type_of(input));
+  return optimized_graph(types, [&](Inputs inputs) { return model.forward(inputs); });
 }
 
 /// Plays a plan through, noting whose value each byte of the arena holds. It knows nothing of
@@ -86,7 +81,9 @@ class ShadowArena {
   static constexpr int kNobody = -1;
 
   std::string play(const Step& step, const Step& at) {
-    for (const BufferRef& written : {at.output, at.scratch}) {
+    std::vector<BufferRef> all_written = at.outputs;
+    all_written.push_back(at.scratch);
+    for (const BufferRef& written : all_written) {
       if (!in_arena(written)) continue;
       const Buffer& buffer = placed_.buffers[written.buffer];
       if (buffer.position % kAlignmentBytes != 0) return "a buffer is not aligned";
@@ -98,13 +95,17 @@ class ShadowArena {
     for (size_t i = 0; i < step.inputs.size(); ++i) {
       if (!intact(i)) return "an input was overwritten earlier";
     }
-    std::ranges::fill(bytes_of(at.output, step.output), step.output.buffer);
+    for (size_t i = 0; i < step.outputs.size(); ++i) {
+      std::ranges::fill(bytes_of(at.outputs[i], step.outputs[i]), step.outputs[i].buffer);
+    }
     std::ranges::fill(bytes_of(at.scratch, step.scratch), step.scratch.buffer);
-    if (!holds(at.output, step.output)) return "the scratch overlaps the result";
+    for (size_t i = 0; i < step.outputs.size(); ++i) {
+      if (!holds(at.outputs[i], step.outputs[i])) return "a result is overlapped";
+    }
     for (size_t i = 0; i < step.inputs.size(); ++i) {
       if (intact(i)) continue;
       const std::span input = bytes_of(at.inputs[i], step.inputs[i]);
-      const std::span output = bytes_of(at.output, step.output);
+      const std::span output = bytes_of(at.outputs[0], step.outputs[0]);
       if (step.kernel.may_overwrite != i || input.data() != output.data() ||
           input.size() != output.size()) {
         return "it writes over an input";
@@ -159,7 +160,7 @@ TEST_CASE("no two live tensors overlap in the plan of a random graph") {
   for (uint64_t seed = 0; seed < graphs_to_try(); ++seed) {
     CAPTURE(seed);
     const Graph graph = optimized(RandomGraph(seed));
-    for (const Call& node : graph.nodes) {
+    for (const GraphNode& node : graph.nodes) {
       kinds.insert(node.origin.kind);
       for (const Origin& origin : node.absorbed) fused_kinds.insert(origin.kind);
     }
@@ -177,11 +178,12 @@ TEST_CASE("no two live tensors overlap in the plan of a random graph") {
   // The graphs and the check must be able to show a fault.
   CHECK(in_place_steps > 30);
   CHECK(planted_faults_found > 100);
-  for (const char* kind : {"view", "conv2d", "linear", "matmul", "attention", "concat", "pad",
-                           "gather", "cumsum", "where", "layer_norm", "softmax", "reverse"}) {
+  for (const char* kind :
+       {"view", "conv2d", "linear", "matmul", "attention", "concat", "pad", "gather", "cumsum",
+        "where", "layer_norm", "softmax", "reverse", "topk"}) {
     CHECK_MESSAGE(kinds.contains(kind), std::string(kind));
   }
-  for (const char* kind : {"batch_norm", "add", "relu", "gelu"}) {
+  for (const char* kind : {"batch_norm", "add", "multiply", "relu", "gelu"}) {
     CHECK_MESSAGE(fused_kinds.contains(kind), std::string(kind));
   }
 }

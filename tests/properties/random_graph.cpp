@@ -6,10 +6,10 @@
 
 #include "support/dice.hpp"
 #include "tenscope/custom_op.hpp"
-#include "tenscope/detail/builtin_ops.hpp"
 #include "tenscope/detail/constant.hpp"
-#include "tenscope/detail/indexing_ops.hpp"
+#include "tenscope/detail/ops/elementwise.hpp"
 #include "tenscope/detail/random.hpp"
+#include "tenscope/ops.hpp"
 
 namespace tenscope::testing {
 namespace {
@@ -19,11 +19,6 @@ using namespace detail;
 constexpr int64_t kMostElements = 40'000;
 // Large enough that normalising nearly equal values does not magnify their rounding.
 constexpr float kEpsilon = 0.1F;
-
-template <class Kind, class... Attributes>
-Tensor call(const std::vector<Tensor>& inputs, Attributes... attributes) {
-  return detail::apply(std::make_shared<Kind>(attributes...), inputs, Where::current());
-}
 
 // It reads its input backwards, so it fails if the result takes the input's memory.
 Tensor reversed(const Tensor& x) {
@@ -134,13 +129,16 @@ class Builder {
     Tensor y = x.rank() == 4 && x.size(1) <= 64 && dice_.below(4) > 0 ? convolution(x) : dense(x);
     for (int parts = dice_.below(5); parts > 0; --parts) {
       y = shared(y);
-      const int part = dice_.below(5);
+      const int part = dice_.below(7);
       if (part == 0) y = batch_normalization(y);
       if (part == 1)
         y = y + weight(y.rank() == 4 && coin() ? Shape{y.size(1), 1, 1} : Shape{y.size(-1)});
       if (part == 2) y = y + like(y);
       if (part == 3) y = like(y) + y;
       if (part == 4) y = activation(y);
+      if (part == 5)
+        y = y * weight(y.rank() == 4 && coin() ? Shape{y.size(1), 1, 1} : Shape{y.size(-1)});
+      if (part == 6 && y.elements() <= kMostElements) y = view(y);
     }
     return y;
   }
@@ -152,14 +150,15 @@ class Builder {
     using enum Arithmetic;
     const Arithmetic how = dice_.pick({add, add, subtract, multiply, divide, maximum, minimum});
     if (how == divide) return x / (other * other + 1);
-    if (how == multiply) other = call<ActivationOp>({other}, Activation::tanh);
-    return coin() ? call<ArithmeticOp>({x, other}, how) : call<ArithmeticOp>({other, x}, how);
+    if (how == multiply) other = tanh(other);
+    return coin() ? binary_op(how, x, other) : binary_op(how, other, x);
   }
 
   Tensor activation(const Tensor& x) {
     using enum Activation;
-    return call<ActivationOp>({x}, dice_.pick({relu, relu, gelu, gelu_tanh, relu6, sigmoid, silu,
-                                               hard_sigmoid, hard_swish, tanh, erf}));
+    return activate(dice_.pick({relu, relu, gelu, gelu_tanh, relu6, sigmoid, silu, hard_sigmoid,
+                                hard_swish, tanh, erf}),
+                    x);
   }
 
   Tensor batch_normalization(const Tensor& x) {
@@ -197,7 +196,11 @@ class Builder {
 
   Tensor indexing(const Tensor& x) {
     const int axis = any_axis(x);
-    const int choice = dice_.below(4);
+    const int choice = dice_.below(5);
+    if (choice == 4) {
+      const int64_t k = dice_.between(1, x.size(axis));
+      return topk(x, k, {axis, coin()}).values;
+    }
     if (choice == 0) {
       Shape before;
       Shape after;
@@ -205,17 +208,17 @@ class Builder {
         before.push_back(dice_.below(2));
         after.push_back(dice_.below(2));
       }
-      return call<PadOp>({x}, before, after, 0.5);
+      return pad(x, before, after, 0.5);
     }
     if (choice == 1) {
       const Tensor indices = weight({3}, 0, static_cast<float>(x.size(axis)) - 0.5F);
-      return call<GatherOp>({x, indices.to(DType::i64)}, axis);
+      return gather(x, indices.to(DType::i64), axis);
     }
-    if (choice == 2) return call<CumulativeSumOp>({x}, axis) / static_cast<float>(x.size(axis));
+    if (choice == 2) return cumsum(x, axis) / static_cast<float>(x.size(axis));
     // Only an input is compared, since rounding could turn any other comparison round.
     const Tensor level = first_input_.flatten().slice(0, 0, 1);
-    const Tensor condition = call<CompareOp>({level, weight(x.shape(), -2, 2)}, Comparison::less);
-    return call<SelectOp>({condition, x, like(x)});
+    const Tensor condition = lt(level, weight(x.shape(), -2, 2));
+    return where(condition, x, like(x));
   }
 
   Dice dice_;

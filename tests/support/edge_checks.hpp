@@ -1,4 +1,4 @@
-// Special values that every device must treat alike in the ops of imported models.
+// Special values that every device must treat alike.
 #pragma once
 
 #include <doctest/doctest.h>
@@ -6,8 +6,8 @@
 #include <cmath>
 #include <limits>
 
-#include "support/imported_ops.hpp"
 #include "support/op_cases.hpp"
+#include "support/ops_by_kind.hpp"
 
 namespace tenscope::testing {
 
@@ -18,7 +18,7 @@ inline Tensor integers(const std::vector<int64_t>& values, Device device = {}) {
 }
 
 inline std::vector<int64_t> integers_of(const Tensor& tensor) {
-  const Tensor host = tensor.to(Device{}).to(DType::i64);
+  const Tensor host = tensor.to(Device{}).to(DType::i64).contiguous();
   return {host.data<int64_t>().begin(), host.data<int64_t>().end()};
 }
 
@@ -46,7 +46,7 @@ inline void check_ordering_edges(Device device) {
   for (const Arithmetic kind : {Arithmetic::maximum, Arithmetic::minimum, Arithmetic::power}) {
     CHECK(difference(calculate(kind, a, b), calculate(kind, left, right), {}) == "");
   }
-  for (const Comparison kind : {Comparison::equal, Comparison::less, Comparison::less_or_equal}) {
+  for (const Relation kind : {Relation::equal, Relation::less, Relation::less_or_equal}) {
     CHECK(difference(compare(kind, a, b), compare(kind, left, right), {}) == "");
   }
 }
@@ -62,13 +62,54 @@ inline void check_integer_edges(Device device) {
     CHECK(integers_of(of({least}) - of({1})) == Values{most});
     CHECK(integers_of(of({most}) * of({2})) == Values{-2});
     CHECK(integers_of(cumsum(of({most - 1, 1, 1}), 0)) == Values{most - 1, most, least});
-    const Tensor less = compare(Comparison::less, of({most - 1, most}), of({most}));
+    const Tensor less = compare(Relation::less, of({most - 1, most}), of({most}));
     CHECK(integers_of(less) == Values{1, 0});
     CHECK(integers_of(where(less, of({most - 1}), of({least + 1}))) == Values{most - 1, least + 1});
     CHECK(integers_of(gather(of({1, most - 1}), of({-1}), 0)) == Values{most - 1});
     CHECK(integers_of(pad(of({most - 1}), {1}, {0}, -1)) == Values{-1, most - 1});
     CHECK((of({1}) + of({1})).dtype() == dtype);
   }
+}
+
+/// Each value is in a long row, for the vector loop and its rest, and in a strided one.
+inline void check_cast_edges(Device device) {
+  using Values = std::vector<int64_t>;
+  const auto cast = [&](const Tensor& x, DType dtype) {
+    const Tensor rows = x.to(device).reshape({-1, 1}).expand({x.elements(), 37}).contiguous();
+    const Tensor result = rows.to(dtype);
+    const Values first = integers_of(result.select(1, 0));
+    CHECK(integers_of(result.select(1, 36)) == first);
+    CHECK(integers_of(rows.select(1, 5).to(dtype)) == first);
+    return first;
+  };
+  const Tensor reals =
+      Tensor::from({8}, {-1.9F, 127.9F, 128, 255.9F, 0x1p31F, 0x1p63F, -INFINITY, NAN});
+  CHECK(cast(reals, DType::i8) == Values{-1, 127, 127, 127, 127, 127, -128, 0});
+  CHECK(cast(reals, DType::u8) == Values{0, 127, 128, 255, 255, 255, 0, 0});
+  CHECK(cast(reals, DType::i32) == Values{-1, 127, 128, 255, INT32_MAX, INT32_MAX, INT32_MIN, 0});
+  CHECK(cast(reals, DType::i64) == Values{-1, 127, 128, 255, 1LL << 31, INT64_MAX, INT64_MIN, 0});
+  const Tensor wide = integers({(1LL << 32) + 5, -1, 256, 200});
+  CHECK(cast(wide, DType::i32) == Values{5, -1, 256, 200});
+  CHECK(cast(wide, DType::i8) == Values{5, -1, 0, -56});
+  CHECK(cast(wide, DType::u8) == Values{5, 255, 0, 200});
+  CHECK(cast(wide, DType::boolean) == Values{1, 1, 1, 1});
+  CHECK(cast(wide.to(DType::i8), DType::f16) == Values{5, -1, 0, -56});
+  CHECK(cast(wide.to(DType::u8), DType::bf16) == Values{5, 255, 0, 200});
+
+  const auto of = [&](const Values& values, DType dtype) {
+    return integers(values, device).to(dtype);
+  };
+  CHECK(integers_of(of({255, 7}, DType::u8) / of({255, 255}, DType::u8)) == Values{1, 0});
+  CHECK(integers_of(of({127, -128}, DType::i8) + of({1, -1}, DType::i8)) == Values{-128, 127});
+}
+
+inline void check_topk_edges(Device device) {
+  using Values = std::vector<int64_t>;
+  const Tensor x = Tensor::from({7}, {2, NAN, -INFINITY, 2, INFINITY, NAN, 0}).to(device);
+  CHECK(integers_of(topk(x, 7).indices) == Values{1, 5, 4, 0, 3, 6, 2});
+  CHECK(integers_of(topk(x, 6, {.largest = false}).indices) == Values{2, 6, 0, 3, 4, 1});
+  const Tensor close = integers({INT64_MAX - 1, INT64_MAX, INT64_MIN}, device);
+  CHECK(integers_of(topk(close, 2).values) == Values{INT64_MAX, INT64_MAX - 1});
 }
 
 /// With equal scores, a query gives the mean of the values that its mask lets through.

@@ -1,6 +1,7 @@
 #include "support/guarded_backend.hpp"
 
 #include <algorithm>
+#include <deque>
 
 namespace tenscope::testing {
 namespace {
@@ -54,25 +55,29 @@ GuardedBackend::GuardedBackend(const ContextOptions& options)
 
 Kernel GuardedBackend::make_kernel(const Op& op, Operands& operands) const {
   Kernel kernel = ForwardingBackend::make_kernel(op, operands);
-  const TensorType type{kernel.dtype.value_or(operands.output.dtype), operands.output.shape};
-  kernel.run = [this, inner = kernel, bytes = type.bytes()](const Launch& launch) {
+  kernel.run = [this, inner = kernel, types = operands.results](const Launch& launch) {
     kernels_run_.emplace(inner.name);
-    GuardedBlock result(*allocator_, launch.queue, bytes);
-    GuardedBlock scratch(*allocator_, launch.queue, inner.scratch_bytes);
-    // A result that takes an input's memory does so here too.
     std::vector<const void*> inputs(launch.inputs.begin(), launch.inputs.end());
-    const auto overwritten = std::ranges::find(inputs, launch.output);
-    if (overwritten != inputs.end()) launch.queue.download(result.contents(), launch.output, bytes);
-    Launch guarded = launch;
-    guarded.inputs = inputs;
-    guarded.output = result.upload();
-    guarded.scratch = scratch.upload();
-    if (overwritten != inputs.end()) *overwritten = guarded.output;
+    std::deque<GuardedBlock> results;
+    std::vector<void*> outputs;
+    for (size_t i = 0; i < types.size(); ++i) {
+      GuardedBlock& result = results.emplace_back(*allocator_, launch.queue, types[i].bytes());
+      // A result that takes an input's memory does so here too.
+      const auto overwritten = std::ranges::find(inputs, launch.outputs[i]);
+      if (overwritten != inputs.end()) {
+        launch.queue.download(result.contents(), launch.outputs[i], types[i].bytes());
+      }
+      outputs.push_back(result.upload());
+      if (overwritten != inputs.end()) *overwritten = outputs.back();
+    }
+    GuardedBlock scratch(*allocator_, launch.queue, inner.scratch_bytes);
+    inner.run({launch.queue, inputs, outputs, scratch.upload()});
 
-    inner.run(guarded);
-    result.download_and_check(inner.name, "result");
     scratch.download_and_check(inner.name, "scratch");
-    launch.queue.upload(launch.output, result.contents(), bytes);
+    for (size_t i = 0; i < types.size(); ++i) {
+      results[i].download_and_check(inner.name, "result");
+      launch.queue.upload(launch.outputs[i], results[i].contents(), types[i].bytes());
+    }
   };
   return kernel;
 }

@@ -18,7 +18,7 @@ class ForwardingBackend : public detail::Backend {
 
   const ContextOptions& options() const override { return inner_->options(); }
   Device device() const override { return inner_->device(); }
-  void fuse(detail::Graph& graph) const override { inner_->fuse(graph); }
+  std::vector<detail::RewriteRule> rules() const override { return inner_->rules(); }
   detail::Kernel make_kernel(const detail::Op& op, detail::Operands& operands) const override {
     return inner_->make_kernel(op, operands);
   }

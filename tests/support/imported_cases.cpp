@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "support/case_builder.hpp"
-#include "support/imported_ops.hpp"
+#include "support/ops_by_kind.hpp"
 
 namespace tenscope::testing {
 namespace {
@@ -22,15 +22,16 @@ class ImportedCases : public CaseBuilder {
     for (int i = 0; i < 8; ++i) add_float_arithmetic(shape(i % 4));
     for (int i = 0; i < 12; ++i) add_integer_arithmetic(static_cast<Arithmetic>(i / 2), i % 2 == 0);
     for (const DType dtype :
-         {DType::f32, DType::f16, DType::bf16, DType::i32, DType::i64, DType::boolean}) {
+         {DType::f32, DType::f16, DType::bf16, DType::i32, DType::i64, DType::boolean, DType::i8}) {
       for (int i = 0; i < 3; ++i) {
-        add_choices(shape(2 * i), dtype, static_cast<Comparison>(i));
+        add_choices(shape(2 * i), dtype, static_cast<Relation>(i));
         add_placements(shape(1 + i), dtype);
       }
     }
     add_embeddings();
     for (int i = 0; i < 20; ++i) add_masked_attention(i);
     add_grouped_convolutions();
+    for (int i = 0; i < 12; ++i) add_topk(shape(1 + i % 3), i % 2 == 0 ? DType::f32 : DType::i32);
   }
 
  private:
@@ -78,7 +79,7 @@ class ImportedCases : public CaseBuilder {
         });
   }
 
-  void add_choices(const Shape& x, DType dtype, Comparison kind) {
+  void add_choices(const Shape& x, DType dtype, Relation kind) {
     add(fmt::format("{} of {}", detail::CompareOp(kind).kind(), to_string(dtype)),
         {within(x, 3), within(broadcasting_to(x), 3)},
         [=](const auto& in) { return compare(kind, whole(in[0], dtype), whole(in[1], dtype)); });
@@ -113,6 +114,17 @@ class ImportedCases : public CaseBuilder {
     add("cumsum" + suffix, {values}, [=](const auto& in) { return cumsum(in[0].to(dtype), axis); });
   }
 
+  // Whole numbers tie often, and stay as they are in every precision.
+  void add_topk(const Shape& x, DType dtype) {
+    const TopKOptions options{dice_.below(x.rank()), dice_.below(2) == 0};
+    const int64_t k = dice_.between(1, x[options.axis]);
+    const std::string title =
+        fmt::format("topk {} along {} of {}", k, options.axis, to_string(dtype));
+    const auto best = [=](const auto& in) { return topk(whole(in[0], dtype), k, options); };
+    add(title + ", values", {within(x, 20)}, [=](const auto& in) { return best(in).values; });
+    add(title + ", indices", {within(x, 20)}, [=](const auto& in) { return best(in).indices; });
+  }
+
   void add_embeddings() {
     add("gather of embeddings", {parameter({50, 384}), within({2, 64}, 50)},
         [](const auto& in) { return gather(in[0], in[1].to(DType::i64), 0); });
@@ -135,7 +147,7 @@ class ImportedCases : public CaseBuilder {
     }
     add("attention with a mask", operands, [=](const auto& in) { return attend(in, options); });
     add("attention with keys masked out", operands, [=](auto in) {
-      in[3] = where(compare(Comparison::less, in[3], 0.0F), -std::numeric_limits<float>::infinity(),
+      in[3] = where(compare(Relation::less, in[3], 0.0F), -std::numeric_limits<float>::infinity(),
                     0.0F);
       return attend(in, options);
     });

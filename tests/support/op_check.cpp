@@ -6,6 +6,7 @@
 #include "support/guarded_backend.hpp"
 #include "support/op_cases.hpp"
 #include "tenscope/detail/constant.hpp"
+#include "tenscope/detail/optimize.hpp"
 #include "tenscope/detail/plan.hpp"
 #include "tenscope/detail/random.hpp"
 
@@ -121,14 +122,11 @@ class Trial {
 
   Tensor run_planned(Inputs inputs, const std::shared_ptr<const Backend>& backend,
                      Runtime& runtime) const {
-    std::vector<Graph::Input> types;
-    for (const Tensor& input : inputs) types.push_back({"input", {DType::f32, input.shape()}});
-    Graph graph = capture(types, [&](Inputs symbols) {
-      return std::vector<Graph::Output>{{"output", run(symbols)}};
-    });
-    optimize(graph);
-    backend->fuse(graph);
-    Plan plan(graph, backend);
+    std::vector<TensorType> types;
+    types.reserve(inputs.size());
+    for (const Tensor& input : inputs) types.push_back(type_of(input));
+    const Forward forward = [&](Inputs symbols) { return std::vector{run(symbols)}; };
+    Plan plan(optimize(capture(types, forward), *backend), backend);
     plan.load(runtime);
     const TensorType& type = plan.outputs()[0];
     Tensor output = runtime.allocate(type, row_major(type.shape.rank()));

@@ -131,7 +131,7 @@ Array Array::to(DType dtype) const {
     if (dtype == DType::f16) return rounded(value, 11, -14);
     if (dtype == DType::bf16) return rounded(value, 8, -126);
     if (dtype == DType::boolean) return value != 0 ? 1 : 0;
-    return std::trunc(value);
+    return std::isnan(value) ? 0 : std::trunc(value);
   });
 }
 

@@ -16,10 +16,11 @@ Model two_by_two(const Dimensions& dimensions, const ModelOptions& options = {.t
     return std::vector{sum(scaled, {1}), scaled};
   };
   return {{.name = "pair",
-           .imported = {{.inputs = {{"ids", DType::i64, dimensions, 50},
-                                    {"mask", DType::i32, dimensions}},
-                         .outputs = {"total", "scaled"},
-                         .forward = forward}}},
+           .inputs = {{"ids", DType::i64, dimensions, 50}, {"mask", DType::i32, dimensions}},
+           .outputs = {"total", "scaled"},
+           .forward = forward,
+           .files = {"pair.onnx"},
+           .may_end_in_softmax = true},
           options};
 }
 
@@ -110,9 +111,9 @@ TEST_CASE("a dimension that is called the batch is swept wherever it lies") {
 std::string swept_shapes(const Dimensions& a, const Dimensions& b, const SweepOptions& options) {
   const auto forward = [](std::span<const Tensor> in) { return std::vector{relu(in[0])}; };
   const Model model({.name = "two",
-                     .imported = {{.inputs = {{"a", DType::f32, a}, {"b", DType::f32, b}},
-                                   .outputs = {"y"},
-                                   .forward = forward}}},
+                     .inputs = {{"a", DType::f32, a}, {"b", DType::f32, b}},
+                     .outputs = {"y"},
+                     .forward = forward},
                     {.threads = 1});
   std::string text;
   for (const Result& result : profile(model, options).results) {

@@ -1,10 +1,12 @@
 // Loading a model and running it.
 #pragma once
 
+#include <concepts>
 #include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -37,15 +39,41 @@ struct ModelOptions {
 using NamedTensors = std::map<std::string, Tensor>;
 using NamedShapes = std::map<std::string, Shape>;
 
+/// An axis of a model's input: a fixed size, or the name of a free one. Free axes of one name have
+/// one size. The batch is the axis named "batch", or else the first if it is free.
+struct InputAxis {
+  InputAxis(std::integral auto fixed) : size(static_cast<int64_t>(fixed)) {}
+  InputAxis(const char* free) : name(free) {}
+  int64_t size = -1;
+  std::string name;
+};
+
+/// An input of a model of your own: `{"ids", DType::i64, {"batch", "tokens"}}`.
+struct ModelInput {
+  std::string name;
+  DType dtype = DType::f32;
+  std::vector<InputAxis> shape;
+  /// For integers that index a table, its rows. A sweep draws them below this, and otherwise gives
+  /// ones.
+  int64_t index_limit = 0;
+};
+
 /// A handle: copies share the weights. Any number of threads may run it at once.
 ///
 /// Weights are read and packed by the first run or `prepare`, and each new input shape is planned
 /// when it is first seen. Either throws `OutOfMemory`, before taking any, if the plan cannot fit.
+///
+/// Run from another model's `forward`, it becomes part of that model: it takes the other's device,
+/// precision and threads, and its layers go under the `LayerScope` that is open.
 class Model {
  public:
   /// A model of your own. `forward` is called on tensors that hold no data, once for each input
   /// shape, or on real ones for every run with `eager`.
   Model(std::string name, std::function<Tensor(const Tensor&)> forward,
+        const ModelOptions& options = {});
+  /// The same with any number of inputs and outputs, which `forward` takes and gives in order.
+  Model(std::string name, const std::vector<ModelInput>& inputs, std::vector<std::string> outputs,
+        std::function<std::vector<Tensor>(std::span<const Tensor>)> forward,
         const ModelOptions& options = {});
   Model(detail::Network network, const ModelOptions& options);
 
@@ -60,7 +88,7 @@ class Model {
   const std::vector<std::string>& labels() const;
   const Preprocessing& preprocessing() const;
 
-  /// "input" and "output", except for an ONNX model, which has its graph's own.
+  /// "input" and "output", unless the model names its own.
   const std::vector<std::string>& input_names() const;
   const std::vector<std::string>& output_names() const;
   /// In the order of `input_names`.
@@ -85,6 +113,8 @@ class Model {
 
  private:
   friend struct detail::ModelAccess;
+  void run_in_order(std::span<const Tensor> inputs, std::span<Tensor> outputs) const;
+
   std::shared_ptr<const detail::Network> network_;
   std::shared_ptr<const detail::Signature> signature_;
   ModelOptions options_;

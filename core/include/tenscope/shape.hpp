@@ -45,10 +45,10 @@ class Shape {
 std::string to_string(const Shape& shape);
 std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
-enum class DType : uint8_t { f32, f16, bf16, i32, i64, boolean };
+enum class DType : uint8_t { f32, f16, bf16, i32, i64, boolean, i8, u8 };
 
 int64_t size_in_bytes(DType dtype);
-/// "f32", "f16", "bf16", "i32", "i64" or "bool"
+/// "f32", "f16", "bf16", "i32", "i64", "bool", "i8" or "u8"
 std::string to_string(DType dtype);
 
 struct Device {

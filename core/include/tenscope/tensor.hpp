@@ -27,8 +27,13 @@ constexpr DType dtype_of() {
     return DType::i32;
   } else if constexpr (std::is_same_v<T, int64_t>) {
     return DType::i64;
+  } else if constexpr (std::is_same_v<T, int8_t>) {
+    return DType::i8;
+  } else if constexpr (std::is_same_v<T, uint8_t>) {
+    return DType::u8;
   } else {
-    static_assert(std::is_same_v<T, bool>, "elements are float, int32_t, int64_t or bool");
+    static_assert(std::is_same_v<T, bool>,
+                  "elements are float, int32_t, int64_t, int8_t, uint8_t or bool");
     return DType::boolean;
   }
 }
@@ -75,7 +80,7 @@ class Tensor {
   int64_t elements() const { return shape_.elements(); }
   int64_t bytes() const { return elements() * size_in_bytes(dtype_); }
   bool is_contiguous() const;
-  bool shares_storage_with(const Tensor& other) const { return storage_ == other.storage_; }
+  bool shares_storage_with(const Tensor& other) const;
 
   /// The elements in place. Throws unless the tensor is contiguous, on the CPU and of type `T`.
   template <class T = float>
@@ -105,6 +110,8 @@ class Tensor {
   // Conversions. Each returns this tensor when there is nothing to do.
 
   Tensor contiguous(Where where = Where::current()) const;
+  /// Floats become integers by rounding towards zero and saturating, with NaN as 0. An integer
+  /// that a narrower type cannot hold wraps.
   Tensor to(DType dtype, Where where = Where::current()) const;
   Tensor to(Device device) const;
   Tensor to(std::string_view device) const { return to(Device::parse(device)); }

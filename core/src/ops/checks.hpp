@@ -3,8 +3,9 @@
 
 #include <fmt/format.h>
 
-#include "tenscope/detail/builtin_ops.hpp"
+#include "tenscope/detail/op.hpp"
 #include "tenscope/error.hpp"
+#include "tenscope/ops.hpp"
 
 namespace tenscope::detail {
 

@@ -1,47 +1,49 @@
-// Ops that choose and place elements: comparisons, where, gather, pad and cumsum.
+// Ops that work by position along one axis: gather, cumsum and topk.
+#include "tenscope/detail/ops/indexing.hpp"
 #include "ops/checks.hpp"
-#include "tenscope/detail/indexing_ops.hpp"
 
-namespace tenscope::detail {
+namespace tenscope {
+namespace detail {
 namespace {
 
-// Kernels index with the axis as it stands, so it cannot count from the end.
-void require_axis(std::string_view op, int axis, const Shape& shape) {
-  if (checked_axis(op, axis, shape) != axis) reject(op, "axis {} must not be negative", axis);
+void require_numbers(std::string_view op, const Tensor& x) {
+  if (x.dtype() == DType::boolean) reject(op, "x holds bool, but must hold numbers");
 }
+
+// Its axis counts from the front, and `k` is that axis of the results.
+struct TopKOp final : OpWith<TopKOptions> {
+  TopKOp(int64_t count, const TopKOptions& how) : OpWith(how), k(count) {}
+  int64_t k;
+
+  std::string_view kind() const override { return "topk"; }
+
+  ResultTypes infer(Inputs inputs) const override {
+    require_numbers(kind(), inputs[0]);
+    Shape shape = inputs[0].shape();
+    if (k < 0 || k > shape[options.axis]) {
+      reject(kind(), "k is {}, but axis {} of {} allows 0 to {}", k, options.axis, to_string(shape),
+             shape[options.axis]);
+    }
+    shape[options.axis] = k;
+    return {TensorType{inputs[0].dtype(), shape}, TensorType{DType::i64, shape}};
+  }
+
+  // One comparison for each element is the least.
+  Cost cost(Inputs inputs, const Shape& /*output*/) const override {
+    return {0, inputs[0].elements()};
+  }
+
+  std::string attributes() const override {
+    return fmt::format("{} {} {}", k, options.axis, options.largest);
+  }
+};
 
 }  // namespace
 
-std::string_view CompareOp::kind() const {
-  constexpr std::array kKinds = {"equal", "less", "less_or_equal"};
-  return kKinds.at(static_cast<size_t>(comparison));
-}
-
-TensorType CompareOp::infer(Inputs inputs) const {
-  return {DType::boolean, broadcast_pair(kind(), inputs[0], inputs[1]).shape};
-}
-
-Cost CompareOp::cost(Inputs /*inputs*/, const Shape& output) const {
-  return {0, output.elements()};
-}
-
-TensorType SelectOp::infer(Inputs inputs) const {
-  require_defined(kind(), "the condition", inputs[0]);
-  if (inputs[0].dtype() != DType::boolean) {
-    reject(kind(), "the condition holds {}, but must hold bool", to_string(inputs[0].dtype()));
-  }
-  const TensorType values = broadcast_pair(kind(), inputs[1], inputs[2]);
-  return {values.dtype, broadcast_shape(kind(), inputs[0].shape(), values.shape)};
-}
-
-Cost SelectOp::cost(Inputs /*inputs*/, const Shape& output) const { return {0, output.elements()}; }
-
-TensorType GatherOp::infer(Inputs inputs) const {
+ResultTypes GatherOp::infer(Inputs inputs) const {
   const Tensor& table = inputs[0];
   const Tensor& indices = inputs[1];
-  require_defined(kind(), "the table", table);
   require_defined(kind(), "the indices", indices);
-  require_axis(kind(), axis, table.shape());
   if (indices.dtype() != DType::i32 && indices.dtype() != DType::i64) {
     reject(kind(), "the indices hold {}, but must hold i32 or i64", to_string(indices.dtype()));
   }
@@ -55,35 +57,16 @@ TensorType GatherOp::infer(Inputs inputs) const {
   return {table.dtype(), shape};
 }
 
+// One row of the table for each index.
+int64_t GatherOp::bytes_read(Inputs inputs, const Shape& output) const {
+  return std::min(distinct_bytes(inputs[0]), TensorType{inputs[0].dtype(), output}.bytes()) +
+         distinct_bytes(inputs[1]);
+}
+
 std::string GatherOp::attributes() const { return fmt::to_string(axis); }
 
-TensorType PadOp::infer(Inputs inputs) const {
-  require_defined(kind(), "x", inputs[0]);
-  Shape shape = inputs[0].shape();
-  if (before.rank() != shape.rank() || after.rank() != shape.rank()) {
-    reject(kind(), "x is {}, so paddings {} and {} need {} sizes each", to_string(shape),
-           to_string(before), to_string(after), shape.rank());
-  }
-  constexpr int64_t kMost = int64_t{1} << 30;
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    const auto [least, most] = std::minmax({before[axis], after[axis]});
-    if (least < 0 || most > kMost) {
-      reject(kind(), "the paddings are {} and {}, but each must be from 0 to {}", to_string(before),
-             to_string(after), kMost);
-    }
-    shape[axis] += before[axis] + after[axis];
-  }
-  return {inputs[0].dtype(), shape};
-}
-
-std::string PadOp::attributes() const {
-  return fmt::format("{} {} {}", to_string(before), to_string(after), value);
-}
-
-TensorType CumulativeSumOp::infer(Inputs inputs) const {
-  require_defined(kind(), "x", inputs[0]);
-  require_axis(kind(), axis, inputs[0].shape());
-  if (inputs[0].dtype() == DType::boolean) reject(kind(), "x holds bool, but must hold numbers");
+ResultTypes CumulativeSumOp::infer(Inputs inputs) const {
+  require_numbers(kind(), inputs[0]);
   return type_of(inputs[0]);
 }
 
@@ -93,4 +76,28 @@ Cost CumulativeSumOp::cost(Inputs /*inputs*/, const Shape& output) const {
 
 std::string CumulativeSumOp::attributes() const { return fmt::to_string(axis); }
 
-}  // namespace tenscope::detail
+}  // namespace detail
+
+using namespace detail;
+
+Tensor gather(const Tensor& table, const Tensor& indices, int axis, Where where) {
+  require_defined("gather", "the table", table);
+  return apply(std::make_shared<GatherOp>(checked_axis("gather", axis, table.shape())),
+               {table, indices}, where);
+}
+
+Tensor cumsum(const Tensor& x, int axis, Where where) {
+  require_defined("cumsum", "x", x);
+  return apply(std::make_shared<CumulativeSumOp>(checked_axis("cumsum", axis, x.shape())), {x},
+               where);
+}
+
+TopK topk(const Tensor& x, int64_t k, const TopKOptions& options, Where where) {
+  require_defined("topk", "x", x);
+  const TopKOptions from_front{checked_axis("topk", options.axis, x.shape()), options.largest};
+  const std::vector<Tensor> results =
+      apply_all(std::make_shared<TopKOp>(k, from_front), {x}, where);
+  return {results[0], results[1]};
+}
+
+}  // namespace tenscope

@@ -2,6 +2,8 @@
 #include <cmath>
 
 #include "ops/checks.hpp"
+#include "tenscope/detail/ops/matrix.hpp"
+#include "tenscope/detail/ops/normalization.hpp"
 
 namespace tenscope {
 namespace detail {
@@ -28,8 +30,7 @@ bool has_mask(Inputs inputs) {
 
 void require_mask(const Tensor& mask, const Shape& scores) {
   if (!is_floating(mask.dtype())) {
-    reject("attention", "the mask holds {}, but is added to the scores and must hold floats",
-           to_string(mask.dtype()));
+    reject("attention", "the mask holds {}, but must hold floats or bool", to_string(mask.dtype()));
   }
   if (broadcast_shape("attention", mask.shape(), scores) != scores) {
     reject("attention", "the mask is {}, but must broadcast to the scores, which are {}",
@@ -59,13 +60,13 @@ Cost ProductOp::cost(Inputs inputs, const Shape& output) const {
           output.elements() * (additions + activation_flops(activation))};
 }
 
-TensorType LinearOp::infer(Inputs inputs) const {
+ResultTypes LinearOp::infer(Inputs inputs) const {
   require_defined(kind(), "x", inputs[kX]);
   require_rank(kind(), "weight", inputs[kWeight], 2, "[out, in]");
   return product_type(*this, inputs, inputs[kX].shape());
 }
 
-TensorType Conv2dOp::infer(Inputs inputs) const {
+ResultTypes Conv2dOp::infer(Inputs inputs) const {
   require_rank(kind(), "weight", inputs[kWeight], 4, "[out, in, height, width]");
   const Shape& weight = inputs[kWeight].shape();
   const Window window{{weight[2], weight[3]}, options.stride, options.padding, options.dilation};
@@ -81,7 +82,7 @@ std::string Conv2dOp::attributes() const {
                      to_string(options.dilation), options.groups);
 }
 
-TensorType MatmulOp::infer(Inputs inputs) const {
+ResultTypes MatmulOp::infer(Inputs inputs) const {
   Shape shape = inputs[0].shape();
   const Shape& b = inputs[1].shape();
   require_inner_sizes(shape, b);
@@ -93,7 +94,7 @@ Cost MatmulOp::cost(Inputs inputs, const Shape& output) const {
   return {saturating_product(output.elements(), inputs[0].shape()[-1]), 0};
 }
 
-TensorType AttentionOp::infer(Inputs inputs) const {
+ResultTypes AttentionOp::infer(Inputs inputs) const {
   constexpr std::array kNames = {"q", "k", "v"};
   for (size_t i = 0; i < kNames.size(); ++i) {
     require_rank(kind(), kNames[i], inputs[i], 4, "[batch, heads, tokens, depth]");
@@ -105,18 +106,18 @@ TensorType AttentionOp::infer(Inputs inputs) const {
   require_shape(kind(), "v", inputs[2], {q[0], q[1], keys, value_depth});
   if (keys == 0 || q[3] == 0) reject(kind(), "k is empty: {}", to_string(inputs[1].shape()));
   if (has_mask(inputs)) require_mask(inputs[kMask], {q[0], q[1], q[2], keys});
-  if (scale && !(std::isfinite(*scale) && *scale > 0)) {
+  if (const auto scale = options.scale; scale && !(std::isfinite(*scale) && *scale > 0)) {
     reject(kind(), "the scale is {}, but must be positive and finite", *scale);
   }
   return {inputs[0].dtype(), {q[0], q[1], q[2], value_depth}};
 }
 
 float AttentionOp::scale_for(int64_t depth) const {
-  return scale.value_or(1 / std::sqrt(static_cast<float>(depth)));
+  return options.scale.value_or(1 / std::sqrt(static_cast<float>(depth)));
 }
 
 std::string AttentionOp::attributes() const {
-  return fmt::format("{} {}", scale.value_or(0.0F), zeros_if_all_masked);
+  return fmt::format("{} {}", options.scale.value_or(0.0F), options.zeros_if_all_masked);
 }
 
 Cost AttentionOp::cost(Inputs inputs, const Shape& output) const {
@@ -152,6 +153,14 @@ Tensor matmul(const Tensor& a, const Tensor& b, Where where) {
 
 Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, Where where) {
   return apply(std::make_shared<AttentionOp>(), {q, k, v}, where);
+}
+
+Tensor masked_attention(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& mask,
+                        const AttentionOptions& options, Where where) {
+  const Tensor addend = mask.dtype() == DType::boolean
+                            ? tenscope::where(mask, {0.0F, where}, {-INFINITY, where})
+                            : mask;
+  return apply(std::make_shared<AttentionOp>(options), {q, k, v, addend}, where);
 }
 
 }  // namespace tenscope

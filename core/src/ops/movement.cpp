@@ -1,10 +1,11 @@
-// Ops that move elements without computing: concat and copy.
+// Ops that move elements without computing: concat, pad and copy.
+#include "tenscope/detail/ops/movement.hpp"
 #include "ops/checks.hpp"
 
 namespace tenscope {
 namespace detail {
 
-TensorType ConcatOp::infer(Inputs inputs) const {
+ResultTypes ConcatOp::infer(Inputs inputs) const {
   Shape shape = inputs[0].shape();
   for (const Tensor& part : inputs.subspan(1)) {
     Shape expected = inputs[0].shape();
@@ -19,6 +20,29 @@ TensorType ConcatOp::infer(Inputs inputs) const {
 }
 
 std::string ConcatOp::attributes() const { return fmt::to_string(axis); }
+
+ResultTypes PadOp::infer(Inputs inputs) const {
+  require_defined(kind(), "x", inputs[0]);
+  Shape shape = inputs[0].shape();
+  if (before.rank() != shape.rank() || after.rank() != shape.rank()) {
+    reject(kind(), "x is {}, so paddings {} and {} need {} sizes each", to_string(shape),
+           to_string(before), to_string(after), shape.rank());
+  }
+  constexpr int64_t kMost = int64_t{1} << 30;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const auto [least, most] = std::minmax({before[axis], after[axis]});
+    if (least < 0 || most > kMost) {
+      reject(kind(), "the paddings are {} and {}, but each must be from 0 to {}", to_string(before),
+             to_string(after), kMost);
+    }
+    shape[axis] += before[axis] + after[axis];
+  }
+  return {inputs[0].dtype(), shape};
+}
+
+std::string PadOp::attributes() const {
+  return fmt::format("{} {} {}", to_string(before), to_string(after), value);
+}
 
 std::string CopyOp::attributes() const { return to_string(order) + to_string(dtype); }
 
@@ -47,6 +71,11 @@ Tensor concat(const std::vector<Tensor>& parts, int axis, Where where) {
   }
   return apply(std::make_shared<ConcatOp>(checked_axis("concat", axis, parts[0].shape())), parts,
                where);
+}
+
+Tensor pad(const Tensor& x, const Shape& before, const Shape& after, double value, Where where) {
+  const auto op = std::make_shared<PadOp>(before, after, value);
+  return op->infer({&x, 1}).front().shape == x.shape() ? x : apply(op, {x}, where);
 }
 
 }  // namespace tenscope

@@ -1,10 +1,11 @@
 // Batch norm, layer norm and softmax.
+#include "tenscope/detail/ops/normalization.hpp"
 #include "ops/checks.hpp"
 
 namespace tenscope {
 namespace detail {
 
-TensorType BatchNormOp::infer(Inputs inputs) const {
+ResultTypes BatchNormOp::infer(Inputs inputs) const {
   const Tensor& x = inputs[kX];
   require_defined(kind(), "x", x);
   const Shape channels = {x.shape()[checked_axis(kind(), 1, x.shape())]};
@@ -21,7 +22,7 @@ Cost BatchNormOp::cost(Inputs /*inputs*/, const Shape& output) const {
 
 std::string BatchNormOp::attributes() const { return fmt::to_string(epsilon); }
 
-TensorType LayerNormOp::infer(Inputs inputs) const {
+ResultTypes LayerNormOp::infer(Inputs inputs) const {
   const Tensor& x = inputs[0];
   require_defined(kind(), "x", x);
   const Shape features = {x.shape()[checked_axis(kind(), -1, x.shape())]};
@@ -37,7 +38,7 @@ Cost LayerNormOp::cost(Inputs /*inputs*/, const Shape& output) const {
 
 std::string LayerNormOp::attributes() const { return fmt::to_string(epsilon); }
 
-TensorType SoftmaxOp::infer(Inputs inputs) const { return {inputs[0].dtype(), inputs[0].shape()}; }
+ResultTypes SoftmaxOp::infer(Inputs inputs) const { return {inputs[0].dtype(), inputs[0].shape()}; }
 
 Cost SoftmaxOp::cost(Inputs /*inputs*/, const Shape& output) const {
   return {0, kFlopsPerElement * output.elements()};

@@ -1,4 +1,5 @@
 // Ops that combine many elements into one: pooling and reductions.
+#include "tenscope/detail/ops/reduction.hpp"
 #include "ops/checks.hpp"
 
 namespace tenscope {
@@ -35,7 +36,7 @@ std::string_view Pool2dOp::kind() const {
   return reduction == Reduction::max ? "max_pool2d" : "avg_pool2d";
 }
 
-TensorType Pool2dOp::infer(Inputs inputs) const {
+ResultTypes Pool2dOp::infer(Inputs inputs) const {
   const Shape shape = windowed_shape(kind(), inputs[0], {window, stride, padding, 1});
   if (2 * padding.height > window.height || 2 * padding.width > window.width) {
     reject(kind(), "padding {} is more than half of the {} window", to_string(padding),
@@ -54,7 +55,7 @@ std::string Pool2dOp::attributes() const {
 
 std::string_view ReduceOp::kind() const { return kind_of(reduction); }
 
-TensorType ReduceOp::infer(Inputs inputs) const {
+ResultTypes ReduceOp::infer(Inputs inputs) const {
   Shape shape = inputs[0].shape();
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (!reduces(axis)) continue;

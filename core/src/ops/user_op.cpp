@@ -74,13 +74,13 @@ Kernel UserOp::make_kernel(Operands& operands) const {
       const Shape& shape = op.inputs_[i];
       inputs[i] = {shape, {launch.input(i), static_cast<size_t>(shape.elements())}};
     }
-    const std::span values(static_cast<float*>(launch.output), op.output_.elements());
+    const std::span values(launch.output(), op.output_.elements());
     // Ops that the function calls are no steps of the model, and their time is already this op's.
     const Runtime::Task outside_the_model(Runtime::current({}), {});
     const RecorderBinding unrecorded(nullptr);
     op.definition_->cpu(std::span(inputs).first(op.inputs_.size()), {op.output_, values});
   };
-  return {.name = "custom", .run = run, .order = row_major(output_.rank())};
+  return {.run = run, .order = row_major(output_.rank())};
 }
 
 }  // namespace detail

@@ -8,6 +8,7 @@
 
 #include "dispatch.hpp"
 #include "plan/programs.hpp"
+#include "tenscope/detail/optimize.hpp"
 #include "tenscope/detail/stream.hpp"
 #include "tenscope/error.hpp"
 
@@ -64,14 +65,7 @@ void run_to_the_end(Stream* stream, RunTimes* times, FunctionRef<void()> work) {
   stream->wait();
 }
 
-bool overlap(const Tensor& a, const Tensor& b) {
-  const std::byte* first = address_of(a);
-  const std::byte* second = address_of(b);
-  return b.defined() && a.device() == b.device() && first < second + b.bytes() &&
-         second < first + a.bytes();
-}
-
-void require_output(const Tensor& output, const TensorType& type, Inputs inputs, Inputs earlier) {
+void require_output(const Tensor& output, const TensorType& type) {
   if (type_of(output) != type) {
     throw InvalidInput(fmt::format("the output is {} {}, but the model gives {} {}",
                                    to_string(output.dtype()), to_string(output.shape()),
@@ -82,25 +76,47 @@ void require_output(const Tensor& output, const TensorType& type, Inputs inputs,
     throw InvalidInput("the output must be a contiguous tensor that holds memory");
   }
   if (!memory->writable()) throw InvalidInput("the output wraps const memory");
-  const auto overlaps = [&](const Tensor& other) { return overlap(output, other); };
-  if (std::ranges::any_of(inputs, overlaps)) throw InvalidInput("the output overlaps the input");
-  if (std::ranges::any_of(earlier, overlaps)) throw InvalidInput("two outputs overlap");
+}
+
+// The memory of an input or an output.
+struct Extent {
+  int32_t device;
+  uintptr_t begin;
+  uintptr_t end;
+  bool is_output;
+  friend auto operator<=>(const Extent&, const Extent&) = default;
+};
+
+// `extents` is only working space, so that a steady run allocates nothing.
+void require_no_overlap(Inputs inputs, Inputs outputs, std::vector<Extent>& extents) {
+  extents.clear();
+  extents.reserve(inputs.size() + outputs.size());
+  for (const bool is_output : {false, true}) {
+    for (const Tensor& tensor : is_output ? outputs : inputs) {
+      if (!tensor.defined() || tensor.elements() == 0) continue;
+      const auto begin = reinterpret_cast<uintptr_t>(address_of(tensor));
+      extents.push_back({ledger_of(tensor.device()), begin, begin + tensor.bytes(), is_output});
+    }
+  }
+  std::ranges::sort(extents);
+  uintptr_t inputs_end = 0;
+  uintptr_t outputs_end = 0;
+  for (size_t i = 0; i < extents.size(); ++i) {
+    const Extent& extent = extents[i];
+    if (i > 0 && extent.device != extents[i - 1].device) inputs_end = outputs_end = 0;
+    if (extent.begin < (extent.is_output ? inputs_end : outputs_end)) {
+      throw InvalidInput("the output overlaps the input");
+    }
+    if (extent.is_output && extent.begin < outputs_end) throw InvalidInput("two outputs overlap");
+    uintptr_t& end = extent.is_output ? outputs_end : inputs_end;
+    end = std::max(end, extent.end);
+  }
 }
 
 std::string describe(const Plan& plan) {
   std::vector<std::string> shapes;
   for (const TensorType& input : plan.inputs()) shapes.push_back(to_string(input.shape));
   return fmt::format("the plan for input {}", fmt::join(shapes, ", "));
-}
-
-Graph capture_unnamed(const Executor::Types& types, const Executor::ForwardAll& forward) {
-  std::vector<Graph::Input> inputs;
-  for (const TensorType& type : types) inputs.push_back({{}, type});
-  return capture(std::move(inputs), [&](Inputs symbols) {
-    std::vector<Graph::Output> outputs;
-    for (Tensor& value : forward(symbols)) outputs.push_back({{}, std::move(value)});
-    return outputs;
-  });
 }
 
 // A model's own code may refuse a shape with any exception.
@@ -116,11 +132,6 @@ std::shared_ptr<Program> program_if_taken(Programs& programs, const Executor::Ty
   }
 }
 
-Executor::ForwardAll with_one_input(Executor::Forward forward) {
-  if (!forward) return {};
-  return [forward = std::move(forward)](Inputs inputs) { return std::vector{forward(inputs[0])}; };
-}
-
 }  // namespace
 
 // What one run needs for itself. It is kept for the next run, on whichever thread.
@@ -131,6 +142,7 @@ struct Executor::Caller {
   /// The inputs and outputs of the run under way, as the device wants them.
   std::vector<Tensor> sources;
   std::vector<Tensor> results;
+  std::vector<Extent> extents;
   std::atomic<bool> busy = true;
 };
 
@@ -157,7 +169,7 @@ class Executor::Lease {
   }
 };
 
-Executor::Executor(ForwardAll forward, std::shared_ptr<const Backend> backend, bool eager)
+Executor::Executor(Forward forward, std::shared_ptr<const Backend> backend, bool eager)
     : forward_(std::move(forward)),
       backend_(std::move(backend)),
       eager_(eager),
@@ -166,9 +178,6 @@ Executor::Executor(ForwardAll forward, std::shared_ptr<const Backend> backend, b
           [this](const Types& inputs) { return make_program(inputs); })) {
   if (!forward_) throw InvalidInput("the model has no forward function");
 }
-
-Executor::Executor(Forward forward, std::shared_ptr<const Backend> backend, bool eager)
-    : Executor(with_one_input(std::move(forward)), std::move(backend), eager) {}
 
 Executor::~Executor() = default;
 
@@ -208,6 +217,7 @@ void Executor::prepare_all(std::span<const Types> alternatives, int callers) {
     const Runtime::Binding binding(caller.runtime);
     caller.sources.reserve(largest.inputs().size());
     caller.results.reserve(largest.outputs().size());
+    caller.extents.reserve(largest.inputs().size() + largest.outputs().size());
     for (const auto& program : programs) {
       load(*program, caller);
       if (!eager_) program->plan.reserve(caller.runtime, caller.workspace);
@@ -236,8 +246,11 @@ void Executor::run_all(Inputs inputs, std::span<Tensor> outputs, RunTimes* times
   const Device device = backend_->device();
   for (const Tensor& input : inputs) caller.sources.push_back(input.to(device).contiguous());
   for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].defined()) require_output(outputs[i], types[i]);
+  }
+  require_no_overlap(caller.sources, outputs, caller.extents);
+  for (size_t i = 0; i < outputs.size(); ++i) {
     const Tensor& output = outputs[i];
-    if (output.defined()) require_output(output, types[i], caller.sources, outputs.first(i));
     const bool in_place = output.defined() && output.device() == device && is_aligned(output);
     caller.results.push_back(
         in_place ? output : runtime.allocate(types[i], row_major(types[i].shape.rank())));
@@ -277,11 +290,8 @@ std::shared_ptr<Program> Executor::make_program(const Types& inputs) const {
   std::optional<Runtime> runtime;
   std::optional<Runtime::Binding> binding;
   if (backend_->device().is_cpu()) binding.emplace(runtime.emplace(backend_));
-  Graph graph = capture_unnamed(inputs, forward_);
-  if (!eager_) {
-    optimize(graph);
-    backend_->fuse(graph);
-  }
+  Graph graph = capture(inputs, forward_);
+  if (!eager_) graph = optimize(std::move(graph), *backend_);
   return std::make_shared<Program>(graph, backend_);
 }
 

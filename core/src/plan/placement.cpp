@@ -14,7 +14,7 @@ void for_each_reference(Step& step, Visit visit) {
     if (reference.buffer >= 0) visit(reference.buffer);
   };
   std::ranges::for_each(step.inputs, if_set);
-  if_set(step.output);
+  std::ranges::for_each(step.outputs, if_set);
   if_set(step.scratch);
 }
 
@@ -42,9 +42,10 @@ void overwrite_dying_inputs(Schedule& schedule) {
     Step& step = schedule.steps[index];
     if (const auto operand = step.kernel.may_overwrite) {
       const int input = step.inputs[*operand].buffer;
-      if (in_arena(input) && in_arena(step.output.buffer) && lifetimes[input].last_step == index &&
+      const int output = step.outputs[0].buffer;
+      if (in_arena(input) && in_arena(output) && lifetimes[input].last_step == index &&
           std::ranges::count(step.inputs, input, &BufferRef::buffer) == 1) {
-        home[step.output.buffer] = home[input];
+        home[output] = home[input];
       }
     }
   }

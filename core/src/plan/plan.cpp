@@ -27,9 +27,11 @@ struct Addresses {
         return address_of(outputs[buffer.position]);
       case Buffer::Place::constant:
         return storage_as<Memory>(schedule.constants[buffer.position])->data();
-      default:
-        return arena + buffer.position;
+      case Buffer::Place::arena:
+      case Buffer::Place::unused:
+        break;
     }
+    return arena + buffer.position;
   }
 
   std::byte* of(BufferRef reference) const {
@@ -116,7 +118,8 @@ void Plan::load(Runtime& runtime) {
 }
 
 void Plan::reserve(Runtime& runtime, Workspace& workspace) const {
-  workspace.operands.reserve(schedule_->most_operands);
+  workspace.inputs.reserve(schedule_->most_inputs);
+  workspace.outputs.reserve(schedule_->most_outputs);
   if (workspace.arena && workspace.arena_bytes >= arena_bytes()) return;
   workspace.arena.reset();
   workspace.arena = runtime.allocator().allocate_arena(arena_bytes());
@@ -129,12 +132,13 @@ void Plan::run(Runtime& runtime, Workspace& workspace, Inputs inputs, Inputs out
   const int32_t ledger = ledger_of(backend_->device());
   Recorder* recorder = active_recorder();
   const auto run_step = [&](const Step& step) {
-    workspace.operands.clear();
-    for (const BufferRef& input : step.inputs) workspace.operands.push_back(address.of(input));
-    dispatch(
-        step.kernel,
-        {runtime.queue(), workspace.operands, address.of(step.output), address.of(step.scratch)},
-        recorder, step.site.get());
+    workspace.inputs.clear();
+    workspace.outputs.clear();
+    for (const BufferRef& input : step.inputs) workspace.inputs.push_back(address.of(input));
+    for (const BufferRef& output : step.outputs) workspace.outputs.push_back(address.of(output));
+    dispatch(step.kernel,
+             {runtime.queue(), workspace.inputs, workspace.outputs, address.of(step.scratch)},
+             recorder, step.site.get());
   };
 
   if (Stream* stream = runtime.queue().stream()) {

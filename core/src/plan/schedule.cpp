@@ -4,7 +4,9 @@
 
 #include "constant_storage.hpp"
 #include "dispatch.hpp"
-#include "tenscope/detail/builtin_ops.hpp"
+#include "graph/capture.hpp"
+#include "tenscope/detail/ops/movement.hpp"
+#include "tenscope/detail/ops/view.hpp"
 
 namespace tenscope::detail {
 namespace {
@@ -22,29 +24,34 @@ class Scheduler final : public Tracer, public std::enable_shared_from_this<Sched
                      row_major(type.shape.rank()));
   }
 
-  Tensor add_call(Call call) override {
-    LoweredCall lowered = lower(call, backend_);
+  std::vector<Tensor> add_node(GraphNode node) override {
+    LoweredNode lowered = lower(node, backend_);
     Step step;
-    step.site = site_of(call, lowered, static_cast<int32_t>(schedule.steps.size()));
+    step.site = site_of(node, lowered, static_cast<int32_t>(schedule.steps.size()));
     for (const Tensor& input : lowered.inputs) step.inputs.push_back(reference_to(input));
-    step.output.buffer = add_buffer({.bytes = lowered.output.bytes()});
+    std::vector<Tensor> results;
+    for (const TensorType& type : lowered.results) {
+      step.outputs.push_back({add_buffer({.bytes = type.bytes()})});
+      results.push_back(tensor_in(step.outputs.back().buffer, type, lowered.order_of(type)));
+    }
     if (lowered.kernel.scratch_bytes > 0) {
       step.scratch.buffer =
           add_buffer({.bytes = lowered.kernel.scratch_bytes, .use = MemoryUse::scratch});
     }
-    Tensor result = tensor_in(step.output.buffer, lowered.output, lowered.kernel.order);
     if (const auto index = lowered.kernel.may_overwrite) {
-      if (!laid_out_alike(lowered.inputs[*index], result, lowered.kernel.order)) {
+      if (!laid_out_alike(lowered.inputs[*index], results[0], lowered.kernel.order)) {
         lowered.kernel.may_overwrite.reset();
       }
     }
     step.kernel = std::move(lowered.kernel);
-    schedule.most_operands = std::max(schedule.most_operands, step.inputs.size());
+    schedule.most_inputs = std::max(schedule.most_inputs, step.inputs.size());
+    schedule.most_outputs = std::max(schedule.most_outputs, step.outputs.size());
     schedule.steps.push_back(std::move(step));
-    return result;
+    return results;
   }
 
-  Tensor add_view(const Tensor& /*source*/, Tensor view, ViewFunction /*replay*/) override {
+  Tensor add_view(const Tensor& /*source*/, Tensor view, const ViewOp& /*op*/,
+                  Where /*where*/) override {
     return view;
   }
 
@@ -52,7 +59,7 @@ class Scheduler final : public Tracer, public std::enable_shared_from_this<Sched
   void add_output(Tensor value, const TensorType& type) {
     if (!fills_arena_buffer(value) || !value.is_contiguous() || value.dtype() != type.dtype) {
       const auto copy = std::make_shared<CopyOp>(row_major(type.shape.rank()), type.dtype);
-      value = add_call({copy, {value}, type, {"copy", {}, Where::current()}});
+      value = add_node({copy, {value}, type, {"copy", {}, Where::current()}}).front();
     }
     Buffer& buffer = schedule.buffers[symbol_id(value)];
     buffer.place = Buffer::Place::output;
@@ -70,7 +77,7 @@ class Scheduler final : public Tracer, public std::enable_shared_from_this<Sched
 
   Tensor tensor_in(int buffer, const TensorType& type, const Order& order) {
     return TensorAccess::dense(
-        std::make_shared<Symbol>(weak_from_this(), buffer, backend_.device()), type, order);
+        std::make_shared<Symbol>(weak_from_this(), buffer, 0, backend_.device()), type, order);
   }
 
   bool fills_arena_buffer(const Tensor& tensor) const {
@@ -87,7 +94,7 @@ class Scheduler final : public Tracer, public std::enable_shared_from_this<Sched
   BufferRef reference_to(const Tensor& tensor) {
     if (!is_constant(tensor)) return {symbol_id(tensor), TensorAccess::offset_bytes(tensor)};
     const ConstantFacts facts = describe_constant(tensor);
-    const auto [entry, added] = constant_buffers_.try_emplace(std::string(facts.key));
+    const auto [entry, added] = constant_buffers_.try_emplace(facts.id);
     if (added) {
       entry->second = add_buffer({Buffer::Place::constant, std::ssize(schedule.constants),
                                   facts.bytes, MemoryUse::weights});
@@ -97,32 +104,29 @@ class Scheduler final : public Tracer, public std::enable_shared_from_this<Sched
   }
 
   const Backend& backend_;
-  std::map<std::string, int> constant_buffers_;
+  std::map<const void*, int> constant_buffers_;
 };
 
 }  // namespace
 
 Schedule schedule_steps(const Graph& graph, const Backend& backend) {
   const auto scheduler = std::make_shared<Scheduler>(backend);
-  std::vector<Tensor> values(graph.nodes.size());
-  const auto scheduled = [&](const Tensor& value) {
-    return symbol_id(value) < 0 ? value : values[symbol_id(value)];
-  };
+  std::vector<Tensor> inputs;
+  inputs.reserve(graph.inputs.size());
+  for (const TensorType& type : graph.inputs) inputs.push_back(scheduler->add_input(type));
+  Values values(graph, inputs);
   for (size_t id = 0; id < graph.nodes.size(); ++id) {
-    Call call = graph.nodes[id];
-    if (id < graph.inputs.size()) values[id] = scheduler->add_input(call.output);
-    if (!call.op) continue;
-    for (Tensor& input : call.inputs) input = scheduled(input);
-    if (const auto* view = dynamic_cast<const ViewOp*>(call.op.get())) {
-      const LayerScope layer(call.origin.layer);
-      values[id] = view->replay(call.inputs[0]);
+    if (!graph.nodes[id].op) continue;
+    GraphNode node = graph.nodes[id];
+    node.inputs = values.all(node.inputs);
+    if (const auto* view = dynamic_cast<const ViewOp*>(node.op.get())) {
+      const OriginScope origin(node.origin);
+      values.set(id, {view->of(node.inputs[0])});
     } else {
-      values[id] = scheduler->add_call(std::move(call));
+      values.set(id, scheduler->add_node(std::move(node)));
     }
   }
-  for (const Graph::Output& output : graph.outputs) {
-    scheduler->add_output(scheduled(output.value), {output.value.dtype(), output.value.shape()});
-  }
+  for (const Tensor& output : graph.outputs) scheduler->add_output(values[output], type_of(output));
   return std::move(scheduler->schedule);
 }
 

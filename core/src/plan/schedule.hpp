@@ -25,7 +25,7 @@ struct Step {
   Kernel kernel;
   std::shared_ptr<const OpSite> site;
   std::vector<BufferRef> inputs;
-  BufferRef output;
+  std::vector<BufferRef> outputs;
   BufferRef scratch;
   /// The arena's buffers that this step is the first, and the last, to use.
   std::vector<int> born;
@@ -35,13 +35,14 @@ struct Step {
 struct Schedule {
   std::vector<TensorType> inputs;
   std::vector<TensorType> outputs;
-  /// Recipes until the plan is loaded, then memory.
+  /// Lazy until the plan is loaded, then memory.
   std::vector<Tensor> constants;
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
   int64_t arena_bytes = 0;
-  /// The most inputs that a step has.
-  size_t most_operands = 0;
+  /// The most that any step has.
+  size_t most_inputs = 0;
+  size_t most_outputs = 0;
 };
 
 /// Chooses a kernel for each op of the graph. Buffers in the arena have no position yet.

@@ -8,6 +8,7 @@
 
 #include "cpu/cpu_queue.hpp"
 #include "cpu/simd/simd_kernels.hpp"
+#include "tenscope/detail/ops/elementwise.hpp"
 #include "tenscope/detail/system.hpp"
 
 namespace tenscope::detail::cpu {
@@ -97,7 +98,7 @@ class Probe {
 
   double best_seconds(int trials, const Task& prepare, const Task& work) const {
     const auto on_all_threads = [&](const Task& task) {
-      parallel_for({*queue_, {}, nullptr, nullptr}, threads_, [&](int64_t i, int) { task(i); });
+      parallel_for({*queue_}, threads_, [&](int64_t i, int) { task(i); });
     };
     std::chrono::duration<double> best = std::chrono::hours(1);
     for (int trial = 0; trial < trials; ++trial) {

@@ -2,88 +2,93 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
+#include "cpu/algorithms.hpp"
+#include "cpu/blas/eigen_rows.hpp"
+#include "cpu/blas/openblas.hpp"
 #include "cpu/ceilings.hpp"
-#include "cpu/kernel_set.hpp"
-#include "cpu/shared_ops.hpp"
-#include "kernel_among.hpp"
+#include "tenscope/detail/devices.hpp"
 #include "tenscope/detail/system.hpp"
-#include "tenscope/detail/text.hpp"
 #include "tenscope/detail/user_op.hpp"
-#include "tenscope/error.hpp"
 
 namespace tenscope::detail::cpu {
 namespace {
 
 constexpr int kMostThreads = 4096;
 
-std::unique_ptr<KernelSet> make_kernel_set(std::string_view name, int threads) {
-  constexpr std::string_view kTargeted = "tuned:";
-  if (name == "blas") return make_blas_set(threads);
-  if (name == "tuned") return make_tuned_set({}, threads);
-  if (name.starts_with(kTargeted) && name != kTargeted) {
-    return make_tuned_set(name.substr(kTargeted.size()), threads);
-  }
-  throw InvalidInput(fmt::format("unknown kernel set {}; use tuned or blas", in_quotes(name)));
-}
-
-void require_f32(const Op& op, const Operands& operands) {
-  for (const Tensor& input : operands.inputs) {
-    if (input.dtype() == DType::f32) continue;
-    throw Unavailable(fmt::format("{}: the CPU computes in f32, but an operand holds {}", op.kind(),
-                                  to_string(input.dtype())));
-  }
-}
-
-// Products and rows of floats are what the kernel sets differ in.
-std::optional<Kernel> kernel_of_set(const KernelSet& set, const Op& op, Operands& operands) {
-  const auto make = [&]<class Kind>(const Kind& known) {
-    constexpr bool kTakesIntegers =
-        std::is_same_v<Kind, ArithmeticOp> || std::is_same_v<Kind, CumulativeSumOp>;
-    if (!kTakesIntegers || is_floating(operands.output.dtype)) require_f32(op, operands);
-    if constexpr (std::is_same_v<Kind, HelperOp>) {
-      return known.make_kernel(operands);
-    } else if constexpr (std::is_same_v<Kind, Conv2dOp>) {
-      return set.conv2d(known, operands);
-    } else if constexpr (std::is_same_v<Kind, LinearOp> || std::is_same_v<Kind, MatmulOp>) {
-      return set.product(as_product(known, operands), operands);
-    } else if constexpr (std::is_same_v<Kind, AttentionOp>) {
-      return set.attention(known, operands);
-    } else if constexpr (std::is_same_v<Kind, CumulativeSumOp>) {
-      return make_kernel(known, operands);
-    } else {
-      return make_kernel(known, operands, set.rows());
-    }
+// The tables are never destroyed, so that a model may run while the process exits.
+const Algorithms& make_table(std::string_view rows,
+                             std::initializer_list<void (*)(Algorithms&)> own) {
+  auto table = std::make_unique<Algorithms>();
+  for (const auto add : {add_elementwise, add_normalization, add_reduction}) add(*table, rows);
+  for (const auto add : {add_indexing, add_movement}) add(*table);
+  for (const auto add : own) add(*table);
+  const auto call_user = [](const UserOp& op, Operands& operands, const Target&) {
+    return op.make_kernel(operands);
   };
-  return kernel_among<HelperOp, Conv2dOp, LinearOp, MatmulOp, AttentionOp, ActivationOp,
-                      ArithmeticOp, BatchNormOp, LayerNormOp, SoftmaxOp, Pool2dOp, ReduceOp,
-                      CumulativeSumOp>(op, make);
+  table->add<UserOp>({"custom", call_user, Accepts::anything});
+  return *table.release();
+}
+
+const Algorithms& tuned_algorithms() {
+  static const Algorithms& table =
+      make_table("simd", {add_gemm, add_winograd, add_depthwise, add_grouped, add_separable,
+                          add_attention, add_packing});
+  return table;
+}
+
+const Algorithms& blas_algorithms() {
+  static const Algorithms& table = make_table("eigen", {add_blas_products, add_blas_grouped});
+  return table;
+}
+
+// `kernels` is "blas", "tuned" or "tuned:TARGET".
+const SimdKernels& simd_for(std::string_view kernels) {
+  constexpr std::string_view kTargeted = "tuned:";
+  if (kernels == "blas" || kernels == "tuned") return *supported_simd_kernels().front();
+  if (!kernels.starts_with(kTargeted) || kernels == kTargeted) {
+    throw InvalidInput(fmt::format("unknown kernel set {}; use tuned or blas", in_quotes(kernels)));
+  }
+  const std::string_view name = kernels.substr(kTargeted.size());
+  for (const SimdKernels* simd : supported_simd_kernels()) {
+    if (name == simd->name) return *simd;
+  }
+  throw Unavailable(fmt::format("this CPU has no SIMD target {}; it has {}", in_quotes(name),
+                                fmt::join(simd_targets(), ", ")));
 }
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(ContextOptions options)
-      : options_(std::move(options)), set_(make_kernel_set(options_.kernels, options_.threads)) {}
+  CpuBackend(ContextOptions options, const SimdKernels& simd)
+      : options_(std::move(options)),
+        blas_(options_.kernels == "blas" ? &OpenBlas::get() : nullptr),
+        target_{blas_ != nullptr ? eigen_rows() : simd.rows, simd, options_.threads} {}
 
   const ContextOptions& options() const override { return options_; }
   Device device() const override { return {}; }
   std::unique_ptr<Queue> make_queue() const override { return cpu::make_queue(options_.threads); }
   std::unique_ptr<MemorySource> make_memory() const override { return make_host_memory(); }
 
-  void fuse(Graph& graph) const override { set_->fuse(graph); }
+  std::vector<RewriteRule> rules() const override {
+    if (blas_ != nullptr) return {};
+    return {make_separable_rule(target_)};
+  }
 
   Kernel make_kernel(const Op& op, Operands& operands) const override {
-    if (const auto* own = dynamic_cast<const UserOp*>(&op)) return own->make_kernel(operands);
-    auto kernel = kernel_among<CopyOp, ConcatOp, PadOp, GatherOp, CompareOp, SelectOp>(
-        op, [&](const auto& known) { return cpu::make_kernel(known, operands); });
-    if (!kernel) kernel = kernel_of_set(*set_, op, operands);
-    if (kernel) return std::move(*kernel);
-    throw Unavailable(fmt::format("the CPU has no kernel for the op {}", in_quotes(op.kind())));
+    if (blas_ == nullptr) return tuned_algorithms().make_kernel(op, operands, target_);
+    const Algorithms::Row& algorithm = blas_algorithms().select(op, operands, target_);
+    const std::optional<int64_t> flops = tuned_flops(op, operands, algorithm);
+    Kernel kernel = algorithm.build(op, operands, target_);
+    kernel.tuned_flops = flops;
+    return kernel;
   }
 
   Ceilings measure_ceilings() const override { return cpu::measure_ceilings(options_.threads); }
 
   std::vector<std::string> warnings() const override {
-    std::vector<std::string> warnings = set_->warnings();
+    std::vector<std::string> warnings;
+    if (blas_ != nullptr) warnings = blas_->warnings();
     const int most = std::min(usable_cores(), pool_thread_limit());
     if (options_.threads > most) {
       warnings.push_back(fmt::format("{} threads were asked for, but only {} can run at once here",
@@ -93,8 +98,20 @@ class CpuBackend final : public Backend {
   }
 
  private:
+  // For a product that the tuned set computes in another way.
+  std::optional<int64_t> tuned_flops(const Op& op, const Operands& operands,
+                                     const Algorithms::Row& own) const {
+    const Cost cost = op.cost(operands.inputs, operands.output().shape);
+    if (cost.macs == 0) return std::nullopt;
+    const Algorithms::Row& tuned = tuned_algorithms().select(op, operands, target_);
+    if (tuned.name == own.name) return std::nullopt;
+    return std::llround(tuned.estimate(op, operands, target_).flops) + cost.elementwise_flops;
+  }
+
   ContextOptions options_;
-  std::unique_ptr<KernelSet> set_;
+  /// Null for the tuned set.
+  const OpenBlas* blas_;
+  Target target_;
 };
 
 }  // namespace
@@ -108,7 +125,8 @@ std::shared_ptr<const Backend> make_backend(ContextOptions options) {
     throw Unavailable(fmt::format("the CPU has no {} kernels; use fp32", options.precision));
   }
   if (options.threads == 0) options.threads = usable_cores();
-  return std::make_shared<CpuBackend>(std::move(options));
+  const SimdKernels& simd = simd_for(options.kernels);
+  return std::make_shared<CpuBackend>(std::move(options), simd);
 }
 
 }  // namespace tenscope::detail::cpu

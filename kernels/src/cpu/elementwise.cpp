@@ -1,6 +1,6 @@
 // Activations, and broadcasting arithmetic, comparison and choice. All keep their input's layout.
+#include "cpu/algorithms.hpp"
 #include "cpu/element_types.hpp"
-#include "cpu/shared_ops.hpp"
 #include "cpu/strided_loop.hpp"
 #include "integers.hpp"
 
@@ -11,18 +11,18 @@ namespace {
 int leader_of(const Operands& operands) {
   const auto& inputs = operands.inputs;
   return static_cast<int>(
-      std::ranges::find(inputs.begin(), inputs.end() - 1, operands.output.shape, &Tensor::shape) -
+      std::ranges::find(inputs.begin(), inputs.end() - 1, operands.output().shape, &Tensor::shape) -
       inputs.begin());
 }
 
 Order order_of_result(const Operands& operands) {
-  return order_of(operands.inputs[leader_of(operands)].expand(operands.output.shape));
+  return order_of(operands.inputs[leader_of(operands)].expand(operands.output().shape));
 }
 
 // Over the inputs and then the result.
 template <size_t kInputs>
 StridedLoop<kInputs + 1> broadcast_loop(const Operands& operands, const Order& order) {
-  const Shape& shape = operands.output.shape;
+  const Shape& shape = operands.output().shape;
   std::array<Shape, kInputs + 1> strides;
   for (size_t i = 0; i < kInputs; ++i) strides[i] = operands.inputs[i].expand(shape).strides();
   strides[kInputs] = dense_strides(shape, order);
@@ -39,42 +39,45 @@ Kernel each_element(const Operands& operands, Function function) {
       [&]<size_t... kInput>(std::index_sequence<kInput...>) {
         const auto steps = loop.column_strides();
         const std::tuple rows{launch.input<In>(kInput) + at[kInput]...};
-        auto* out = static_cast<std::invoke_result_t<Function, In...>*>(launch.output) + at.back();
+        auto* out = launch.output<std::invoke_result_t<Function, In...>>() + at.back();
         for (int64_t i = 0; i < count; ++i) {
           out[i] = function(std::get<kInput>(rows)[i * steps[kInput]]...);
         }
       }(std::index_sequence_for<In...>());
     });
   };
-  return {"scalar", run, order};
+  return {run, order};
 }
 
-Kernel make_integer_kernel(Arithmetic kind, const Operands& operands) {
-  return with_integer_of(operands.output.dtype, [&]<class T>(T) {
-    return each_element<T, T>(operands, [=](T a, T b) { return integer_arithmetic(kind, a, b); });
+Kernel build_integer_arithmetic(const ArithmeticOp& op, Operands& operands,
+                                const Target& /*target*/) {
+  return with_number_of(operands.output().dtype, [&, kind = op.arithmetic]<class T>(T) {
+    if constexpr (std::is_integral_v<T>) {
+      return each_element<T, T>(operands, [=](T a, T b) { return integer_arithmetic(kind, a, b); });
+    }
+    return Kernel{};  // floats have their own algorithm
   });
 }
 
-}  // namespace
-
-Kernel make_kernel(const ActivationOp& op, Operands& operands, const RowKernels& rows) {
+Kernel build_activation(const ActivationOp& op, Operands& operands, const Target& target) {
+  const RowKernels& rows = target.rows;
   const Order order = order_of(operands.inputs[0]);
   operands.require(0, order);
-  const int64_t count = operands.output.shape.elements();
+  const int64_t count = operands.output().shape.elements();
   const Split pieces(count, 16, divide_up(count, kTaskElements));
   const auto run = [=, &rows, activation = op.activation](const Launch& launch) {
     parallel_for(launch, pieces.parts(), [&](int64_t task, int /*worker*/) {
       const Range piece = pieces[task];
       rows.activate(activation, launch.input(0) + piece.begin,
-                    row_at(static_cast<float*>(launch.output) + piece.begin, piece.size()));
+                    row_at(launch.output() + piece.begin, piece.size()));
     });
   };
-  return {.name = rows.name, .run = run, .order = order, .may_overwrite = 0};
+  return {.run = run, .order = order, .may_overwrite = 0};
 }
 
-Kernel make_kernel(const ArithmeticOp& op, Operands& operands, const RowKernels& rows) {
-  if (!is_floating(operands.output.dtype)) return make_integer_kernel(op.arithmetic, operands);
-  const Shape& shape = operands.output.shape;
+Kernel build_float_arithmetic(const ArithmeticOp& op, Operands& operands, const Target& target) {
+  const RowKernels& rows = target.rows;
+  const Shape& shape = operands.output().shape;
   const int leader = leader_of(operands);
   const Order order = order_of_result(operands);
   const auto make_loop = [&] { return broadcast_loop<2>(operands, order); };
@@ -95,30 +98,44 @@ Kernel make_kernel(const ArithmeticOp& op, Operands& operands, const RowKernels&
       const RowOperand b{launch.input(1) + at[1], steps[1] == 0};
       const bool squares = arithmetic == Arithmetic::power && b.repeated && *b.values == 2;
       rows.arithmetic(squares ? Arithmetic::multiply : arithmetic, a, squares ? a : b,
-                      row_at(static_cast<float*>(launch.output) + at[2], count));
+                      row_at(launch.output() + at[2], count));
     });
   };
-  return {.name = rows.name, .run = run, .order = order, .may_overwrite = leader};
+  return {.run = run, .order = order, .may_overwrite = leader};
 }
 
-Kernel make_kernel(const CompareOp& op, Operands& operands) {
+Kernel build_compare(const CompareOp& op, Operands& operands, const Target& /*target*/) {
   for (Tensor& input : operands.inputs) {
     if (is_floating(input.dtype())) input = input.to(DType::f32, operands.where);
   }
-  const bool if_less = op.comparison != Comparison::equal;
-  const bool if_equal = op.comparison != Comparison::less;
-  return with_number_of(operands.inputs[0].dtype(), [&]<class T>(T) {
+  const bool if_less = op.relation != Relation::equal;
+  const bool if_equal = op.relation != Relation::less;
+  const DType dtype = operands.inputs[0].dtype();
+  Kernel kernel = with_number_of(dtype, [&]<class T>(T) {
     return each_element<T, T>(operands,
                               [=](T a, T b) { return (if_less && a < b) || (if_equal && a == b); });
   });
+  kernel.precision = precision_of(dtype);
+  return kernel;
 }
 
-Kernel make_kernel(const SelectOp& /*op*/, Operands& operands) {
-  operands.inputs[2] = operands.inputs[2].to(operands.output.dtype, operands.where);
-  return with_bits_of(operands.output.dtype, [&]<class T>(T) {
+Kernel build_where(const WhereOp& /*op*/, Operands& operands, const Target& /*target*/) {
+  operands.inputs[2] = operands.inputs[2].to(operands.output().dtype, operands.where);
+  return with_bits_of(operands.output().dtype, [&]<class T>(T) {
     return each_element<uint8_t, T, T>(operands,
                                        [](uint8_t holds, T a, T b) { return holds != 0 ? a : b; });
   });
+}
+
+}  // namespace
+
+void add_elementwise(Algorithms& table, std::string_view rows) {
+  using enum Accepts;
+  table.add<ActivationOp>({rows, build_activation});
+  table.add<ArithmeticOp>({rows, build_float_arithmetic, floats, on_floats});
+  table.add<ArithmeticOp>({"scalar", build_integer_arithmetic, numbers, on_integers});
+  table.add<CompareOp>({"scalar", build_compare, anything});
+  table.add<WhereOp>({"scalar", build_where, anything});
 }
 
 }  // namespace tenscope::detail::cpu

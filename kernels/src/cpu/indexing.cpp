@@ -1,11 +1,14 @@
-// Gather and cumsum: both see a row-major tensor as [outer, axis, inner].
+// Gather, cumsum and topk: each sees a row-major tensor as [outer, axis, inner].
 #include <fmt/format.h>
 
+#include <cmath>
 #include <cstring>
+#include <numeric>
 
+#include "cpu/algorithms.hpp"
 #include "cpu/cpu_queue.hpp"
 #include "cpu/element_types.hpp"
-#include "cpu/shared_ops.hpp"
+#include "tenscope/detail/ops/indexing.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail::cpu {
@@ -22,7 +25,7 @@ struct AroundAxis {
 };
 
 template <class Index>
-void gather(const Launch& launch, const AroundAxis& table, int64_t count, int64_t row_bytes) {
+void gather_rows(const Launch& launch, const AroundAxis& table, int64_t count, int64_t row_bytes) {
   const auto* indices = launch.input<Index>(1);
   for (const int64_t index : std::span(indices, count)) {
     if (index >= -table.size && index < table.size) continue;
@@ -32,7 +35,7 @@ void gather(const Launch& launch, const AroundAxis& table, int64_t count, int64_
   for_each_item(launch, table.outer * count, table.inner, [&](int64_t row) {
     const int64_t index = indices[row % count];
     const int64_t source = row / count * table.size + (index < 0 ? index + table.size : index);
-    std::memcpy(static_cast<std::byte*>(launch.output) + row * row_bytes,
+    std::memcpy(launch.output<std::byte>() + row * row_bytes,
                 launch.input<std::byte>(0) + source * row_bytes, row_bytes);
   });
 }
@@ -46,32 +49,81 @@ void accumulate(const Launch& launch, const AroundAxis& x) {
     Total total = 0;
     for (int64_t i = 0; i < x.size; ++i, at += x.inner) {
       total += static_cast<Total>(launch.input<T>(0)[at]);
-      static_cast<T*>(launch.output)[at] = static_cast<T>(total);
+      launch.output<T>()[at] = static_cast<T>(total);
     }
   });
 }
 
-}  // namespace
-
-Kernel make_kernel(const GatherOp& op, Operands& operands) {
+Kernel build_gather(const GatherOp& op, Operands& operands, const Target& /*target*/) {
   for (size_t i = 0; i < 2; ++i) operands.require_row_major(i, operands.inputs[i].dtype());
   const AroundAxis table(operands.inputs[0].shape(), op.axis);
   const auto run = [table, count = operands.inputs[1].elements(),
-                    row_bytes = table.inner * size_in_bytes(operands.output.dtype),
-                    function = operands.inputs[1].dtype() == DType::i32 ? gather<int32_t>
-                                                                        : gather<int64_t>](
+                    row_bytes = table.inner * size_in_bytes(operands.output().dtype),
+                    function = operands.inputs[1].dtype() == DType::i32 ? gather_rows<int32_t>
+                                                                        : gather_rows<int64_t>](
                        const Launch& launch) { function(launch, table, count, row_bytes); };
-  return {"gather", run, row_major(operands.output.shape.rank())};
+  return {run, row_major(operands.output().shape.rank())};
 }
 
-Kernel make_kernel(const CumulativeSumOp& op, Operands& operands) {
-  const auto [dtype, shape] = operands.output;
+Kernel build_cumsum(const CumulativeSumOp& op, Operands& operands, const Target& /*target*/) {
+  const auto [dtype, shape] = operands.output();
   operands.require_row_major(0, dtype);
   const auto function = with_number_of(dtype, []<class T>(T) { return &accumulate<T>; });
   const auto run = [function, x = AroundAxis(shape, op.axis)](const Launch& launch) {
     function(launch, x);
   };
-  return {.name = "scalar", .run = run, .order = row_major(shape.rank()), .may_overwrite = 0};
+  return {.run = run, .order = row_major(shape.rank()), .may_overwrite = 0};
+}
+
+// Whether `a` is larger, where NaN is larger than any number.
+template <class T>
+bool exceeds(T a, T b) {
+  return a > b || (std::isnan(a) && !std::isnan(b));
+}
+
+template <class T>
+void select_best(const Launch& launch, const AroundAxis& x, int64_t k, bool largest,
+                 ScratchLayout::Array<int64_t> orders) {
+  const Split lines(x.outer * x.inner, 1, divide_up(x.outer * x.size * x.inner, kTaskElements));
+  parallel_for(launch, lines.parts(), [&](int64_t task, int worker) {
+    int64_t* order = orders.in(launch, worker);
+    for (int64_t line = lines[task].begin; line < lines[task].end; ++line) {
+      const T* in = launch.input<T>(0) + line / x.inner * x.size * x.inner + line % x.inner;
+      const auto ranks_before = [&](int64_t i, int64_t j) {
+        const T a = in[(largest ? i : j) * x.inner];
+        const T b = in[(largest ? j : i) * x.inner];
+        return exceeds(a, b) || (!exceeds(b, a) && i < j);
+      };
+      std::iota(order, order + x.size, 0);
+      std::partial_sort(order, order + k, order + x.size, ranks_before);
+      int64_t at = line / x.inner * k * x.inner + line % x.inner;
+      for (int64_t rank = 0; rank < k; ++rank, at += x.inner) {
+        launch.output<T>(0)[at] = in[order[rank] * x.inner];
+        launch.output<int64_t>(1)[at] = order[rank];
+      }
+    }
+  });
+}
+
+Kernel build_topk(const OpWith<TopKOptions>& op, Operands& operands, const Target& target) {
+  const auto [dtype, shape] = operands.output();
+  operands.require_row_major(0, dtype);
+  const AroundAxis x(operands.inputs[0].shape(), op.options.axis);
+  ScratchLayout scratch;
+  const auto run = [function = with_number_of(dtype, []<class T>(T) { return &select_best<T>; }), x,
+                    k = shape[op.options.axis], largest = op.options.largest,
+                    orders = scratch.add<int64_t>(x.size, target.threads)](const Launch& launch) {
+    function(launch, x, k, largest, orders);
+  };
+  return {run, row_major(shape.rank()), scratch.bytes()};
+}
+
+}  // namespace
+
+void add_indexing(Algorithms& table) {
+  table.add<GatherOp>({"gather", build_gather, Accepts::anything});
+  table.add<CumulativeSumOp>({"scalar", build_cumsum, Accepts::numbers});
+  table.add<OpWith<TopKOptions>>({"partial_sort", build_topk, Accepts::numbers});
 }
 
 }  // namespace tenscope::detail::cpu

@@ -1,42 +1,41 @@
 // Batch norm, layer norm and softmax.
 #include <cmath>
 
+#include "cpu/algorithms.hpp"
 #include "cpu/cpu_queue.hpp"
-#include "cpu/shared_ops.hpp"
+#include "tenscope/detail/ops/normalization.hpp"
 
 namespace tenscope::detail::cpu {
 namespace {
 
 // A kernel that turns each row along `axis` into the same row of the result.
 template <class RowFunction>
-Kernel rowwise_kernel(std::string_view name, int axis, Operands& operands, RowFunction function) {
+Kernel rowwise_kernel(int axis, Operands& operands, RowFunction function) {
   Order order;
   for (const int64_t other : order_of(operands.inputs[0])) {
     if (other != axis) order.push_back(other);
   }
   order.push_back(axis);
   operands.require(0, order);
-  const int64_t size = operands.output.shape[axis];
-  const int64_t count = operands.output.shape.elements() / size;
+  const int64_t size = operands.output().shape[axis];
+  const int64_t count = operands.output().shape.elements() / size;
   const auto run = [=](const Launch& launch) {
     for_each_item(launch, count, size, [&](int64_t row) {
-      function(launch, launch.input(0) + row * size,
-               row_at(static_cast<float*>(launch.output) + row * size, size));
+      function(launch, launch.input(0) + row * size, row_at(launch.output() + row * size, size));
     });
   };
-  return {.name = name, .run = run, .order = order, .may_overwrite = 0};
+  return {.run = run, .order = order, .may_overwrite = 0};
 }
 
-}  // namespace
-
-Kernel make_kernel(const BatchNormOp& op, Operands& operands, const RowKernels& rows) {
+Kernel build_batch_norm(const BatchNormOp& op, Operands& operands, const Target& target) {
+  const RowKernels& rows = target.rows;
   const Order order = order_of(operands.inputs[BatchNormOp::kX]);
   operands.require(BatchNormOp::kX, order);
   for (size_t i = 1; i < operands.inputs.size(); ++i) operands.require_row_major(i);
 
   // A row is either all the channels of one position, or the positions that one channel has in a
   // row.
-  const Shape& shape = operands.output.shape;
+  const Shape& shape = operands.output().shape;
   const int64_t channels = shape[1];
   const int64_t positions = dense_strides(shape, order)[1];
   const bool one_channel = positions > 1;
@@ -56,33 +55,42 @@ Kernel make_kernel(const BatchNormOp& op, Operands& operands, const RowKernels& 
     }
     for_each_item(launch, count, size, [&](int64_t row) {
       const int64_t c = one_channel ? row % channels : 0;
-      const auto out = row_at(static_cast<float*>(launch.output) + row * size, size);
+      const auto out = row_at(launch.output() + row * size, size);
       rows.arithmetic(Arithmetic::multiply, {launch.input(0) + row * size},
                       {scale + c, one_channel}, out);
       rows.arithmetic(Arithmetic::add, {out.data()}, {shift + c, one_channel}, out);
     });
   };
-  return {.name = rows.name,
-          .run = run,
+  return {.run = run,
           .order = order,
           .scratch_bytes = scratch.bytes(),
           .may_overwrite = BatchNormOp::kX};
 }
 
-Kernel make_kernel(const LayerNormOp& op, Operands& operands, const RowKernels& rows) {
+Kernel build_layer_norm(const LayerNormOp& op, Operands& operands, const Target& target) {
+  const RowKernels& rows = target.rows;
   operands.require_row_major(1);
   operands.require_row_major(2);
   return rowwise_kernel(
-      rows.name, operands.output.shape.rank() - 1, operands,
+      operands.output().shape.rank() - 1, operands,
       [&rows, epsilon = op.epsilon](const Launch& launch, const float* x, std::span<float> out) {
         rows.layer_norm(x, launch.input(1), launch.input(2), epsilon, out);
       });
 }
 
-Kernel make_kernel(const SoftmaxOp& op, Operands& operands, const RowKernels& rows) {
+Kernel build_softmax(const SoftmaxOp& op, Operands& operands, const Target& target) {
+  const RowKernels& rows = target.rows;
   return rowwise_kernel(
-      rows.name, op.axis, operands,
+      op.axis, operands,
       [&rows](const Launch&, const float* x, std::span<float> out) { rows.softmax(x, {}, out); });
+}
+
+}  // namespace
+
+void add_normalization(Algorithms& table, std::string_view rows) {
+  table.add<BatchNormOp>({rows, build_batch_norm});
+  table.add<LayerNormOp>({rows, build_layer_norm});
+  table.add<SoftmaxOp>({rows, build_softmax});
 }
 
 }  // namespace tenscope::detail::cpu

@@ -7,11 +7,11 @@ Product as_product(const LinearOp& op, Operands& operands) {
     operands.require_row_major(input);
   }
   const Shape& weight = operands.inputs[ProductOp::kWeight].shape();
-  return {.rows = operands.output.shape.elements() / weight[0],
+  return {.rows = operands.output().shape.elements() / weight[0],
           .columns = weight[0],
           .depth = weight[1],
           .activation = op.activation,
-          .order = row_major(operands.output.shape.rank())};
+          .order = row_major(operands.output().shape.rank())};
 }
 
 Product as_product(const MatmulOp& /*op*/, Operands& operands) {
@@ -21,17 +21,18 @@ Product as_product(const MatmulOp& /*op*/, Operands& operands) {
   operands.inputs[1] = b.reshape({batches, b.size(-2), b.size(-1)}, operands.where);
   operands.inputs.resize(ProductOp::kResidual + 1);
   return {.batches = batches,
-          .rows = operands.output.shape.elements() / (batches * b.size(-2)),
+          .rows = operands.output().shape.elements() / (batches * b.size(-2)),
           .columns = b.size(-2),
           .depth = b.size(-1),
-          .order = row_major(operands.output.shape.rank())};
+          .order = row_major(operands.output().shape.rank())};
 }
 
 Product as_product(const Conv2dOp& op, Operands& operands) {
   require_conv_layouts(operands);
   const Patches patches = patches_of(op, operands);
-  const Shape& out = operands.output.shape;
+  const Shape& out = operands.output().shape;
   Tensor& weight = operands.inputs[ProductOp::kWeight];
+  const bool pointwise = op.is_pointwise(weight.shape());
   weight = weight.permute(channels_last()).flatten(1, operands.where);
 
   Product product{.rows = out[0] * out[2] * out[3],
@@ -39,16 +40,14 @@ Product as_product(const Conv2dOp& op, Operands& operands) {
                   .depth = weight.size(1),
                   .activation = op.activation,
                   .order = channels_last()};
-  if (patches.window != 1 || op.options.stride != 1 || op.options.padding != 0) {
-    product.patches = patches;
-  }
+  if (!pointwise) product.patches = patches;
   return product;
 }
 
 Patches patches_of(const Conv2dOp& op, const Operands& operands) {
   const Shape& x = operands.inputs[ProductOp::kX].shape();
   const Shape& weight = operands.inputs[ProductOp::kWeight].shape();
-  const Shape& out = operands.output.shape;
+  const Shape& out = operands.output().shape;
   return {{x[2], x[3]}, {out[2], out[3]}, {weight[2], weight[3]}, op.options, x[1]};
 }
 
@@ -59,7 +58,7 @@ void require_conv_layouts(Operands& operands) {
 }
 
 AttentionLayout::AttentionLayout(const AttentionOp& op, Operands& operands)
-    : zeros_if_all_masked(op.zeros_if_all_masked),
+    : zeros_if_all_masked(op.options.zeros_if_all_masked),
       masked(operands.inputs.size() > AttentionOp::kMask &&
              operands.inputs[AttentionOp::kMask].defined()) {
   for (size_t i = 0; i < 3; ++i) {
@@ -67,7 +66,7 @@ AttentionLayout::AttentionLayout(const AttentionOp& op, Operands& operands)
     if (input.strides()[3] != 1 || input.strides()[2] < input.size(3))
       operands.require_row_major(i);
   }
-  const Shape& shape = operands.output.shape;
+  const Shape& shape = operands.output().shape;
   heads_in_all = shape[0] * shape[1];
   queries = shape[2];
   keys = operands.inputs[1].size(2);

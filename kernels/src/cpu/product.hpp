@@ -3,8 +3,7 @@
 
 #include <optional>
 
-#include "cpu/cpu_queue.hpp"
-#include "cpu/row_kernels.hpp"
+#include "cpu/algorithms.hpp"
 
 namespace tenscope::detail::cpu {
 
@@ -72,6 +71,13 @@ Product as_product(const MatmulOp& op, Operands& operands);
 Product as_product(const Conv2dOp& op, Operands& operands);
 
 Patches patches_of(const Conv2dOp& op, const Operands& operands);
+
+/// Of a convolution that multiplies by each of its `weights` so many times for an image. Each image
+/// is charged with reading them, so that all batch sizes pick one algorithm, and share its weights.
+inline Work convolution_work(int64_t weights, int64_t images, int64_t uses_per_image) {
+  const double reads = static_cast<double>(weights) * static_cast<double>(images);
+  return {2 * reads * static_cast<double>(uses_per_image), reads * sizeof(float)};
+}
 
 /// Makes the images and the residual channels-last, and the bias dense.
 void require_conv_layouts(Operands& operands);

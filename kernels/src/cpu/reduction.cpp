@@ -1,8 +1,9 @@
 // Pooling and reductions.
 #include <array>
 
+#include "cpu/algorithms.hpp"
 #include "cpu/cpu_queue.hpp"
-#include "cpu/shared_ops.hpp"
+#include "tenscope/detail/ops/reduction.hpp"
 
 namespace tenscope::detail::cpu {
 namespace {
@@ -87,17 +88,16 @@ float scale_of(Reduction reduction, int64_t count) {
   return reduction == Reduction::mean ? 1 / static_cast<float>(count) : 1.0F;
 }
 
-}  // namespace
-
-Kernel make_kernel(const Pool2dOp& op, Operands& operands, const RowKernels& rows) {
+Kernel build_pool(const Pool2dOp& op, Operands& operands, const Target& target) {
+  const RowKernels& rows = target.rows;
   operands.require(0, channels_last());
   const auto run = [op, &rows, in = operands.inputs[0].shape(),
-                    out = operands.output.shape](const Launch& launch) {
+                    out = operands.output().shape](const Launch& launch) {
     const int64_t channels = in[1];
     const int64_t window = op.window.height * op.window.width;
     for_each_item(launch, out[0] * out[2], out[3] * channels * window, [&](int64_t line) {
       const float* image = launch.input(0) + line / out[2] * in[2] * in[3] * channels;
-      float* result = static_cast<float*>(launch.output) + line * out[3] * channels;
+      float* result = launch.output() + line * out[3] * channels;
       const int64_t top = line % out[2] * op.stride.height - op.padding.height;
       const Range ys{std::max<int64_t>(top, 0), std::min(top + op.window.height, in[2])};
       for (int64_t column = 0; column < out[3]; ++column) {
@@ -112,25 +112,26 @@ Kernel make_kernel(const Pool2dOp& op, Operands& operands, const RowKernels& row
       }
     });
   };
-  return {rows.name, run, channels_last()};
+  return {run, channels_last()};
 }
 
-Kernel make_kernel(const ReduceOp& op, Operands& operands, const RowKernels& rows) {
+Kernel build_reduce(const ReduceOp& op, Operands& operands, const Target& target) {
+  const RowKernels& rows = target.rows;
   const Order order = order_for(op, operands.inputs[0]);
   operands.require(0, order);
 
   // In memory the input is now [outer, count, inner].
-  const int64_t results = operands.output.shape.elements();
+  const int64_t results = operands.output().shape.elements();
   const int64_t count = operands.inputs[0].elements() / results;
   int64_t inner = 1;
   for (int i = order.rank() - 1; i >= 0 && !op.reduces(order[i]); --i) {
-    inner *= operands.output.shape[static_cast<int>(order[i])];
+    inner *= operands.output().shape[static_cast<int>(order[i])];
   }
   const Split pieces(inner, 16, divide_up(inner, kMostColumns));
 
   const float scale = scale_of(op.reduction, count);
   const auto run = [=, &rows, reduction = op.reduction](const Launch& launch) {
-    auto* out = static_cast<float*>(launch.output);
+    auto* out = launch.output();
     const int64_t items = results / inner * pieces.parts();
     for_each_item(launch, items, count * pieces.largest(), [&](int64_t item) {
       const int64_t outer = item / pieces.parts();
@@ -144,7 +145,14 @@ Kernel make_kernel(const ReduceOp& op, Operands& operands, const RowKernels& row
                      row_at(out + outer * inner + piece.begin, piece.size()));
     });
   };
-  return {rows.name, run, order};
+  return {run, order};
+}
+
+}  // namespace
+
+void add_reduction(Algorithms& table, std::string_view rows) {
+  table.add<Pool2dOp>({rows, build_pool});
+  table.add<ReduceOp>({rows, build_reduce});
 }
 
 }  // namespace tenscope::detail::cpu

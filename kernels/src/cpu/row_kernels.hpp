@@ -3,7 +3,8 @@
 
 #include <span>
 
-#include "tenscope/detail/builtin_ops.hpp"
+#include "tenscope/detail/ops/elementwise.hpp"
+#include "tenscope/detail/ops/reduction.hpp"
 
 namespace tenscope::detail::cpu {
 
@@ -26,8 +27,6 @@ struct SoftmaxTerms {
 /// `out` may be the same row as an input. A NaN always reaches the result. `Reduction::mean` is
 /// taken as a sum, which the caller scales.
 struct RowKernels {
-  /// Shown in reports as the kernel of each op built on these.
-  std::string_view name;
   void (*activate)(Activation, const float* x, std::span<float> out);
   void (*arithmetic)(Arithmetic, RowOperand a, RowOperand b, std::span<float> out);
   void (*layer_norm)(const float* x, const float* weight, const float* bias, float epsilon,

@@ -5,8 +5,9 @@
 #include <cstdlib>
 
 #include "cuda/ceilings.hpp"
-#include "cuda/ops/ops.hpp"
-#include "kernel_among.hpp"
+#include "cuda/ops/algorithms.hpp"
+#include "tenscope/detail/ops/movement.hpp"
+#include "tenscope/detail/origin.hpp"
 #include "tenscope/error.hpp"
 #include "tenscope/machine.hpp"
 
@@ -41,25 +42,17 @@ class NamedRange {
   Driver& driver_;
 };
 
-void require_floats(const Op& op, const Operands& operands) {
-  for (const Tensor& input : operands.inputs) {
-    if (is_floating(input.dtype())) continue;
-    throw Unavailable(fmt::format("{}: CUDA computes in f32, f16 or bf16, but an operand holds {}",
-                                  op.kind(), to_string(input.dtype())));
-  }
-}
-
-Kernel kernel_for(const Op& op, Operands& operands, const Target& target) {
-  const auto make = [&](const auto& known) { return make_kernel(known, operands, target); };
-  auto kernel =
-      kernel_among<ArithmeticOp, ConcatOp, PadOp, GatherOp, CompareOp, SelectOp, CumulativeSumOp>(
-          op, make);
-  if (kernel) return std::move(*kernel);
-  require_floats(op, operands);
-  kernel = kernel_among<Conv2dOp, LinearOp, MatmulOp, AttentionOp, ActivationOp, BatchNormOp,
-                        LayerNormOp, SoftmaxOp, Pool2dOp, ReduceOp>(op, make);
-  if (kernel) return std::move(*kernel);
-  throw Unavailable(fmt::format("CUDA has no kernel for the op {}", in_quotes(op.kind())));
+// Never destroyed, so that a model may run while the process exits.
+const Algorithms& algorithms() {
+  static const Algorithms* const table = [] {
+    auto all = std::make_unique<Algorithms>();
+    for (const auto add :
+         {add_pointwise, add_indexing, add_reductions, add_products, add_attention}) {
+      add(*all);
+    }
+    return all.release();
+  }();
+  return *table;
 }
 
 bool is_set_to(const char* variable, std::string_view value) {
@@ -85,7 +78,7 @@ class CudaBackend final : public Backend {
 
   Kernel make_kernel(const Op& op, Operands& operands) const override {
     Kernel kernel = lower(op, operands);
-    const std::string_view layer = current_layer();
+    const std::string layer = current_origin({}, {}).layer;
     std::string name = fmt::format("{}{}{}", layer, layer.empty() ? "" : " ", op.kind());
     kernel.run = [run = std::move(kernel.run), name = std::move(name),
                   driver = driver_.get()](const Launch& launch) {
@@ -125,18 +118,27 @@ class CudaBackend final : public Backend {
   double gflops() const { return measure_gflops(*this, result_type(DType::f32)); }
 
   Kernel lower(const Op& op, Operands& operands) const {
-    if (const auto* copy = dynamic_cast<const CopyOp*>(&op))
-      return cuda::make_kernel(*copy, operands);
-    const Target target{result_type(operands.output.dtype), planner_};
-    // Past this, cuBLASLt would be asked about matrices that cannot exist, and give another reason.
-    if (TensorType{target.dtype, operands.output.shape}.bytes() > facts_.memory_bytes) {
+    // A copy names its own type.
+    if (dynamic_cast<const CopyOp*>(&op) != nullptr) {
+      return algorithms().make_kernel(op, operands, {planner_});
+    }
+    const Cost cost = op.cost(operands.inputs, operands.output().shape);
+    for (TensorType& result : operands.results) {
+      result.dtype = result_type(result.dtype);
+      // Past this, cuBLASLt would be asked about matrices that cannot exist, and give another
+      // reason.
+      if (result.bytes() <= facts_.memory_bytes) continue;
       throw OutOfMemory(fmt::format(
           "not enough memory on {}: the result of {}, {} {}, is more than all of its {} MiB",
-          options_.device, op.kind(), to_string(target.dtype), to_string(operands.output.shape),
+          options_.device, op.kind(), to_string(result.dtype), to_string(result.shape),
           facts_.memory_bytes >> 20));
     }
-    Kernel kernel = kernel_for(op, operands, target);
-    kernel.dtype = target.dtype;
+    Kernel kernel = algorithms().make_kernel(op, operands, {planner_});
+    // Our own kernels widen 16-bit floats as they load them.
+    const bool computes = cost.macs + cost.elementwise_flops > 0;
+    if (!kernel.precision && computes && is_floating(operands.output().dtype)) {
+      kernel.precision = Precision::fp32;
+    }
     return kernel;
   }
 

@@ -11,8 +11,8 @@
 
 namespace tenscope {
 
-/// One tensor of a file. I32, I64 and BOOL keep their types, and floats become f32. If there is
-/// none of that name, the error lists those there are.
+/// One tensor of a file. I8, U8, I32, I64 and BOOL keep their types, and floats become f32. If
+/// there is none of that name, the error lists those there are.
 Tensor load_tensor(const std::filesystem::path& path, std::string_view name);
 
 /// The bytes of a file that holds `tensors`, those of floating-point types as F32.

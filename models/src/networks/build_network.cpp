@@ -17,16 +17,16 @@ using Library = KeyNaming::Library;
 Network assemble(const Architecture& architecture, const Weights& weights) {
   Network network;
   network.name = architecture.name;
-  Forward forward = std::visit([&](const auto& config) { return make_forward(weights, config); },
-                               architecture.config);
+  Classifier forward = std::visit([&](const auto& config) { return make_forward(weights, config); },
+                                  architecture.config);
   weights.check_all_used();
-  network.forward = [name = network.name, forward = std::move(forward)](const Tensor& images) {
+  network.set_function([name = network.name, forward = std::move(forward)](const Tensor& images) {
     if (images.rank() != 4 || images.size(1) != 3 || images.elements() == 0) {
       throw InvalidInput(fmt::format("the input is {}, but {} needs [batch, 3, height, width]",
                                      to_string(images.shape()), name));
     }
     return forward(images);
-  };
+  });
   network.parameters = weights.parameter_count();
   return network;
 }

@@ -9,11 +9,11 @@
 namespace tenscope::detail {
 
 /// Images to logits.
-using Forward = std::function<Tensor(const Tensor&)>;
+using Classifier = std::function<Tensor(const Tensor&)>;
 
 /// Layers are named as in torchvision.
-Forward make_forward(const Weights& weights, const ResNetConfig& config);
+Classifier make_forward(const Weights& weights, const ResNetConfig& config);
 /// Layers are named as in timm.
-Forward make_forward(const Weights& weights, const VitConfig& config);
+Classifier make_forward(const Weights& weights, const VitConfig& config);
 
 }  // namespace tenscope::detail

@@ -154,7 +154,7 @@ class ResNet {
 
 }  // namespace
 
-Forward make_forward(const Weights& weights, const ResNetConfig& config) {
+Classifier make_forward(const Weights& weights, const ResNetConfig& config) {
   if (config.block == ResNetConfig::Block::basic) return ResNet<BasicBlock>(weights, config);
   return ResNet<Bottleneck>(weights, config);
 }

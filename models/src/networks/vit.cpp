@@ -154,7 +154,7 @@ class VisionTransformer {
 
 }  // namespace
 
-Forward make_forward(const Weights& weights, const VitConfig& config) {
+Classifier make_forward(const Weights& weights, const VitConfig& config) {
   return VisionTransformer(weights, config);
 }
 

@@ -6,7 +6,6 @@
 #include "file_kind.hpp"
 #include "onnx/errors.hpp"
 #include "onnx/lowering.hpp"
-#include "onnx/rewriting.hpp"
 #include "tenscope/detail/onnx.hpp"
 
 namespace tenscope::detail {
@@ -30,7 +29,7 @@ class Runner {
     constexpr size_t kMostGraphs = 32;
     const std::lock_guard lock(mutex_);
     for (const auto& graph : graphs_) {
-      if (std::ranges::equal(graph->inputs, types, {}, &Graph::Input::type)) return graph;
+      if (graph->inputs == types) return graph;
     }
     graphs_.push_front(std::make_shared<Graph>(lower_model(model_, types)));
     if (graphs_.size() > kMostGraphs) graphs_.pop_back();
@@ -111,20 +110,19 @@ int64_t count_parameters(const ModelFile& model) {
   return count;
 }
 
-ImportedGraph declarations_of(const ModelFile& model) {
-  ImportedGraph graph{.files = model.files};
+Network declarations_of(const ModelFile& model) {
+  Network network{.files = model.files, .may_end_in_softmax = true};
   const std::vector<int64_t> limits = index_limits(model);
   for (const Port& input : model.inputs) {
     if (input.dimensions && std::ssize(*input.dimensions) > Shape::kMaxRank) {
       refuse("the input {} has more than {} axes", in_quotes(input.name), Shape::kMaxRank);
     }
     const DType dtype = supported_type(input.element_type.value_or(0)).value_or(DType::f32);
-    const bool is_integer = dtype == DType::i32 || dtype == DType::i64;
-    graph.inputs.push_back(
-        {input.name, dtype, input.dimensions, is_integer ? limits[input.value] : 0});
+    network.inputs.push_back(
+        {input.name, dtype, input.dimensions, is_integer(dtype) ? limits[input.value] : 0});
   }
-  for (const Port& output : model.outputs) graph.outputs.push_back(output.name);
-  return graph;
+  for (const Port& output : model.outputs) network.outputs.push_back(output.name);
+  return network;
 }
 
 ModelFile read_or_explain(const std::shared_ptr<const InputFile>& file) {
@@ -155,15 +153,14 @@ Network import_onnx(const std::filesystem::path& path) {
     ModelFile model = read_or_explain(file);
     link_nodes(model);
     require_support(model);
-    ImportedGraph graph = declarations_of(model);
-    const int64_t parameters = count_parameters(model);
-    graph.forward = [runner = std::make_shared<Runner>(std::move(model))](Inputs inputs) {
+    Network network = declarations_of(model);
+    network.name = path.stem().string();
+    network.parameters = count_parameters(model);
+    network.weights_source = path.string();
+    network.forward = [runner = std::make_shared<Runner>(std::move(model))](Inputs inputs) {
       return runner->run(inputs);
     };
-    return {.name = path.stem().string(),
-            .parameters = parameters,
-            .weights_source = path.string(),
-            .imported = std::move(graph)};
+    return network;
   } catch (const Refusal& refusal) {
     file->reject(refusal.what());
   }

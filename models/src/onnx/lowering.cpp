@@ -2,17 +2,17 @@
 
 #include "onnx/errors.hpp"
 #include "onnx/operators.hpp"
-#include "onnx/rewriting.hpp"
 #include "onnx/tensor_math.hpp"
+#include "tenscope/detail/optimize.hpp"
 
 namespace tenscope::detail::onnx {
 namespace {
 
 // The model's values while its nodes are lowered. Each is let go after its last use, since a
 // constant may hold memory.
-class Values {
+class NodeValues {
  public:
-  Values(const ModelFile& model, Inputs inputs)
+  NodeValues(const ModelFile& model, Inputs inputs)
       : tensors_(inputs.begin(), inputs.end()), uses_(model.values) {
     for (const StoredTensor& initializer : model.initializers)
       tensors_.push_back(initializer.value);
@@ -32,7 +32,8 @@ class Values {
   }
 
   void set(const Link& link, const Tensor& tensor) {
-    if (link.value >= 0 && uses_[link.value] > 0) tensors_[link.value] = with_short_recipe(tensor);
+    if (link.value >= 0 && uses_[link.value] > 0)
+      tensors_[link.value] = with_short_expression(tensor);
   }
 
  private:
@@ -40,7 +41,7 @@ class Values {
   std::vector<int> uses_;
 };
 
-void lower_node(const Node& node, int64_t opset, Values& values) {
+void lower_node(const Node& node, int64_t opset, NodeValues& values) {
   std::vector<Tensor> inputs;
   inputs.reserve(node.inputs.size());
   for (const Link& input : node.inputs) inputs.push_back(values.use(input));
@@ -55,8 +56,8 @@ void lower_node(const Node& node, int64_t opset, Values& values) {
   for (size_t i = 0; i < node.outputs.size(); ++i) values.set(node.outputs[i], results[i]);
 }
 
-std::vector<Graph::Output> lower_nodes(const ModelFile& model, Inputs inputs) {
-  Values values(model, inputs);
+std::vector<Tensor> lower_nodes(const ModelFile& model, Inputs inputs) {
+  NodeValues values(model, inputs);
   for (const Node& node : model.nodes) {
     const auto located = [&](const Error& error) {
       return fmt::format("{}: node {} ({}): {}", model.files[0].string(), node.label(), node.op,
@@ -70,27 +71,18 @@ std::vector<Graph::Output> lower_nodes(const ModelFile& model, Inputs inputs) {
       throw OutOfMemory(located(error));
     }
   }
-  std::vector<Graph::Output> outputs;
+  std::vector<Tensor> outputs;
   outputs.reserve(model.outputs.size());
-  for (const Port& output : model.outputs) outputs.push_back({output.name, values.use(output)});
+  for (const Port& output : model.outputs) outputs.push_back(values.use(output));
   return outputs;
 }
 
 }  // namespace
 
 Graph lower_model(const ModelFile& model, const std::vector<TensorType>& inputs) {
-  if (inputs.size() != model.inputs.size()) {
-    throw InvalidInput(fmt::format("{} takes {} inputs, but was given {}", model.files[0].string(),
-                                   model.inputs.size(), inputs.size()));
-  }
-  std::vector<Graph::Input> named;
-  named.reserve(inputs.size());
-  for (const Port& input : model.inputs) named.push_back({input.name, inputs[named.size()]});
-  Graph graph =
-      capture(std::move(named), [&](Inputs symbols) { return lower_nodes(model, symbols); });
-  drop_dead_ops(graph);
-  graph = recognise_functions(graph);
-  return fold_into_products(graph);
+  // A line of the importer would mean nothing to the model's author.
+  const OriginScope no_line(OriginState{.where = Where{}});
+  return simplify(capture(inputs, [&](Inputs symbols) { return lower_nodes(model, symbols); }));
 }
 
 }  // namespace tenscope::detail::onnx

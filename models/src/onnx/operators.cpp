@@ -18,12 +18,13 @@ bool Operator::accepts(DType dtype) const {
     case Takes::numbers:
       return dtype != DType::boolean;
     case Takes::integers:
-      return dtype == DType::i32 || dtype == DType::i64;
+      return is_integer(dtype);
     case Takes::booleans:
       return dtype == DType::boolean;
-    default:
-      return true;
+    case Takes::anything:
+      break;
   }
+  return true;
 }
 
 const std::vector<Operator>& all_operators() {

@@ -41,17 +41,16 @@ int64_t read_listed(Message message, DType dtype, std::span<std::byte> to) {
     if (bytes + sizeof value <= to.size()) std::memcpy(to.data() + bytes, &value, sizeof value);
     bytes += sizeof value;
   };
-  while (message.next()) {
-    if (message.field() == kFloatData && dtype == DType::f32) {
-      message.reals(put);
-    } else if (message.field() == kInt64Data && dtype == DType::i64) {
-      message.integers(put);
-    } else if (message.field() == kInt32Data && dtype == DType::i32) {
-      message.integers([&](int64_t value) { put(static_cast<int32_t>(value)); });
-    } else if (message.field() == kInt32Data && dtype == DType::boolean) {
-      message.integers([&](int64_t value) { put(value != 0); });
+  visit_dtype(dtype, [&]<class T>(ElementType<T>) {
+    while (message.next()) {
+      if constexpr (std::is_same_v<T, float>) {
+        if (message.field() == kFloatData) message.reals(put);
+      } else if constexpr (std::is_integral_v<T>) {
+        if (message.field() != (sizeof(T) == 8 ? kInt64Data : kInt32Data)) continue;
+        message.integers([&](int64_t value) { put(static_cast<T>(value)); });
+      }
     }
-  }
+  });
   return static_cast<int64_t>(bytes);
 }
 
@@ -87,6 +86,10 @@ std::optional<DType> supported_type(int64_t element_type) {
   switch (element_type) {
     case 1:
       return DType::f32;
+    case 2:
+      return DType::u8;
+    case 3:
+      return DType::i8;
     case 6:
       return DType::i32;
     case 7:

@@ -26,7 +26,7 @@ class Lacks {
     constexpr std::array kHeadings = {
         "quantised graphs are not supported (export the model in float32)",
         "control flow is not supported", "unsupported ops",
-        "unsupported types (graphs compute in float, int32, int64 and bool)"};
+        "unsupported types (graphs compute in float, int8, uint8, int32, int64 and bool)"};
     std::string message;
     for (const auto& [lack, entries] : entries_) {
       message += message.empty() ? "" : "; ";

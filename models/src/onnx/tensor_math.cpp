@@ -1,8 +1,5 @@
 #include "onnx/tensor_math.hpp"
 
-#include <cmath>
-#include <cstring>
-
 #include "onnx/errors.hpp"
 
 namespace tenscope::detail::onnx {
@@ -26,48 +23,17 @@ Tensor in_memory(const Tensor& constant) { return constant.contiguous().to(Devic
 
 }  // namespace
 
-Tensor activated(Activation activation, const Tensor& x) {
-  return apply(std::make_shared<ActivationOp>(activation), {x}, {});
-}
+Tensor logical_not(const Tensor& x) { return eq(x, scalar_like(x, 0)); }
 
-Tensor combined(Arithmetic arithmetic, const Tensor& a, const Tensor& b) {
-  return apply(std::make_shared<ArithmeticOp>(arithmetic), {a, b}, {});
-}
-
-Tensor compared(Comparison comparison, const Tensor& a, const Tensor& b) {
-  return apply(std::make_shared<CompareOp>(comparison), {a, b}, {});
-}
-
-Tensor chosen(const Tensor& condition, const Tensor& yes, const Tensor& no) {
-  return apply(std::make_shared<SelectOp>(), {condition, yes, no}, {});
-}
-
-Tensor gathered(const Tensor& table, const Tensor& indices, int axis) {
-  return apply(std::make_shared<GatherOp>(axis), {table, indices}, {});
-}
-
-Tensor logical_not(const Tensor& x) { return compared(Comparison::equal, x, scalar_like(x, 0)); }
-
-Tensor is_nan(const Tensor& x) { return logical_not(compared(Comparison::equal, x, x)); }
+Tensor is_nan(const Tensor& x) { return logical_not(eq(x, x)); }
 
 Tensor matrix_product(const Tensor& a, const Tensor& b) {
   if (const int inner = b.rank() == 1 ? 0 : -2; a.size(-1) == 0 && b.size(inner) == 0) {
     // A sum of nothing is zero, and our products need something to sum.
-    return matmul(padded_along(a, -1, {0, 1}, 0), padded_along(b, inner, {0, 1}, 0), {});
+    return matmul(padded_along(a, -1, {0, 1}, 0), padded_along(b, inner, {0, 1}, 0));
   }
   if (is_constant(b) && b.rank() == 2) return linear(a, b.transpose(0, 1));
-  const auto leading = [](const Tensor& x) { return sub_shape(x.shape(), 0, x.rank() - 2); };
-  // `matmul` would put views between the operands and the product, and hide a pattern.
-  if (a.rank() > 2 && b.rank() > 2 && leading(a) == leading(b)) {
-    return apply(std::make_shared<MatmulOp>(), {a, b}, {});
-  }
-  return matmul(a, b, {});
-}
-
-Tensor padded(const Tensor& x, const Shape& before, const Shape& after, double value) {
-  const auto is_zero = [](int64_t count) { return count == 0; };
-  if (std::ranges::all_of(before, is_zero) && std::ranges::all_of(after, is_zero)) return x;
-  return apply(std::make_shared<PadOp>(before, after, value), {x}, {});
+  return matmul(a, b);
 }
 
 Tensor padded_along(const Tensor& x, int axis, std::pair<int64_t, int64_t> counts, double value) {
@@ -75,25 +41,13 @@ Tensor padded_along(const Tensor& x, int axis, std::pair<int64_t, int64_t> count
   Shape after = before;
   before[axis] = counts.first;
   after[axis] = counts.second;
-  return padded(x, before, after, value);
-}
-
-Tensor reshaped(const Tensor& x, const Shape& shape) {
-  return x.shape() == shape ? x : x.reshape(shape, {});
-}
-
-Tensor permuted(const Tensor& x, const Order& axes) {
-  return axes == row_major(x.rank()) ? x : x.permute(axes);
-}
-
-Tensor expanded(const Tensor& x, const Shape& shape) {
-  return x.shape() == shape ? x : x.expand(shape);
+  return pad(x, before, after, value);
 }
 
 Tensor along_axis(const Tensor& vector, int axis, int rank) {
   Shape shape{vector.elements()};
   while (shape.rank() < rank - axis) shape.push_back(1);
-  return reshaped(vector, shape);
+  return vector.reshape(shape);
 }
 
 Tensor scalar_like(const Tensor& x, float value) {
@@ -116,35 +70,21 @@ Tensor counting(int64_t count, int64_t step) {
   return integer_table({count}, [step](int64_t i) { return i * step; });
 }
 
-bool is_known(const Tensor& tensor) {
-  constexpr double kMostOperations = 0x1p26;
-  return is_constant(tensor) && recipe_cost(tensor.contiguous()).operations <= kMostOperations;
-}
-
 std::vector<int64_t> integers_of(const Tensor& constant) {
   const Tensor plain = in_memory(constant.to(DType::i64));
   const std::span<const int64_t> values = plain.data<const int64_t>();
   return {values.begin(), values.end()};
 }
 
-std::optional<float> scalar_of(const Tensor& tensor) {
-  if (tensor.dtype() != DType::f32 || tensor.elements() != 1 || !is_known(tensor)) return {};
-  return tensor.to_vector()[0];
-}
-
-Tensor with_short_recipe(const Tensor& tensor) {
-  constexpr int64_t kLongestRecipe = 4096;
-  if (!is_constant(tensor) || recipe_cost(tensor).length <= kLongestRecipe) return tensor;
+Tensor with_short_expression(const Tensor& tensor) {
+  constexpr double kMostNodes = 200;
+  if (!is_constant(tensor) || expression_size(tensor) <= kMostNodes) return tensor;
   if (!is_known(tensor)) refuse("it ends a long chain of large constants, which is not supported");
   const Tensor values = in_memory(tensor);
   const std::byte* first = address_of(values);
   return make_typed_constant(
       type_of(tensor), [bytes = std::vector(first, first + values.bytes())](
                            std::span<std::byte> to) { std::ranges::copy(bytes, to.begin()); });
-}
-
-bool is_about(double value, double exact) {
-  return std::abs(value - exact) <= 1e-5 * std::abs(exact);
 }
 
 }  // namespace tenscope::detail::onnx

@@ -17,8 +17,12 @@ namespace {
 
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
-constexpr std::array<std::pair<DType, std::string_view>, 3> kWholeTypes = {
-    {{DType::i32, "I32"}, {DType::i64, "I64"}, {DType::boolean, "BOOL"}}};
+constexpr std::array<std::pair<DType, std::string_view>, 5> kWholeTypes = {
+    {{DType::i32, "I32"},
+     {DType::i64, "I64"},
+     {DType::boolean, "BOOL"},
+     {DType::i8, "I8"},
+     {DType::u8, "U8"}}};
 
 DType stored_type(DType dtype) { return is_floating(dtype) ? DType::f32 : dtype; }
 

@@ -12,7 +12,7 @@ namespace {
 void check_against_cpu(const char* name) {
   const Tensor x = Tensor::random({2, 3, 224, 224});
   const std::vector<float> expected = load_model(name).run(x).to_vector();
-  for (const Precision& precision : precisions()) {
+  for (const TestedPrecision& precision : precisions()) {
     const auto error_of = [&](bool eager) {
       const Model model =
           load_model(name, {.device = "cuda", .precision = precision.name, .eager = eager});

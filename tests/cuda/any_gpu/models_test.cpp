@@ -13,7 +13,7 @@ TEST_CASE("small models match the CPU: eager, planned and replayed, in every pre
   for (const char* name : {"resnet_basic", "resnet_bottleneck", "vit_timm"}) {
     const TinyModel tiny = tiny_model(name);
     const Model cpu(tiny.network(), {});
-    for (const Precision& precision : precisions()) {
+    for (const TestedPrecision& precision : precisions()) {
       for (const bool eager : {false, true}) {
         const Model gpu(tiny.network(),
                         {.device = "cuda", .precision = precision.name, .eager = eager});

@@ -3,7 +3,10 @@
 #include "precisions.hpp"
 #include "support/checks.hpp"
 #include "support/edge_checks.hpp"
+#include "tenscope/detail/ops/elementwise.hpp"
+#include "tenscope/layers.hpp"
 #include "tenscope/model.hpp"
+#include "tenscope/profiler.hpp"
 
 namespace tenscope::testing {
 namespace {
@@ -22,7 +25,7 @@ double error_against_cpu(const Tensor& x, Formula formula) {
 }  // namespace
 
 TEST_CASE("every op matches the reference in every precision") {
-  for (const Precision& precision : precisions()) {
+  for (const TestedPrecision& precision : precisions()) {
     CAPTURE(precision.name);
     const Tolerance tolerance =
         precision.name == "fp32" ? Tolerance{} : Tolerance{precision.error, 4 * precision.error};
@@ -31,9 +34,29 @@ TEST_CASE("every op matches the reference in every precision") {
     for (const std::string name :
          {"cublaslt", "im2col_cublaslt", "gather_cublaslt", "attention_cublaslt", "map", "copy",
           "batch_norm", "layer_norm", "softmax", "reduce", "pool", "depthwise", "grouped",
-          "integer_map", "compare", "where", "gather", "cumsum"}) {
+          "integer_map", "compare", "where", "gather", "cumsum", "rank_by_counting"}) {
       CHECK_MESSAGE(check.kernels.contains(name), "no case reaches ", name);
     }
+  }
+}
+
+TEST_CASE("each step says what it computes in") {
+  const Linear layer(Weights::random(), 8, 8);
+  const auto forward = [&](const Tensor& x) { return softmax(layer(x)); };
+  for (const TestedPrecision& precision : precisions()) {
+    const Model model("two", forward, {.device = "cuda", .precision = precision.name});
+    const Tensor x = Tensor::random({8, 8});
+    model.run(x);
+    const Profiler profiler;
+    const Profiler::Binding binding(profiler);
+    model.run(x);
+    std::map<std::string, std::string> by_kind;
+    const Report report = profiler.report();
+    for (const Result& result : report.results) {
+      for (const OpStats& op : result.ops) by_kind[op.kind] = op.precision.value();
+    }
+    CHECK(by_kind.at("linear") == precision.name);
+    CHECK(by_kind.at("softmax") == "fp32");
   }
 }
 
@@ -71,7 +94,8 @@ TEST_CASE("a bias may start anywhere in its storage") {
 TEST_CASE("conversions give what the CPU gives") {
   const Tensor x = Tensor::from({12}, {0, -0.5F, 1.00048828125F, -7.9F, 65519, 65520, 3e9F, -3e9F,
                                        1e30F, 3e-7F, INFINITY, -INFINITY});
-  const auto types = {DType::f32, DType::f16, DType::bf16, DType::i32, DType::i64, DType::boolean};
+  const auto types = {DType::f32, DType::f16,     DType::bf16, DType::i32,
+                      DType::i64, DType::boolean, DType::i8,   DType::u8};
   for (const DType first : types) {
     for (const DType second : types) {
       CAPTURE(to_string(first) + " to " + to_string(second));
@@ -101,14 +125,16 @@ TEST_CASE("NaN passes through an activation that is fused into a product") {
   }
 }
 
-TEST_CASE("imported ops at their edges") {
+TEST_CASE("ops at their edges") {
   const Device gpu = Device::parse("cuda");
   check_activation_edges(gpu);
   check_ordering_edges(gpu);
-  for (const Precision& precision : precisions()) {
+  for (const TestedPrecision& precision : precisions()) {
     CAPTURE(precision.name);
     const Context context({.device = "cuda", .precision = precision.name});
     check_integer_edges(gpu);
+    check_cast_edges(gpu);
+    check_topk_edges(gpu);
     check_mask_edges(gpu, {precision.error, precision.error});
   }
 }

@@ -8,17 +8,18 @@
 
 namespace tenscope::testing {
 
-struct Precision {
+struct TestedPrecision {
   std::string name;
   /// The relative error that a model's logits may have.
   double error;
 };
 
 /// Those that cuda:0 has.
-inline std::vector<Precision> precisions() {
-  std::vector<Precision> all = {{"fp32", 1e-4}, {"tf32", 5e-3}, {"fp16", 5e-3}, {"bf16", 3e-2}};
+inline std::vector<TestedPrecision> precisions() {
+  std::vector<TestedPrecision> all = {
+      {"fp32", 1e-4}, {"tf32", 5e-3}, {"fp16", 5e-3}, {"bf16", 3e-2}};
   const auto facts = detail::cuda::require_device(Device::parse("cuda"));
-  std::erase_if(all, [&](const Precision& precision) {
+  std::erase_if(all, [&](const TestedPrecision& precision) {
     return !detail::cuda::has_precision(facts, precision.name);
   });
   return all;

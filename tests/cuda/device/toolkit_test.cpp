@@ -5,6 +5,7 @@
 #include "cuda/nvidia/cublas.hpp"
 #include "cuda/ops/multiplier.hpp"
 #include "support/checks.hpp"
+#include "tenscope/detail/ops/elementwise.hpp"
 #include "tenscope/detail/stream.hpp"
 
 namespace tenscope::testing {

@@ -17,7 +17,8 @@ struct Ceilings;
 
 namespace tenscope::detail {
 
-struct Graph;
+struct GraphNode;
+class Rewriter;
 class Stream;
 
 /// Where one caller's kernels run, in order: a thread pool or a GPU stream.
@@ -36,30 +37,36 @@ struct Launch {
   Queue& queue;
   /// Null for an operand that is left out.
   std::span<const void* const> inputs;
-  void* output;
+  std::span<void* const> outputs;
   void* scratch;
 
   template <class T = float>
   const T* input(size_t index) const {
     return static_cast<const T*>(inputs[index]);
   }
+  template <class T = float>
+  T* output(size_t index = 0) const {
+    return static_cast<T*>(outputs[index]);
+  }
 };
 
 /// An op made ready for one set of shapes.
 struct Kernel {
-  /// Shown in reports. It must be a string literal.
-  std::string_view name;
-  /// Never allocates. Not called when the result is empty.
+  /// Never allocates. Not called when all results are empty.
   std::function<void(const Launch&)> run;
-  /// The result is dense in this order.
+  /// The results of this rank are dense in this order, and any others are row-major.
   Order order;
   int64_t scratch_bytes = 0;
-  /// The result's type, if it is not what the op's shape rule gives.
-  std::optional<DType> dtype;
   /// The arithmetic really done, if it is not the op's cost.
   std::optional<int64_t> executed_flops;
-  /// An input whose memory the result may take, if both are laid out alike.
+  /// An input whose memory the first result may take, if both are laid out alike.
   std::optional<int> may_overwrite;
+  /// What it computes in, if that is not the first result's type.
+  std::optional<Precision> precision;
+  /// The algorithm's name, which reports show.
+  std::string_view name;
+  /// As in `OpStats`.
+  std::optional<int64_t> tuned_flops;
 };
 
 /// An op's operands while a back end chooses its kernel. The back end may replace any of them by a
@@ -67,14 +74,20 @@ struct Kernel {
 /// once at load if its input is a constant, and is a step of its own if not.
 struct Operands {
   std::vector<Tensor> inputs;
-  TensorType output;
+  /// A back end that computes in a narrower type changes these to it.
+  ResultTypes results;
   Where where;
+
+  const TensorType& output() const { return results.front(); }
 
   /// Makes the input, if there is one, dense in `order` and of type `dtype`.
   void require(size_t index, const Order& order, DType dtype = DType::f32);
   void require_row_major(size_t index, DType dtype = DType::f32);
   void transform(size_t index, OpPtr op);
 };
+
+/// A step of the optimiser. See rewriter.hpp.
+using RewriteRule = std::function<Tensor(Rewriter&, const GraphNode&)>;
 
 /// A device with a precision, a kernel set and a thread count. Immutable, and shared by threads.
 class Backend {
@@ -84,8 +97,8 @@ class Backend {
   /// The options it was made with, defaults resolved and names in their usual spelling.
   virtual const ContextOptions& options() const = 0;
   virtual Device device() const = 0;
-  /// Joins ops that this back end runs as one, after the passes that all share.
-  virtual void fuse(Graph& /*graph*/) const {}
+  /// Its own fusions, which the optimiser applies in turn after those that all share.
+  virtual std::vector<RewriteRule> rules() const { return {}; }
   /// Throws `Unavailable` if there is no kernel for the op or its types.
   virtual Kernel make_kernel(const Op& op, Operands& operands) const = 0;
   virtual std::unique_ptr<Queue> make_queue() const = 0;

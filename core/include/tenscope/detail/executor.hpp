@@ -23,12 +23,9 @@ struct RunTimes {
 
 class Executor {
  public:
-  using Forward = std::function<Tensor(const Tensor&)>;
-  using ForwardAll = std::function<std::vector<Tensor>(Inputs)>;
   /// One for each of the model's inputs, or of its outputs.
   using Types = std::vector<TensorType>;
 
-  Executor(ForwardAll forward, std::shared_ptr<const Backend> backend, bool eager);
   Executor(Forward forward, std::shared_ptr<const Backend> backend, bool eager);
   ~Executor();
 
@@ -45,17 +42,6 @@ class Executor {
   /// `times` is filled in only on a GPU.
   void run_all(Inputs inputs, std::span<Tensor> outputs, RunTimes* times = nullptr);
 
-  // The same for a model with one input and one output.
-  TensorType output_type(const TensorType& input) { return output_types({input})[0]; }
-  void require_room(const TensorType& input, int callers, int64_t extra_bytes) {
-    require_room_all({input}, callers, extra_bytes);
-  }
-  void prepare(const TensorType& input) { prepare_all(std::vector<Types>{{input}}, 1); }
-  Tensor run(const Tensor& input, Tensor output, RunTimes* times = nullptr) {
-    run_all({&input, 1}, {&output, 1}, times);
-    return output;
-  }
-
   /// The sum over all callers' allocators.
   AllocatorStats allocator_stats() const;
 
@@ -67,7 +53,7 @@ class Executor {
   void load(Program& program, Caller& caller);
   void run_eagerly(Caller& caller) const;
 
-  ForwardAll forward_;
+  Forward forward_;
   std::shared_ptr<const Backend> backend_;
   bool eager_;
   /// Its own, so that its load time and memory never depend on what another executor holds.

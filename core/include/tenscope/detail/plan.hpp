@@ -17,7 +17,9 @@ struct Schedule;
 struct Workspace {
   std::shared_ptr<Memory> arena;
   int64_t arena_bytes = 0;
-  std::vector<const void*> operands;
+  /// The addresses of the step under way.
+  std::vector<const void*> inputs;
+  std::vector<void*> outputs;
   /// On a stream. The workspace must not outlive its runtime.
   std::shared_ptr<Replays> replays;
 };

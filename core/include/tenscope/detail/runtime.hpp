@@ -19,6 +19,9 @@ class Runtime {
   /// The runtime that this thread's ops on `device` use: the innermost bound one, or a default.
   static Runtime& current(Device device);
 
+  /// Whether this thread's ops on `device` are the steps of an eager model.
+  static bool is_running_eagerly(Device device);
+
   /// Makes a runtime current on this thread.
   class Binding {
    public:
@@ -65,6 +68,8 @@ class Runtime {
   Tensor allocate(const TensorType& type, const Order& order, const OpSite* origin = nullptr);
 
  private:
+  static Runtime* bound(Device device);
+
   std::shared_ptr<const Backend> backend_;
   std::shared_ptr<Allocator> allocator_;
   std::unique_ptr<Queue> queue_;

@@ -1,4 +1,4 @@
-// What stands behind a tensor: memory, a constant's recipe, or a symbol in a graph or plan.
+// What stands behind a tensor: memory, a constant, or a symbol in a graph or plan.
 #pragma once
 
 #include <cstddef>

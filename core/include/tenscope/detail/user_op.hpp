@@ -17,7 +17,7 @@ class UserOp final : public Op {
   UserOp(std::shared_ptr<const OpDefinition> definition, uint64_t serial, Inputs inputs);
 
   std::string_view kind() const override { return definition_->name; }
-  TensorType infer(Inputs /*inputs*/) const override { return {DType::f32, output_}; }
+  ResultTypes infer(Inputs /*inputs*/) const override { return {DType::f32, output_}; }
   Cost cost(Inputs /*inputs*/, const Shape& /*output*/) const override { return cost_; }
   std::string attributes() const override { return "user op " + std::to_string(serial_); }
 

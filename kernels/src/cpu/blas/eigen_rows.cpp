@@ -72,14 +72,28 @@ void activate(Activation activation, const float* first, std::span<float> result
 
 template <class A, class B>
 void compute(Arithmetic kind, const A& a, const B& b, Row& out) {
-  if (kind == Arithmetic::add) out = a + b;
-  if (kind == Arithmetic::subtract) out = a - b;
-  if (kind == Arithmetic::multiply) out = a * b;
-  if (kind == Arithmetic::divide) out = a / b;
-  if (kind == Arithmetic::maximum) out = larger(a, b);
-  if (kind == Arithmetic::minimum) out = smaller(a, b);
-  if (kind == Arithmetic::power) {
-    out = a.binaryExpr(b, [](float base, float exponent) { return std::pow(base, exponent); });
+  switch (kind) {
+    case Arithmetic::add:
+      out = a + b;
+      break;
+    case Arithmetic::subtract:
+      out = a - b;
+      break;
+    case Arithmetic::multiply:
+      out = a * b;
+      break;
+    case Arithmetic::divide:
+      out = a / b;
+      break;
+    case Arithmetic::maximum:
+      out = larger(a, b);
+      break;
+    case Arithmetic::minimum:
+      out = smaller(a, b);
+      break;
+    case Arithmetic::power:
+      out = a.binaryExpr(b, [](float base, float exponent) { return std::pow(base, exponent); });
+      break;
   }
 }
 
@@ -148,8 +162,7 @@ void combine(Reduction reduction, std::span<const float* const> rows, float scal
 }  // namespace
 
 const RowKernels& eigen_rows() {
-  static constexpr RowKernels kRows{"eigen", activate, arithmetic, layer_norm,
-                                    softmax, reduce,   combine};
+  static constexpr RowKernels kRows{activate, arithmetic, layer_norm, softmax, reduce, combine};
   return kRows;
 }
 

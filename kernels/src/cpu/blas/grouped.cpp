@@ -18,11 +18,13 @@ void for_each_tap(const Patches& patches, const float* images, Range rows, Visit
 }
 
 // A product one column wide would waste sgemm, so each tap scales a whole pixel instead.
-Kernel depthwise(const Product& p, const Patches& patches, Operands& operands) {
+Kernel build_depthwise_rows(const Conv2dOp& op, Operands& operands, const Target& /*target*/) {
+  const Patches patches = patches_of(op, operands);
+  const Product p = as_product(op, operands);
   operands.require(ProductOp::kWeight, {1, 0});
   const auto run = [=](const Launch& launch) {
     for_each_item(launch, p.rows, p.columns * p.depth, [&](int64_t row) {
-      float* out = static_cast<float*>(launch.output) + row * p.columns;
+      float* out = launch.output() + row * p.columns;
       std::fill_n(out, p.columns, 0.0F);
       const auto add = [&](int64_t /*row*/, int64_t tap, const float* pixel) {
         if (pixel == nullptr) return;
@@ -33,7 +35,7 @@ Kernel depthwise(const Product& p, const Patches& patches, Operands& operands) {
       finish_row(launch, p, row, {0, p.columns});
     });
   };
-  return {"depthwise_rows", run, p.order};
+  return {run, p.order};
 }
 
 // A row of the matrix holds each group's patch in turn.
@@ -51,7 +53,10 @@ void grouped_im2col(const Patches& patches, const float* images, Range rows, flo
   });
 }
 
-Kernel sgemm_per_group(const Product& p, const Patches& patches, Operands& operands, int threads) {
+Kernel build_grouped_sgemm(const Conv2dOp& op, Operands& operands, const Target& target) {
+  const Patches patches = patches_of(op, operands);
+  const Product p = as_product(op, operands);
+  const int threads = target.threads;
   const int64_t groups = patches.options.groups;
   const int64_t row_size = groups * p.depth;
   OpenBlas::require_indexable(std::max(row_size, p.columns));
@@ -66,7 +71,7 @@ Kernel sgemm_per_group(const Product& p, const Patches& patches, Operands& opera
     parallel_for(launch, tiles.parts(), [&](int64_t task, int worker) {
       const Range rows = tiles[task];
       float* matrix = matrices.in(launch, worker);
-      float* out = static_cast<float*>(launch.output) + rows.begin * p.columns;
+      float* out = launch.output() + rows.begin * p.columns;
       grouped_im2col(patches, launch.input(ProductOp::kX), rows, matrix);
       for (int64_t group = 0; group < groups; ++group) {
         const MatrixView a{matrix + group * p.depth, row_size};
@@ -80,7 +85,7 @@ Kernel sgemm_per_group(const Product& p, const Patches& patches, Operands& opera
       }
     });
   };
-  return {"grouped_sgemm", run, p.order, scratch.bytes()};
+  return {run, p.order, scratch.bytes()};
 }
 
 }  // namespace
@@ -88,7 +93,7 @@ Kernel sgemm_per_group(const Product& p, const Patches& patches, Operands& opera
 void finish_row(const Launch& launch, const Product& product, int64_t row, Range columns) {
   const RowKernels& kernels = eigen_rows();
   const int64_t offset = row * product.columns + columns.begin;
-  const auto out = row_at(static_cast<float*>(launch.output) + offset, columns.size());
+  const auto out = row_at(launch.output() + offset, columns.size());
   if (const float* bias = launch.input(ProductOp::kBias)) {
     kernels.arithmetic(Arithmetic::add, {out.data()}, {bias + columns.begin}, out);
   }
@@ -98,13 +103,9 @@ void finish_row(const Launch& launch, const Product& product, int64_t row, Range
   if (product.activation != Activation::none) kernels.activate(product.activation, out.data(), out);
 }
 
-Kernel make_blas_grouped(const Conv2dOp& op, Operands& operands, int threads) {
-  const Patches patches = patches_of(op, operands);
-  const Product product = as_product(op, operands);
-  if (patches.channels == op.options.groups && product.columns == op.options.groups) {
-    return depthwise(product, patches, operands);
-  }
-  return sgemm_per_group(product, patches, operands, threads);
+void add_blas_grouped(Algorithms& table) {
+  table.add<Conv2dOp>({"depthwise_rows", build_depthwise_rows, Accepts::floats, is_depthwise});
+  table.add<Conv2dOp>({"grouped_sgemm", build_grouped_sgemm, Accepts::floats, has_groups});
 }
 
 }  // namespace tenscope::detail::cpu

@@ -11,6 +11,4 @@ inline constexpr int64_t kMostTileElements = int64_t{1} << 19;
 /// Adds the bias and the residual to `columns` of one row of a product's result, and activates it.
 void finish_row(const Launch& launch, const Product& product, int64_t row, Range columns);
 
-Kernel make_blas_grouped(const Conv2dOp& op, Operands& operands, int threads);
-
 }  // namespace tenscope::detail::cpu

@@ -1,23 +1,23 @@
 // Attention in tiles: a head's keys and values are packed once, then a few queries at a time go
 // through both products and the softmax, so their scores never leave the cache.
+#include "cpu/algorithms.hpp"
+#include "cpu/product.hpp"
 #include "cpu/simd/pack.hpp"
-#include "cpu/simd/tuned_ops.hpp"
-#include "cpu/simd/tuning.hpp"
 
 namespace tenscope::detail::cpu {
 namespace {
 
 class Attention {
  public:
-  Attention(const Tuned& tuned, const AttentionLayout& layout)
-      : simd_(tuned.simd),
+  Attention(const Target& target, const AttentionLayout& layout)
+      : simd_(target.simd),
         at_(layout),
         padded_keys_(round_up(at_.keys, simd_.panel_width)),
-        queries_(at_.queries, kTileRows, divide_up(2 * tuned.threads - 1, at_.heads_in_all)),
-        keys_(scratch_.add<float>(padded_keys_ * at_.depth, tuned.threads)),
+        queries_(at_.queries, simd_.tuning.mr, divide_up(2 * target.threads - 1, at_.heads_in_all)),
+        keys_(scratch_.add<float>(padded_keys_ * at_.depth, target.threads)),
         values_(scratch_.add<float>(round_up(at_.value_depth, simd_.panel_width) * at_.keys,
-                                    tuned.threads)),
-        scores_(scratch_.add<float>(tuning::kAttentionRows * padded_keys_, tuned.threads)) {}
+                                    target.threads)),
+        scores_(scratch_.add<float>(simd_.tuning.attention_rows * padded_keys_, target.threads)) {}
 
   int64_t scratch_bytes() const { return scratch_.bytes(); }
 
@@ -30,8 +30,9 @@ class Attention {
       pack_panels(
           {launch.input(2) + at_.v.offset(head), at_.value_depth, at_.keys, 1, at_.v.token()},
           simd_.panel_width, values_.in(launch, worker));
-      for (int64_t first = queries.begin; first < queries.end; first += tuning::kAttentionRows) {
-        attend(launch, head, {first, std::min(first + tuning::kAttentionRows, queries.end)},
+      for (int64_t first = queries.begin; first < queries.end;
+           first += simd_.tuning.attention_rows) {
+        attend(launch, head, {first, std::min(first + simd_.tuning.attention_rows, queries.end)},
                worker);
       }
     });
@@ -61,7 +62,7 @@ class Attention {
                 .a_stride = padded_keys_,
                 .panels = values_.in(launch, worker),
                 .panel_stride = at_.keys * simd_.panel_width,
-                .out = static_cast<float*>(launch.output) + at_.out.offset(head, queries.begin),
+                .out = launch.output() + at_.out.offset(head, queries.begin),
                 .out_stride = at_.out.token()});
   }
 
@@ -75,12 +76,16 @@ class Attention {
   ScratchLayout::Array<float> scores_;
 };
 
+Kernel build_attention(const AttentionOp& op, Operands& operands, const Target& target) {
+  const AttentionLayout layout(op, operands);
+  const Attention run(target, layout);
+  return {run, layout.order, run.scratch_bytes()};
+}
+
 }  // namespace
 
-Kernel make_attention(const Tuned& tuned, const AttentionOp& op, Operands& operands) {
-  const AttentionLayout layout(op, operands);
-  const Attention run(tuned, layout);
-  return {"tiled_attention", run, layout.order, run.scratch_bytes()};
+void add_attention(Algorithms& table) {
+  table.add<AttentionOp>({"tiled_attention", build_attention});
 }
 
 }  // namespace tenscope::detail::cpu

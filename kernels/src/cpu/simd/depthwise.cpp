@@ -18,18 +18,18 @@ const DepthwiseKernel* find_depthwise(const SimdKernels& simd, const Conv2dOp& o
   return kernel != simd.depthwise.end() ? &*kernel : nullptr;
 }
 
-DepthwiseLines::DepthwiseLines(const Tuned& tuned, const Conv2dOp& op, const ConvShapes& shapes,
+DepthwiseLines::DepthwiseLines(const Target& target, const Conv2dOp& op, const ConvShapes& shapes,
                                ScratchLayout& scratch)
-    : rows_(tuned.simd.rows),
-      kernel_(*find_depthwise(tuned.simd, op, shapes.weight)),
+    : rows_(target.simd.rows),
+      kernel_(*find_depthwise(target.simd, op, shapes.weight)),
       options_(op.options),
       activation_(op.activation),
       shapes_(shapes),
       span_((kDepthwisePixels - 1) * kernel_.stride + kernel_.width),
       parts_(shapes.weight[3] / kernel_.width),
       zeros_(scratch.add<float>(shapes.in[1])),
-      inputs_(scratch.add<const float*>(shapes.weight[2], tuned.threads)),
-      table_(scratch.add<const float*>(shapes.weight[2] * parts_ * span_, tuned.threads)) {}
+      inputs_(scratch.add<const float*>(shapes.weight[2], target.threads)),
+      table_(scratch.add<const float*>(shapes.weight[2] * parts_ * span_, target.threads)) {}
 
 void DepthwiseLines::reset(const Launch& launch) const {
   std::fill_n(zeros_.in(launch), shapes_.in[1], 0.0F);
@@ -82,14 +82,19 @@ void DepthwiseLines::fill_table(const Launch& launch, int64_t first, int worker)
   }
 }
 
-std::optional<Kernel> make_depthwise(const Tuned& tuned, const Conv2dOp& op, Operands& operands) {
+namespace {
+
+bool has_depthwise_kernel(const Conv2dOp& op, const Operands& operands, const Target& target) {
+  return find_depthwise(target.simd, op, operands.inputs[ProductOp::kWeight].shape()) != nullptr;
+}
+
+Kernel build_depthwise(const Conv2dOp& op, Operands& operands, const Target& target) {
   const ConvShapes shapes{operands.inputs[ProductOp::kX].shape(),
-                          operands.inputs[ProductOp::kWeight].shape(), operands.output.shape};
-  if (find_depthwise(tuned.simd, op, shapes.weight) == nullptr) return std::nullopt;
+                          operands.inputs[ProductOp::kWeight].shape(), operands.output().shape};
   require_conv_layouts(operands);
   operands.require(ProductOp::kWeight, depthwise_order());
   ScratchLayout scratch;
-  const DepthwiseLines depthwise(tuned, op, shapes, scratch);
+  const DepthwiseLines depthwise(target, op, shapes, scratch);
   const Shape& out = shapes.out;
   const Split lines(out[0] * out[2], 1, divide_up(out.elements(), kTaskElements / 2));
   const auto run = [depthwise, lines, in_length = shapes.in[3] * out[1],
@@ -101,12 +106,18 @@ std::optional<Kernel> make_depthwise(const Tuned& tuned, const Conv2dOp& op, Ope
       for (int64_t line = lines[task].begin; line < lines[task].end; ++line) {
         depthwise.run(launch,
                       {line, input, residual != nullptr ? residual + line * length : nullptr,
-                       static_cast<float*>(launch.output) + line * length},
+                       launch.output() + line * length},
                       worker);
       }
     });
   };
-  return Kernel{"depthwise", run, channels_last(), scratch.bytes()};
+  return Kernel{run, channels_last(), scratch.bytes()};
+}
+
+}  // namespace
+
+void add_depthwise(Algorithms& table) {
+  table.add<Conv2dOp>({"depthwise", build_depthwise, Accepts::floats, has_depthwise_kernel});
 }
 
 }  // namespace tenscope::detail::cpu

@@ -1,7 +1,8 @@
 // Depthwise convolution, and grouped convolution with four channels a group, a line at a time.
 #pragma once
 
-#include "cpu/simd/tuned_ops.hpp"
+#include "cpu/algorithms.hpp"
+#include "cpu/product.hpp"
 
 namespace tenscope::detail::cpu {
 
@@ -22,7 +23,7 @@ inline Order depthwise_order() { return {2, 3, 1, 0}; }
 class DepthwiseLines {
  public:
   /// `find_depthwise` must find a kernel.
-  DepthwiseLines(const Tuned& tuned, const Conv2dOp& op, const ConvShapes& shapes,
+  DepthwiseLines(const Target& target, const Conv2dOp& op, const ConvShapes& shapes,
                  ScratchLayout& scratch);
 
   struct Line {

@@ -3,8 +3,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenscope::detail::cpu::HWY_NAMESPACE {
 
-// Six rows of this many vectors fill the registers, with room for a row of B and a value of A.
-constexpr int kTileVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
+constexpr int kTileRows = kTuning.mr;
+constexpr int kTileVectors = kTuning.nr_vectors;
 constexpr int64_t kPanelWidth = kTileVectors * kLanes;
 constexpr int64_t kDepthUnroll = 4;
 constexpr int64_t kCacheLineBytes = 64;
@@ -33,7 +33,7 @@ HWY_INLINE void multiply_step(const float* const (&a)[kRows], int64_t k, const f
                               Vec (&sums)[kRows][kVectors]) {
   Vec b[kVectors];
   _Pragma("GCC unroll 4") for (int v = 0; v < kVectors; ++v) b[v] = load(b_row + v * kLanes);
-  _Pragma("GCC unroll 6") for (int r = 0; r < kRows; ++r) {
+  _Pragma("GCC unroll 16") for (int r = 0; r < kRows; ++r) {
     const Vec value = splat(a[r][k]);
     _Pragma("GCC unroll 4") for (int v = 0; v < kVectors; ++v) {
       accumulate(value, b[v], sums[r][v]);
@@ -44,7 +44,7 @@ HWY_INLINE void multiply_step(const float* const (&a)[kRows], int64_t k, const f
 /// Calls `body(sum, row, column)` for each vector of a tile.
 template <int kRows, int kVectors, class Body>
 HWY_INLINE void for_each_sum(Vec (&sums)[kRows][kVectors], Body body) {
-  _Pragma("GCC unroll 6") for (int r = 0; r < kRows; ++r) {
+  _Pragma("GCC unroll 16") for (int r = 0; r < kRows; ++r) {
     _Pragma("GCC unroll 4") for (int v = 0; v < kVectors; ++v) body(sums[r][v], r, v * kLanes);
   }
 }
@@ -112,7 +112,7 @@ HWY_NOINLINE void multiply_tile(const GemmBlock& block, const TilePosition& at) 
   const int64_t length = block.length;
   for (int64_t segment = 0; segment < block.segments; ++segment) {
     const float* a[kRows];
-    _Pragma("GCC unroll 6") for (int r = 0; r < kRows; ++r) {
+    _Pragma("GCC unroll 16") for (int r = 0; r < kRows; ++r) {
       a[r] = block.a_table ? block.a_table[segment * block.rows + at.row + r] + block.a_offset
                            : block.a + (at.row + r) * block.a_stride;
     }
@@ -129,9 +129,9 @@ HWY_NOINLINE void multiply_tile(const GemmBlock& block, const TilePosition& at) 
 }
 
 // Fetches a range into L2, a share at a time.
-class Fetcher {
+class Prefetcher {
  public:
-  Fetcher(const PrefetchRange& range, int64_t shares)
+  Prefetcher(const PrefetchRange& range, int64_t shares)
       : next_(reinterpret_cast<uintptr_t>(range.first)),
         end_(next_ + range.elements * sizeof(float)),
         share_bytes_(range.elements == 0 ? 0 : divide_up(range.elements, shares) * sizeof(float)),
@@ -154,9 +154,9 @@ using TileFunction = void (*)(const GemmBlock&, const TilePosition&);
 
 /// By the number of rows, from 1.
 template <int kVectors>
-constexpr TileFunction kTiles[kTileRows] = {multiply_tile<1, kVectors>, multiply_tile<2, kVectors>,
-                                            multiply_tile<3, kVectors>, multiply_tile<4, kVectors>,
-                                            multiply_tile<5, kVectors>, multiply_tile<6, kVectors>};
+constexpr auto kTiles = []<int... kRow>(std::integer_sequence<int, kRow...>) {
+  return std::array<TileFunction, kTileRows>{multiply_tile<kRow + 1, kVectors>...};
+}(std::make_integer_sequence<int, kTileRows>());
 
 // Panel by panel, so that a panel is read from memory once and then from cache by each tile. The
 // tiles meanwhile fetch the next panel between them. Rows are shared out evenly, because a last
@@ -170,7 +170,7 @@ inline void gemm(const GemmBlock& block) {
   const int64_t share_bytes = block.segments * block.length / kDepthUnroll * ahead_step;
 
   const int64_t calls = tiles * divide_up(block.columns, kPanelWidth);
-  Fetcher fetchers[] = {{block.prefetch[0], calls}, {block.prefetch[1], calls}};
+  Prefetcher prefetchers[] = {{block.prefetch[0], calls}, {block.prefetch[1], calls}};
 
   const float* panel = block.panels;
   for (int64_t column = 0; column < block.columns; column += kPanelWidth) {
@@ -179,10 +179,10 @@ inline void gemm(const GemmBlock& block) {
     TilePosition at{0, column, panel, reinterpret_cast<const char*>(next ? next : panel),
                     ahead_step};
     const bool narrow = block.columns - column <= kPanelWidth / 2;
-    const TileFunction* multiply = narrow ? kTiles<kTileVectors / 2> : kTiles<kTileVectors>;
+    const auto& multiply = narrow ? kTiles<kTileVectors / 2> : kTiles<kTileVectors>;
     for (int64_t tile = 0; tile < tiles; ++tile, at.ahead += share_bytes) {
       const int64_t rows = least_rows + (tile < taller_tiles ? 1 : 0);
-      for (Fetcher& fetcher : fetchers) fetcher.fetch_share();
+      for (Prefetcher& prefetcher : prefetchers) prefetcher.fetch_share();
       multiply[rows - 1](block, at);
       at.row += rows;
     }

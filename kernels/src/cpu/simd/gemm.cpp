@@ -1,27 +1,27 @@
 // Cuts a product into tasks and cache blocks. A convolution reads its patches straight from the
 // image, through a table of pointers.
+#include "cpu/algorithms.hpp"
+#include "cpu/product.hpp"
 #include "cpu/simd/pack.hpp"
 #include "cpu/simd/patch_table.hpp"
-#include "cpu/simd/tuned_ops.hpp"
-#include "cpu/simd/tuning.hpp"
 
 namespace tenscope::detail::cpu {
 namespace {
 
 class Gemm {
  public:
-  Gemm(const Tuned& tuned, const Product& product)
-      : simd_(tuned.simd),
+  Gemm(const Target& target, const Product& product)
+      : simd_(target.simd),
         product_(product),
         segments_(product.patches ? product.patches->segments() : 1),
         length_(product.depth / segments_),
-        segment_groups_(segments_, 1, divide_up(product.depth, tuning::kBlockDepth)),
-        pieces_(length_, 16, divide_up(length_, tuning::kBlockDepth)),
-        rows_(product.rows, kTileRows, row_parts(tuned.threads)),
-        columns_(product.columns, simd_.panel_width, column_parts(tuned.threads)) {
+        segment_groups_(segments_, 1, divide_up(product.depth, simd_.tuning.kc)),
+        pieces_(length_, 16, divide_up(length_, simd_.tuning.kc)),
+        rows_(product.rows, simd_.tuning.mr, row_parts(target.threads)),
+        columns_(product.columns, simd_.panel_width, column_parts(target.threads)) {
     if (!product.patches) return;
     const Patches& patches = *product.patches;
-    table_ = PatchTable(patches, {patches.segments_per_line(), rows_.largest(), tuned.threads},
+    table_ = PatchTable(patches, {patches.segments_per_line(), rows_.largest(), target.threads},
                         scratch_);
   }
 
@@ -38,10 +38,10 @@ class Gemm {
 
  private:
   int64_t block_rows() const {
-    if (product_.columns * product_.depth <= tuning::kSmallWeightElements) {
-      return tuning::kShortBlockRows;
+    if (product_.columns * product_.depth <= simd_.tuning.small_weight_elements) {
+      return simd_.tuning.short_mc;
     }
-    return std::max(tuning::kLeastBlockRows, tuning::kBlockElements / product_.depth);
+    return std::max(simd_.tuning.least_mc, simd_.tuning.a_block_elements / product_.depth);
   }
 
   // Blocks get shorter only if there would not be a panel of one for each thread to take twice.
@@ -53,20 +53,20 @@ class Gemm {
 
   int64_t column_parts(int threads) const {
     if (threads == 1) return 1;
-    return divide_up(threads * tuning::kTasksPerThread, product_.batches * rows_.parts());
+    return divide_up(threads * simd_.tuning.tasks_per_thread, product_.batches * rows_.parts());
   }
 
   // The input and the result of the rows that follow a block, if they are likely to be out of
   // cache.
-  std::array<PrefetchRange, 2> prefetch(const Launch& launch, int64_t first_row,
-                                        int64_t rows) const {
+  std::array<PrefetchRange, 2> next_block(const Launch& launch, int64_t first_row,
+                                          int64_t rows) const {
     const Product& p = product_;
     const int64_t next = first_row + rows;
     if (next >= p.batches * p.rows || columns_.parts() > 1) return {};
     const float* residual = launch.input(ProductOp::kResidual);
-    const float* result = residual != nullptr ? residual : static_cast<float*>(launch.output);
+    const float* result = residual != nullptr ? residual : launch.output();
     std::array<PrefetchRange, 2> ranges;
-    if (rows * p.columns <= tuning::kMostFetchedElements) {
+    if (rows * p.columns <= simd_.tuning.most_prefetch_elements) {
       ranges[0] = {result + next * p.columns, rows * p.columns};
     }
     if (!p.patches) ranges[1] = {launch.input(ProductOp::kX) + next * p.depth, rows * p.depth};
@@ -90,11 +90,11 @@ class Gemm {
                     .columns = columns.size(),
                     .a_stride = p.depth,
                     .panel_stride = p.depth * width,
-                    .out = static_cast<float*>(launch.output) + corner,
+                    .out = launch.output() + corner,
                     .out_stride = p.columns,
                     .bias = bias != nullptr ? bias + columns.begin : nullptr,
                     .addend = residual != nullptr ? residual + corner : nullptr};
-    block.prefetch = prefetch(launch, first_row, rows.size());
+    block.prefetch = next_block(launch, first_row, rows.size());
     int64_t done = 0;
     for (int64_t group = 0; group < segment_groups_.parts(); ++group) {
       for (int64_t piece = 0; piece < pieces_.parts(); ++piece) {
@@ -132,16 +132,45 @@ class Gemm {
   std::optional<PatchTable> table_;
 };
 
-}  // namespace
-
-Kernel make_gemm(const Tuned& tuned, const Product& product, Operands& operands) {
-  operands.transform(ProductOp::kWeight, make_pack_op(tuned.simd.panel_width));
-  const Gemm run(tuned, product);
-  return {.name = product.patches ? "indirect_gemm" : "packed_gemm",
-          .run = run,
+template <class Kind>
+Kernel build_gemm(const Kind& op, Operands& operands, const Target& target) {
+  const Product product = as_product(op, operands);
+  operands.transform(ProductOp::kWeight, make_pack_op(target.simd.panel_width));
+  const Gemm run(target, product);
+  return {.run = run,
           .order = product.order,
           .scratch_bytes = run.scratch_bytes(),
           .may_overwrite = ProductOp::kResidual};
+}
+
+// With few channels a segment is too short to repay finding it. Writing the padding out first makes
+// each line of the window one segment.
+Kernel build_indirect_gemm(const Conv2dOp& op, Operands& operands, const Target& target) {
+  constexpr int64_t kFewChannels = 8;
+  const Shape& weight = operands.inputs[ProductOp::kWeight].shape();
+  Conv2dOp direct = op;
+  if (weight[1] < kFewChannels && weight[3] > 1 && op.options.padding.width > 0) {
+    operands.transform(ProductOp::kX, make_pad_op(op.options.padding));
+    direct.options.padding = 0;
+  }
+  return build_gemm(direct, operands, target);
+}
+
+Work estimate_indirect_gemm(const Conv2dOp& /*op*/, const Operands& operands,
+                            const Target& /*target*/) {
+  const Shape& out = operands.output().shape;
+  return convolution_work(operands.inputs[ProductOp::kWeight].elements(), out[0], out[2] * out[3]);
+}
+
+}  // namespace
+
+void add_gemm(Algorithms& table) {
+  using enum Accepts;
+  table.add<LinearOp>({"packed_gemm", build_gemm});
+  table.add<MatmulOp>({"packed_gemm", build_gemm});
+  table.add<Conv2dOp>({"packed_gemm", build_gemm, floats, is_one_product});
+  table.add<Conv2dOp>(
+      {"indirect_gemm", build_indirect_gemm, floats, needs_patches, estimate_indirect_gemm});
 }
 
 }  // namespace tenscope::detail::cpu

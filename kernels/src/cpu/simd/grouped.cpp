@@ -1,26 +1,26 @@
 // Grouped convolution: for a block of pixels, one product for each group, all through one table.
+#include "cpu/algorithms.hpp"
+#include "cpu/product.hpp"
 #include "cpu/simd/pack.hpp"
 #include "cpu/simd/patch_table.hpp"
-#include "cpu/simd/tuned_ops.hpp"
-#include "cpu/simd/tuning.hpp"
 
 namespace tenscope::detail::cpu {
 namespace {
 
 class Grouped {
  public:
-  Grouped(const Tuned& tuned, const Conv2dOp& op, const Patches& patches, const Shape& out)
-      : simd_(tuned.simd),
+  Grouped(const Target& target, const Conv2dOp& op, const Patches& patches, const Shape& out)
+      : simd_(target.simd),
         patches_(patches),
         activation_(op.activation),
         channels_(out[1]),
         taps_(patches.window.height * patches.window.width),
-        rows_(out.elements() / channels_, kTileRows,
-              divide_up(out.elements() / channels_, tuning::kShortBlockRows)),
+        rows_(out.elements() / channels_, simd_.tuning.mr,
+              divide_up(out.elements() / channels_, simd_.tuning.short_mc)),
         groups_(op.options.groups, 1,
-                divide_up(tuned.threads * tuning::kTasksPerThread, rows_.parts())),
+                divide_up(target.threads * simd_.tuning.tasks_per_thread, rows_.parts())),
         // A group's channels are not contiguous across taps, so each tap is a segment.
-        table_(patches, {patches.window.width, rows_.largest(), tuned.threads}, scratch_) {}
+        table_(patches, {patches.window.width, rows_.largest(), target.threads}, scratch_) {}
 
   int64_t scratch_bytes() const { return scratch_.bytes(); }
 
@@ -54,7 +54,7 @@ class Grouped {
                 .panels = panels,
                 .panel_stride = taps_ * length * simd_.panel_width,
                 .next_panel = panels + weights,
-                .out = static_cast<float*>(launch.output) + corner,
+                .out = launch.output() + corner,
                 .out_stride = channels_,
                 .bias = bias != nullptr ? bias + group * columns : nullptr,
                 .addend = residual != nullptr ? residual + corner : nullptr,
@@ -72,22 +72,35 @@ class Grouped {
   PatchTable table_;
 };
 
-}  // namespace
+// A group's columns are filled up to half a panel at least.
+Work estimate_grouped(const Conv2dOp& op, const Operands& operands, const Target& target) {
+  const Shape& out = operands.output().shape;
+  const int64_t columns = out[1] / op.options.groups;
+  const auto filled = static_cast<double>(round_up(columns, target.simd.panel_width / 2));
+  const auto macs = static_cast<double>(op.cost(operands.inputs, out).macs);
+  return {2 * macs * filled / static_cast<double>(columns)};
+}
 
-Kernel make_grouped(const Tuned& tuned, const Conv2dOp& op, Operands& operands) {
+Kernel build_grouped(const Conv2dOp& op, Operands& operands, const Target& target) {
   require_conv_layouts(operands);
-  const Shape& out = operands.output.shape;
+  const Shape& out = operands.output().shape;
   Tensor& weight = operands.inputs[ProductOp::kWeight];
   const Patches patches = patches_of(op, operands);
   const int64_t groups = op.options.groups;
   weight = weight.permute(channels_last()).reshape({groups, out[1] / groups, -1}, operands.where);
-  operands.transform(ProductOp::kWeight, make_pack_op(tuned.simd.panel_width));
-  const Grouped run(tuned, op, patches, out);
-  return {.name = "grouped_gemm",
-          .run = run,
+  operands.transform(ProductOp::kWeight, make_pack_op(target.simd.panel_width));
+  const Grouped run(target, op, patches, out);
+  return {.run = run,
           .order = channels_last(),
           .scratch_bytes = run.scratch_bytes(),
           .may_overwrite = ProductOp::kResidual};
+}
+
+}  // namespace
+
+void add_grouped(Algorithms& table) {
+  table.add<Conv2dOp>(
+      {"grouped_gemm", build_grouped, Accepts::floats, has_groups, estimate_grouped});
 }
 
 }  // namespace tenscope::detail::cpu

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstring>
 
-#include "cpu/kernel_set.hpp"
+#include "cpu/algorithms.hpp"
 #include "cpu/simd/simd_kernels.hpp"
 
 namespace tenscope::detail::cpu {
@@ -44,29 +44,29 @@ void pack_columns(const PackSource& source, int64_t column, int64_t count, float
   }
 }
 
-struct PackOp final : HelperOp {
+struct PackOp final : Op {
   explicit PackOp(int64_t value) : width(value) {}
   int64_t width;
 
   std::string_view kind() const override { return "pack"; }
   std::string attributes() const override { return std::to_string(width); }
 
-  TensorType infer(Inputs inputs) const override {
+  ResultTypes infer(Inputs inputs) const override {
     const Shape& x = inputs[0].shape();
     return {DType::f32, {x.rank() == 3 ? x[0] : 1, divide_up(x[-2], width), x[-1], width}};
   }
 
-  Kernel make_kernel(Operands& operands) const override {
+  static Kernel build(const PackOp& /*op*/, Operands& operands, const Target& /*target*/) {
     const auto run = [columns = operands.inputs[0].size(-2), strides = operands.inputs[0].strides(),
-                      out = operands.output.shape](const Launch& launch) {
+                      out = operands.output().shape](const Launch& launch) {
       for_each_item(launch, out[0] * out[1], out[2] * out[3], [&](int64_t panel) {
         const int64_t first = panel % out[1] * out[3];
         pack_panels({launch.input(0) + panel / out[1] * strides[0] + first * strides[-2],
                      std::min(out[3], columns - first), out[2], strides[-2], strides[-1]},
-                    out[3], static_cast<float*>(launch.output) + panel * out[2] * out[3]);
+                    out[3], launch.output() + panel * out[2] * out[3]);
       });
     };
-    return {"pack", run, row_major(4)};
+    return {run, row_major(4)};
   }
 };
 
@@ -116,7 +116,7 @@ void transform_windows(const float* first, int64_t window_stride, int64_t count,
   for (int p = 0; p < kSpan * kSpan; ++p) std::copy_n(values[p], count, out + p * position_stride);
 }
 
-struct WinogradPackOp final : HelperOp {
+struct WinogradPackOp final : Op {
   WinogradPackOp(int tile_side, int64_t panel_width) : side(tile_side), width(panel_width) {}
   int side;
   int64_t width;
@@ -126,22 +126,22 @@ struct WinogradPackOp final : HelperOp {
     return std::to_string(side) + " " + std::to_string(width);
   }
 
-  TensorType infer(Inputs inputs) const override {
+  ResultTypes infer(Inputs inputs) const override {
     const Shape& weight = inputs[0].shape();
     const int64_t span = side + 2;
     return {DType::f32, {span * span, divide_up(weight[0], width), weight[1], width}};
   }
 
-  Kernel make_kernel(Operands& operands) const override {
+  static Kernel build(const WinogradPackOp& op, Operands& operands, const Target& /*target*/) {
     operands.require_row_major(0);
-    const auto transform = side == 2 ? transform_windows<2> : transform_windows<4>;
+    const auto transform = op.side == 2 ? transform_windows<2> : transform_windows<4>;
     const auto run = [transform, columns = operands.inputs[0].size(0),
-                      out = operands.output.shape](const Launch& launch) {
+                      out = operands.output().shape](const Launch& launch) {
       const int64_t depth = out[2];
       const int64_t group = std::min(out[3], kGroup);
       parallel_for(launch, out[1] * out[3] / group, [&](int64_t task, int /*worker*/) {
         const int64_t column = task * group;
-        float* panel = static_cast<float*>(launch.output) + column / out[3] * depth * out[3];
+        float* panel = launch.output() + column / out[3] * depth * out[3];
         for (int64_t k = 0; k < depth; ++k) {
           transform(column < columns ? launch.input(0) + (column * depth + k) * 9 : nullptr,
                     depth * 9, group, panel + k * out[3] + column % out[3],
@@ -149,7 +149,7 @@ struct WinogradPackOp final : HelperOp {
         }
       });
     };
-    return {"pack", run, row_major(4)};
+    return {run, row_major(4)};
   }
 };
 
@@ -163,6 +163,11 @@ void pack_panels(const PackSource& source, int64_t width, float* panels) {
       pack_columns(source, first + c, std::min(kQuad, count - c), panels + c, width);
     }
   }
+}
+
+void add_packing(Algorithms& table) {
+  table.add<PackOp>({"pack", PackOp::build});
+  table.add<WinogradPackOp>({"pack", WinogradPackOp::build});
 }
 
 OpPtr make_pack_op(int64_t width) { return std::make_shared<PackOp>(width); }

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "cpu/simd/pack.hpp"
-#include "cpu/simd/tuning.hpp"
 
 namespace tenscope::detail::cpu {
 namespace {
@@ -28,36 +27,36 @@ struct Pointwise {
   }
 };
 
-std::optional<Pointwise> take_stage(const Tuned& tuned, Operands& operands, Pointwise stage) {
+std::optional<Pointwise> take_stage(const Target& target, Operands& operands, Pointwise stage) {
   Tensor& weight = operands.inputs[stage.weight_input];
   if (!weight.defined()) return std::nullopt;
   stage.columns = weight.size(0);
   stage.depth = weight.size(1);
   // As a 1x1 convolution by itself does it, so that all plans share the packed weights.
   weight = weight.permute(channels_last()).flatten(1, operands.where);
-  operands.transform(stage.weight_input, make_pack_op(tuned.simd.panel_width));
+  operands.transform(stage.weight_input, make_pack_op(target.simd.panel_width));
   operands.require_row_major(stage.weight_input + 1);
   return stage;
 }
 
 class Separable {
  public:
-  Separable(const SeparableOp& op, Operands& operands)
-      : simd_(op.tuned.simd),
-        threads_(op.tuned.threads),
+  Separable(const SeparableOp& op, Operands& operands, const Target& target)
+      : simd_(target.simd),
+        threads_(target.threads),
         in_length_(op.shapes.in[3] * op.shapes.in[1]),
-        out_length_(operands.output.shape[3] * operands.output.shape[1]),
+        out_length_(operands.output().shape[3] * operands.output().shape[1]),
         slots_(op.shapes.weight[2]),
-        expand_(take_stage(op.tuned, operands,
+        expand_(take_stage(target, operands,
                            {.weight_input = SeparableOp::kExpandWeight,
                             .pixels = op.shapes.in[3],
                             .activation = op.after_expanding})),
-        project_(take_stage(op.tuned, operands,
+        project_(take_stage(target, operands,
                             {.weight_input = SeparableOp::kProjectWeight,
                              .pixels = op.shapes.out[3],
                              .activation = op.after_projecting})),
-        lines_(op.shapes.out[0] * op.shapes.out[2], 1, threads_ * tuning::kTasksPerThread),
-        depthwise_(op.tuned, op.depthwise, op.shapes, scratch_),
+        lines_(op.shapes.out[0] * op.shapes.out[2], 1, threads_ * simd_.tuning.tasks_per_thread),
+        depthwise_(target, op.depthwise, op.shapes, scratch_),
         held_(scratch_.add<int64_t>(slots_, threads_)),
         expanded_(scratch_.add<float>(expand_ ? in_length_ : 0, slots_ * threads_)),
         filtered_(
@@ -81,7 +80,7 @@ class Separable {
     const auto input = [&](int64_t index) { return input_line(launch, index, worker); };
     const float* residual = launch.input(ProductOp::kResidual);
     if (residual != nullptr) residual += line * out_length_;
-    float* out = static_cast<float*>(launch.output) + line * out_length_;
+    float* out = launch.output() + line * out_length_;
     if (!project_) return depthwise_.run(launch, {line, input, residual, out}, worker);
     float* filtered = filtered_.in(launch, worker);
     depthwise_.run(launch, {line, input, nullptr, filtered}, worker);
@@ -116,13 +115,15 @@ class Separable {
   ScratchLayout::Array<float> filtered_;
 };
 
-}  // namespace
-
-Kernel SeparableOp::make_kernel(Operands& operands) const {
+Kernel build_separable(const SeparableOp& op, Operands& operands, const Target& target) {
   require_conv_layouts(operands);
   operands.require(ProductOp::kWeight, depthwise_order());
-  const Separable run(*this, operands);
-  return {"line_by_line", run, channels_last(), run.scratch_bytes()};
+  const Separable run(op, operands, target);
+  return {run, channels_last(), run.scratch_bytes()};
 }
+
+}  // namespace
+
+void add_separable(Algorithms& table) { table.add<SeparableOp>({"line_by_line", build_separable}); }
 
 }  // namespace tenscope::detail::cpu

@@ -1,21 +1,20 @@
 // A depthwise convolution with the 1x1 convolution before it, or after it, or both, as one op.
 #pragma once
 
-#include "cpu/kernel_set.hpp"
+#include "cpu/algorithms.hpp"
 #include "cpu/simd/depthwise.hpp"
 
 namespace tenscope::detail::cpu {
 
 /// The wide tensors between the stages only ever exist a few lines at a time, in one core's cache.
-struct SeparableOp final : HelperOp {
+struct SeparableOp final : Op {
   /// The first four are the depthwise stage's, except that x is the first stage's and the residual
   /// the last one's. A stage that is left out has no weight.
   enum Input : uint8_t { kExpandWeight = 4, kExpandBias, kProjectWeight, kProjectBias, kInputs };
 
-  SeparableOp(const Tuned& set, Conv2dOp middle, const ConvShapes& sizes)
-      : tuned(set), depthwise(std::move(middle)), shapes(sizes) {}
+  SeparableOp(Conv2dOp middle, const ConvShapes& sizes)
+      : depthwise(std::move(middle)), shapes(sizes) {}
 
-  Tuned tuned;
   /// Not dilated along the height.
   Conv2dOp depthwise;
   /// Of the depthwise stage.
@@ -26,9 +25,8 @@ struct SeparableOp final : HelperOp {
   Cost total;
 
   std::string_view kind() const override { return "separable_conv2d"; }
-  TensorType infer(Inputs /*inputs*/) const override { return result; }
+  ResultTypes infer(Inputs /*inputs*/) const override { return result; }
   Cost cost(Inputs /*inputs*/, const Shape& /*output*/) const override { return total; }
-  Kernel make_kernel(Operands& operands) const override;
 };
 
 }  // namespace tenscope::detail::cpu

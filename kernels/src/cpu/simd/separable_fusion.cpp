@@ -1,26 +1,10 @@
-// The pass that finds the ops of a `SeparableOp` in a graph.
-#include <utility>
-
+// The rule that finds the stages of a `SeparableOp`. It joins the stage before at the depthwise
+// convolution, and joins them all anew at the stage after.
 #include "cpu/simd/separable.hpp"
-#include "cpu/simd/tuning.hpp"
-#include "tenscope/detail/graph.hpp"
+#include "tenscope/detail/rewriter.hpp"
 
 namespace tenscope::detail::cpu {
 namespace {
-
-const Conv2dOp* conv_of(const Call& call) { return dynamic_cast<const Conv2dOp*>(call.op.get()); }
-
-// Its weights must stay in cache, since each line passes over all of them.
-bool is_small_pointwise(const Call& call) {
-  const Conv2dOp* op = conv_of(call);
-  if (op == nullptr) return false;
-  const Shape& weight = call.inputs[ProductOp::kWeight].shape();
-  return weight[2] * weight[3] == 1 && op->options.groups == 1 && op->options.stride == 1 &&
-         op->options.padding == 0 && weight[0] > 0 &&
-         weight.elements() <= tuning::kSmallWeightElements;
-}
-
-bool has_residual(const Call& call) { return call.inputs[ProductOp::kResidual].defined(); }
 
 // "features.2.conv" for "features.2.conv.0" and "features.2.conv.3".
 std::string common_parent(std::string a, std::string b) {
@@ -31,93 +15,99 @@ std::string common_parent(std::string a, std::string b) {
   return a.substr(0, dot == std::string::npos ? 0 : dot);
 }
 
-class Fusion {
- public:
-  Fusion(const Tuned& tuned, Graph& graph)
-      : tuned_(tuned), nodes_(graph.nodes), uses_(count_uses(graph)), readers_(nodes_.size()) {
-    for (Call& node : nodes_) {
-      const int x = conv_of(node) != nullptr ? symbol_id(node.inputs[ProductOp::kX]) : -1;
-      if (x >= 0 && uses_[x] == 1 && !has_residual_at(x)) readers_[x] = &node;
-    }
-  }
+// The convolution that feeds this one and nothing else, if it has no residual.
+const GraphNode* stage_before(const Rewriter& graph, const GraphNode& convolution) {
+  const Tensor& x = convolution.inputs[ProductOp::kX];
+  const auto before = graph.producer<Conv2dOp>(x);
+  const bool joins = before && graph.uses(x) == 1 && !before.inputs[ProductOp::kResidual].defined();
+  return joins ? graph.node_of(x) : nullptr;
+}
 
-  void try_at(int id) {
-    Call& middle = nodes_[id];
-    if (!is_worth_fusing(middle)) return;
-    const int x = symbol_id(middle.inputs[ProductOp::kX]);
-    Call* before =
-        x >= 0 && readers_[x] != nullptr && is_small_pointwise(nodes_[x]) ? &nodes_[x] : nullptr;
-    Call* after =
-        readers_[id] != nullptr && is_small_pointwise(*readers_[id]) ? readers_[id] : nullptr;
-    if (before != nullptr || after != nullptr) merge(before, middle, after);
+// Any stage but the middle one may be null.
+Tensor join_stages(Rewriter& graph, const GraphNode* before, const GraphNode& middle,
+                   const GraphNode* after) {
+  const auto op = std::make_shared<SeparableOp>(
+      *match<Conv2dOp>(middle).op,
+      ConvShapes{middle.inputs[ProductOp::kX].shape(), middle.inputs[ProductOp::kWeight].shape(),
+                 middle.output().shape});
+  op->result = (after != nullptr ? *after : middle).output();
+  GraphNode fused{op, middle.inputs, op->result, middle.origin};
+  fused.origin.kind = op->kind();
+  fused.inputs.resize(SeparableOp::kInputs);
+  if (before != nullptr) {
+    op->after_expanding = match<Conv2dOp>(*before).op->activation;
+    fused.inputs[ProductOp::kX] = before->inputs[ProductOp::kX];
+    fused.inputs[SeparableOp::kExpandWeight] = before->inputs[ProductOp::kWeight];
+    fused.inputs[SeparableOp::kExpandBias] = before->inputs[ProductOp::kBias];
+  }
+  if (after != nullptr) {
+    op->after_projecting = match<Conv2dOp>(*after).op->activation;
+    fused.inputs[ProductOp::kResidual] = after->inputs[ProductOp::kResidual];
+    fused.inputs[SeparableOp::kProjectWeight] = after->inputs[ProductOp::kWeight];
+    fused.inputs[SeparableOp::kProjectBias] = after->inputs[ProductOp::kBias];
+  }
+  for (const GraphNode* stage : {before, &middle, after}) {
+    if (stage == nullptr) continue;
+    const Cost cost = stage->cost();
+    op->total.macs += cost.macs;
+    op->total.elementwise_flops += cost.elementwise_flops;
+    fused.origin.layer = common_parent(fused.origin.layer, stage->origin.layer);
+    fused.absorbed.push_back(stage->origin);
+    fused.absorbed.insert(fused.absorbed.end(), stage->absorbed.begin(), stage->absorbed.end());
+  }
+  if (fused.origin.layer.empty()) fused.origin.layer = fused.absorbed.front().layer;
+  return graph.emit(graph.mapped(fused));
+}
+
+class SeparableRule {
+ public:
+  explicit SeparableRule(const Target& target) : target_(target) {}
+
+  Tensor operator()(Rewriter& graph, const GraphNode& node) const {
+    if (is_worth_fusing(node)) {
+      const GraphNode* before = expansion_of(graph, node);
+      return before != nullptr ? join_stages(graph, before, node, nullptr) : Tensor();
+    }
+    const GraphNode* middle = is_small_pointwise(node) ? stage_before(graph, node) : nullptr;
+    if (middle == nullptr || !is_worth_fusing(*middle)) return {};
+    return join_stages(graph, expansion_of(graph, *middle), *middle, &node);
   }
 
  private:
-  bool has_residual_at(int id) const {
-    return conv_of(nodes_[id]) != nullptr && has_residual(nodes_[id]);
+  // Its weights must stay in cache, since each line passes over all of them.
+  bool is_small_pointwise(const GraphNode& node) const {
+    const auto conv = match<Conv2dOp>(node);
+    if (!conv) return false;
+    const Shape& weight = conv.inputs[ProductOp::kWeight].shape();
+    return conv.op->is_pointwise(weight) && conv.op->options.groups == 1 && weight[0] > 0 &&
+           weight.elements() <= target_.simd.tuning.small_weight_elements;
   }
 
-  bool is_worth_fusing(const Call& call) const {
-    const Conv2dOp* op = conv_of(call);
-    if (op == nullptr) return false;
-    const Shape& out = call.output.shape;
-    return find_depthwise(tuned_.simd, *op, call.inputs[ProductOp::kWeight].shape()) != nullptr &&
-           op->options.dilation.height == 1 &&
-           call.inputs[ProductOp::kX].size(3) >= tuning::kLeastFusedWidth &&
-           out[0] * out[2] >= tuning::kLeastFusedLines * tuned_.threads;
+  bool is_worth_fusing(const GraphNode& node) const {
+    const auto conv = match<Conv2dOp>(node);
+    if (!conv) return false;
+    const Tuning& tuning = target_.simd.tuning;
+    const Shape& out = node.output().shape;
+    return find_depthwise(target_.simd, *conv.op, conv.inputs[ProductOp::kWeight].shape()) !=
+               nullptr &&
+           conv.op->options.dilation.height == 1 &&
+           conv.inputs[ProductOp::kX].size(3) >= tuning.least_fused_width &&
+           out[0] * out[2] >= tuning.least_fused_lines * target_.threads;
   }
 
-  // The fused op takes the last one's place, where all that any of them needs has been computed.
-  void merge(Call* before, Call& middle, Call* after) const {
-    Call& last = after != nullptr ? *after : middle;
-    const auto op = std::make_shared<SeparableOp>(
-        tuned_, *conv_of(middle),
-        ConvShapes{middle.inputs[ProductOp::kX].shape(), middle.inputs[ProductOp::kWeight].shape(),
-                   middle.output.shape});
-    op->result = last.output;
-    Call fused{op, middle.inputs, last.output, middle.origin};
-    fused.origin.kind = op->kind();
-    fused.inputs.resize(SeparableOp::kInputs);
-    if (before != nullptr) {
-      op->after_expanding = conv_of(*before)->activation;
-      fused.inputs[ProductOp::kX] = before->inputs[ProductOp::kX];
-      fused.inputs[SeparableOp::kExpandWeight] = before->inputs[ProductOp::kWeight];
-      fused.inputs[SeparableOp::kExpandBias] = before->inputs[ProductOp::kBias];
-    }
-    if (after != nullptr) {
-      op->after_projecting = conv_of(*after)->activation;
-      fused.inputs[ProductOp::kResidual] = after->inputs[ProductOp::kResidual];
-      fused.inputs[SeparableOp::kProjectWeight] = after->inputs[ProductOp::kWeight];
-      fused.inputs[SeparableOp::kProjectBias] = after->inputs[ProductOp::kBias];
-    }
-    for (Call* stage : {before, &middle, after}) {
-      if (stage != nullptr) absorb(std::exchange(*stage, {}), fused, op->total);
-    }
-    if (fused.origin.layer.empty()) fused.origin.layer = fused.absorbed.front().layer;
-    last = std::move(fused);
+  // Not one that has already become the last stage of another.
+  const GraphNode* expansion_of(const Rewriter& graph, const GraphNode& middle) const {
+    const GraphNode* before = stage_before(graph, middle);
+    const bool is_free = before != nullptr && is_small_pointwise(*before) &&
+                         match<Conv2dOp>(graph.mapped_producer(middle.inputs[ProductOp::kX]));
+    return is_free ? before : nullptr;
   }
 
-  static void absorb(const Call& stage, Call& fused, Cost& total) {
-    const Cost cost = stage.op->cost(stage.inputs, stage.output.shape);
-    total.macs += cost.macs;
-    total.elementwise_flops += cost.elementwise_flops;
-    fused.origin.layer = common_parent(fused.origin.layer, stage.origin.layer);
-    fused.absorbed.push_back(stage.origin);
-    fused.absorbed.insert(fused.absorbed.end(), stage.absorbed.begin(), stage.absorbed.end());
-  }
-
-  const Tuned& tuned_;
-  std::vector<Call>& nodes_;
-  std::vector<int> uses_;
-  /// For a node without a residual, the convolution that alone reads it.
-  std::vector<Call*> readers_;
+  Target target_;
 };
 
 }  // namespace
 
-void fuse_separable(const Tuned& tuned, Graph& graph) {
-  Fusion fusion(tuned, graph);
-  for (int id = 0; id < std::ssize(graph.nodes); ++id) fusion.try_at(id);
-}
+RewriteRule make_separable_rule(const Target& target) { return SeparableRule(target); }
 
 }  // namespace tenscope::detail::cpu

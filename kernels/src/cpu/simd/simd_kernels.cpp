@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 #include <vector>
 
 // Register tiles are arrays of vectors, which needs vectors of a known size; the rest are variants
@@ -18,6 +19,25 @@
 
 #include <hwy/highway.h>
 
+namespace tenscope::detail::cpu::HWY_NAMESPACE {
+#if HWY_TARGET == HWY_AVX3
+constexpr std::string_view kName = "avx512";
+constexpr Tuning kTuning = kAvx512Tuning;
+#elif HWY_TARGET == HWY_AVX2
+constexpr std::string_view kName = "avx2";
+constexpr Tuning kTuning = kAvx2Tuning;
+#elif HWY_TARGET == HWY_SSE4
+constexpr std::string_view kName = "sse4";
+constexpr Tuning kTuning = kSse4Tuning;
+#elif HWY_TARGET == HWY_NEON
+constexpr std::string_view kName = "neon";
+constexpr Tuning kTuning = kNeonTuning;
+#else
+constexpr std::string_view kName = "portable";
+constexpr Tuning kTuning = kPortableTuning;
+#endif
+}  // namespace tenscope::detail::cpu::HWY_NAMESPACE
+
 #include "cpu/simd/math-inl.hpp"
 
 #include "cpu/simd/rows-inl.hpp"
@@ -29,22 +49,11 @@
 
 namespace tenscope::detail::cpu::HWY_NAMESPACE {
 
-#if HWY_TARGET == HWY_AVX3
-constexpr std::string_view kName = "avx512";
-#elif HWY_TARGET == HWY_AVX2
-constexpr std::string_view kName = "avx2";
-#elif HWY_TARGET == HWY_SSE4
-constexpr std::string_view kName = "sse4";
-#elif HWY_TARGET == HWY_NEON
-constexpr std::string_view kName = "neon";
-#else
-constexpr std::string_view kName = "portable";
-#endif
-
 [[maybe_unused]] constexpr SimdKernels kKernels{
     kName,
+    kTuning,
     kPanelWidth,
-    {"simd", activate, arithmetic, layer_norm, softmax, reduce, combine},
+    {activate, arithmetic, layer_norm, softmax, reduce, combine},
     gemm,
     {winograd_input<2>, winograd_output<2>},
     {winograd_input<4>, winograd_output<4>},

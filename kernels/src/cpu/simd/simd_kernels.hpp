@@ -7,11 +7,9 @@
 #include <string_view>
 
 #include "cpu/row_kernels.hpp"
+#include "cpu/simd/tuning.hpp"
 
 namespace tenscope::detail::cpu {
-
-/// The rows of a register tile, on every target.
-inline constexpr int64_t kTileRows = 6;
 
 /// Only ever prefetched, so it may reach past the end of its tensor.
 struct PrefetchRange {
@@ -108,7 +106,8 @@ struct DepthwiseKernel {
 
 struct SimdKernels {
   std::string_view name;
-  /// The columns of a register tile, and so of a packed panel.
+  Tuning tuning;
+  /// NR: the columns of a register tile, and so of a packed panel.
   int64_t panel_width;
   RowKernels rows;
   void (*gemm)(const GemmBlock& block);

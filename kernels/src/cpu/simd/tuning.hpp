@@ -1,39 +1,57 @@
-// The block sizes of the tuned set, measured on AMD Zen 3 (32 KiB L1, 512 KiB L2 a core).
+// The tile and block sizes of the tuned kernels, one value for each SIMD target. MR, NR, MC and KC
+// mean what they do in BLIS. The defaults were measured on AMD Zen 3 (32 KiB L1, 512 KiB L2 a
+// core).
 #pragma once
 
 #include <cstdint>
 
-namespace tenscope::detail::cpu::tuning {
+namespace tenscope::detail::cpu {
 
-/// The most depth that a tile sums before it writes its result. A panel streams from L2 faster than
-/// the tile can use it, so blocks that fit L1 only add passes over the result.
-inline constexpr int64_t kBlockDepth = 4096;
-/// The elements of A that the panels pass over, and the rows that repay reading a panel from
-/// memory.
-inline constexpr int64_t kBlockElements = 200'000;
-inline constexpr int64_t kLeastBlockRows = 204;
-/// Weights of up to this many elements stay in L2 themselves, so A passes in short blocks.
-inline constexpr int64_t kSmallWeightElements = 65536;
-inline constexpr int64_t kShortBlockRows = 48;
-/// The most of the next block's result that is fetched ahead. More would push the panels out of L2.
-inline constexpr int64_t kMostFetchedElements = 32768;
-/// Enough that a thread that is held up costs little.
-inline constexpr int64_t kTasksPerThread = 16;
+struct Tuning {
+  /// The register tile: MR rows by NR columns, which are this many vectors. It must leave registers
+  /// for a row of B and a value of A.
+  int mr = 6;
+  int nr_vectors = 2;
+  /// KC: the most depth that a tile sums before it writes its result. A panel streams from L2
+  /// faster than the tile can use it, so blocks that fit L1 only add passes over the result.
+  int64_t kc = 4096;
+  /// MC: rows of A per block, as many as keep this many elements in L2, but at least `least_mc`,
+  /// which repays reading a panel of B from memory.
+  int64_t a_block_elements = 200'000;
+  int64_t least_mc = 204;
+  /// Weights of up to this many elements stay in L2 themselves, so MC is `short_mc`.
+  int64_t small_weight_elements = 65536;
+  int64_t short_mc = 48;
+  /// The most of the next block's result that is prefetched. More would push the panels out of L2.
+  int64_t most_prefetch_elements = 32768;
+  /// Enough that a thread that is held up costs little.
+  int64_t tasks_per_thread = 16;
 
-/// Winograd: the transformed input of a block, while the weights are few enough to stay in cache.
-inline constexpr int64_t kWinogradBlockElements = 65536;
-inline constexpr int64_t kWinogradSmallWeightElements = 262'144;
-/// The tiles of a block whose weights come from memory.
-inline constexpr int64_t kWinogradStreamingTiles = 54;
-/// The output channels whose sums are in cache at once.
-inline constexpr int64_t kWinogradColumns = 64;
+  /// For the selector: the FLOPs that take as long as one more byte of weights from main memory.
+  double flops_per_byte = 4;
 
-/// Separable convolutions are fused from this width on, where a line is enough rows for a product,
-/// and while each thread gets this many lines, which repay those that two of them both compute.
-inline constexpr int64_t kLeastFusedWidth = 14;
-inline constexpr int64_t kLeastFusedLines = 4;
+  /// Winograd: the transformed input of a block, while the weights are few enough to stay in cache.
+  int64_t winograd_block_elements = 65536;
+  int64_t winograd_small_weight_elements = 262'144;
+  /// The tiles of a block whose weights come from memory.
+  int64_t winograd_streaming_tiles = 54;
+  /// The output channels whose sums are in cache at once.
+  int64_t winograd_columns = 64;
 
-/// Attention: the queries whose scores are in cache at once.
-inline constexpr int64_t kAttentionRows = 24;
+  /// Separable convolutions are fused from this width on, where a line is enough rows for a
+  /// product, and while each thread gets this many lines, which repay those that two both compute.
+  int64_t least_fused_width = 14;
+  int64_t least_fused_lines = 4;
 
-}  // namespace tenscope::detail::cpu::tuning
+  /// Attention: the queries whose scores are in cache at once.
+  int64_t attention_rows = 24;
+};
+
+inline constexpr Tuning kAvx2Tuning{};
+inline constexpr Tuning kSse4Tuning{};
+inline constexpr Tuning kPortableTuning{};
+/// These two have 32 vector registers.
+inline constexpr Tuning kAvx512Tuning{.nr_vectors = 4};
+inline constexpr Tuning kNeonTuning{.nr_vectors = 4};
+
+}  // namespace tenscope::detail::cpu

@@ -3,9 +3,9 @@
 // for each of the (side + 2)^2 positions, and transform the sums back.
 #include <array>
 
+#include "cpu/algorithms.hpp"
+#include "cpu/product.hpp"
 #include "cpu/simd/pack.hpp"
-#include "cpu/simd/tuned_ops.hpp"
-#include "cpu/simd/tuning.hpp"
 #include "tenscope/detail/constant.hpp"
 
 namespace tenscope::detail::cpu {
@@ -13,27 +13,27 @@ namespace {
 
 class Winograd {
  public:
-  Winograd(const Tuned& tuned, const Conv2dOp& op, const Operands& operands, int side)
-      : simd_(tuned.simd),
+  Winograd(const Target& target, const Conv2dOp& op, const Operands& operands, int side)
+      : simd_(target.simd),
         transforms_(side == 2 ? simd_.winograd2 : simd_.winograd4),
         in_(operands.inputs[ProductOp::kX].shape()),
-        out_(operands.output.shape),
+        out_(operands.output().shape),
         padding_(op.options.padding),
         activation_(op.activation),
         side_(side),
         grid_(divide_up(out_[2], side), divide_up(out_[3], side)),
-        shared_(tuned.threads > 1 &&
-                divide_up(tiles(), block_tiles()) < 2 * int64_t{tuned.threads}),
-        blocks_(tiles(), 1, block_count(tuned.threads)),
+        shared_(target.threads > 1 &&
+                divide_up(tiles(), block_tiles()) < 2 * int64_t{target.threads}),
+        blocks_(tiles(), 1, block_count(target.threads)),
         columns_(out_[1], std::max(simd_.panel_width, kWinogradChannels),
-                 column_parts(tuned.threads)),
+                 column_parts(target.threads)),
         sum_columns_(shared_ ? out_[1] : columns_.largest()),
-        wanted_tasks_(tuned.threads * tuning::kTasksPerThread),
+        wanted_tasks_(target.threads * simd_.tuning.tasks_per_thread),
         zeros_(scratch_.add<float>(in_[1])),
         inputs_(scratch_.add<float>(positions() * position_stride(in_[1]),
-                                    shared_ ? blocks_.parts() : tuned.threads)),
+                                    shared_ ? blocks_.parts() : target.threads)),
         sums_(scratch_.add<float>(positions() * position_stride(sum_columns_),
-                                  shared_ ? blocks_.parts() : tuned.threads)) {}
+                                  shared_ ? blocks_.parts() : target.threads)) {}
 
   int64_t scratch_bytes() const { return scratch_.bytes(); }
 
@@ -76,10 +76,11 @@ class Winograd {
 
   // Weights that stream from memory need many tiles to repay reading them.
   int64_t block_tiles() const {
-    if (in_[1] * out_[1] * positions() > tuning::kWinogradSmallWeightElements) {
-      return tuning::kWinogradStreamingTiles;
+    if (in_[1] * out_[1] * positions() > simd_.tuning.winograd_small_weight_elements) {
+      return simd_.tuning.winograd_streaming_tiles;
     }
-    return std::max(kTileRows, tuning::kWinogradBlockElements / (positions() * in_[1]));
+    return std::max<int64_t>(simd_.tuning.mr,
+                             simd_.tuning.winograd_block_elements / (positions() * in_[1]));
   }
 
   int64_t block_count(int threads) const {
@@ -88,8 +89,8 @@ class Winograd {
   }
 
   int64_t column_parts(int threads) const {
-    if (!shared_) return divide_up(out_[1], tuning::kWinogradColumns);
-    return divide_up(threads * tuning::kTasksPerThread, blocks_.parts() * positions());
+    if (!shared_) return divide_up(out_[1], simd_.tuning.winograd_columns);
+    return divide_up(threads * simd_.tuning.tasks_per_thread, blocks_.parts() * positions());
   }
 
   // The extra cache line keeps a tile's positions out of each other's cache sets.
@@ -167,7 +168,7 @@ class Winograd {
       return PrefetchRange{first + offset(begin), offset(end) - offset(begin)};
     };
     const float* residual = launch.input(ProductOp::kResidual);
-    const float* result = residual != nullptr ? residual : static_cast<float*>(launch.output);
+    const float* result = residual != nullptr ? residual : launch.output();
     return {lines(result, out_, block.begin, block.end),
             lines(launch.input(ProductOp::kX), in_, block.end, block.end + block.size())};
   }
@@ -213,7 +214,7 @@ class Winograd {
         ((corner.image * out_[2] + corner.y) * out_[3] + corner.x) * out_[1] + column;
     const float* residual = launch.input(ProductOp::kResidual);
     const float* bias = launch.input(ProductOp::kBias);
-    return {static_cast<float*>(launch.output) + offset,
+    return {launch.output() + offset,
             residual != nullptr ? residual + offset : nullptr,
             bias != nullptr ? bias + column : nullptr,
             activation_,
@@ -242,35 +243,48 @@ class Winograd {
   ScratchLayout::Array<float> sums_;
 };
 
-// The side of a tile, or 0 for a direct convolution. Larger tiles save more multiplications but
-// enlarge the weights, which on a small image then take longer to read than to use. The batch size
-// plays no part, so that all plans of a model share one set of weights.
-int tile_side(const Conv2dOp& op, const Operands& operands) {
+// The transforms outweigh the saving on an image that is smaller than one large tile.
+bool suits_winograd(const Conv2dOp& op, const Operands& operands, const Target& /*target*/) {
   const Tensor& weight = operands.inputs[ProductOp::kWeight];
-  const bool suits = is_constant(weight) && weight.size(2) == 3 && weight.size(3) == 3 &&
-                     op.options.stride == 1 && op.options.dilation == 1 &&
-                     weight.size(0) % kWinogradChannels == 0 &&
-                     weight.size(1) % kWinogradChannels == 0;
-  const int64_t pixels = operands.output.shape[2] * operands.output.shape[3];
-  if (!suits || pixels < 16) return 0;
-  return pixels < 100 ? 2 : 4;
+  const Shape& out = operands.output().shape;
+  return is_constant(weight) && weight.size(2) == 3 && weight.size(3) == 3 &&
+         op.options.groups == 1 && op.options.stride == 1 && op.options.dilation == 1 &&
+         weight.size(0) % kWinogradChannels == 0 && weight.size(1) % kWinogradChannels == 0 &&
+         out[2] * out[3] >= 16;
+}
+
+// Larger tiles save more multiplications but enlarge the weights, which on a small image then take
+// longer to read than to use.
+template <int kSide>
+Work estimate_winograd(const Conv2dOp& /*op*/, const Operands& operands, const Target& /*target*/) {
+  const Shape& weight = operands.inputs[ProductOp::kWeight].shape();
+  const Shape& out = operands.output().shape;
+  return convolution_work(weight[0] * weight[1] * (kSide + 2) * (kSide + 2), out[0],
+                          divide_up(out[2], kSide) * divide_up(out[3], kSide));
+}
+
+template <int kSide>
+Kernel build_winograd(const Conv2dOp& op, Operands& operands, const Target& target) {
+  const int64_t epilogue_flops =
+      op.cost(operands.inputs, operands.output().shape).elementwise_flops;
+  require_conv_layouts(operands);
+  operands.transform(ProductOp::kWeight, make_winograd_pack_op(kSide, target.simd.panel_width));
+  const Winograd run(target, op, operands, kSide);
+  return {.run = run,
+          .order = channels_last(),
+          .scratch_bytes = run.scratch_bytes(),
+          .executed_flops = run.flops() + epilogue_flops,
+          .may_overwrite = ProductOp::kResidual};
 }
 
 }  // namespace
 
-std::optional<Kernel> make_winograd(const Tuned& tuned, const Conv2dOp& op, Operands& operands) {
-  const int side = tile_side(op, operands);
-  if (side == 0) return std::nullopt;
-  const int64_t epilogue_flops = op.cost(operands.inputs, operands.output.shape).elementwise_flops;
-  require_conv_layouts(operands);
-  operands.transform(ProductOp::kWeight, make_winograd_pack_op(side, tuned.simd.panel_width));
-  const Winograd run(tuned, op, operands, side);
-  return Kernel{.name = side == 2 ? "winograd_f2" : "winograd_f4",
-                .run = run,
-                .order = channels_last(),
-                .scratch_bytes = run.scratch_bytes(),
-                .executed_flops = run.flops() + epilogue_flops,
-                .may_overwrite = ProductOp::kResidual};
+void add_winograd(Algorithms& table) {
+  using enum Accepts;
+  table.add<Conv2dOp>(
+      {"winograd_f2", build_winograd<2>, floats, suits_winograd, estimate_winograd<2>});
+  table.add<Conv2dOp>(
+      {"winograd_f4", build_winograd<4>, floats, suits_winograd, estimate_winograd<4>});
 }
 
 }  // namespace tenscope::detail::cpu

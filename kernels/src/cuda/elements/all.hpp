@@ -10,11 +10,14 @@
 
 namespace tenscope::detail::cuda {
 
+template <class... A, class... B, class... C, class... D>
+std::variant<A..., B..., C..., D...> variant_of(KernelList<A...>, KernelList<B...>,
+                                                KernelList<C...>, KernelList<D...>);
+
 /// One with `teams` is called as `kernel(row, team)` for each row, and any other as `kernel(item)`
 /// for each of its `items()`, in any order.
-using ElementKernel = std::variant<Map, Convert, BatchNorm, PackHeads, Pool, CopyPatches,
-                                   GatherPatches, GroupedConvolution, Softmax, LayerNorm, Reduce,
-                                   IntegerMap, Compare, Select, Gather, Fill, CumulativeSum>;
+using ElementKernel =
+    decltype(variant_of(PointwiseKernels(), WindowKernels(), RowKernels(), IndexingKernels()));
 
 template <class Kernel>
 concept RunsInTeams = requires(const Kernel& kernel) { kernel.teams; };

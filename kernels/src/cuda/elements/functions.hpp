@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/elements/numbers.hpp"
-#include "tenscope/detail/builtin_ops.hpp"
+#include "tenscope/detail/ops/elementwise.hpp"
 
 namespace tenscope::detail::cuda {
 
@@ -37,9 +37,10 @@ TENSCOPE_ANYWHERE float activated(Activation activation, float x) {
       return erff(x);
     case Activation::sqrt:
       return sqrtf(x);
-    default:
-      return x;
+    case Activation::none:
+      break;
   }
+  return x;
 }
 
 template <int kLanes>
@@ -63,9 +64,10 @@ TENSCOPE_ANYWHERE float float_arithmetic(Arithmetic kind, float a, float b) {
       return Max{}(a, b);
     case Arithmetic::minimum:
       return smaller(a, b);
-    default:
-      return b == 2 ? a * a : powf(a, b);
+    case Arithmetic::power:
+      break;
   }
+  return b == 2 ? a * a : powf(a, b);
 }
 
 /// Masks hold the lowest float. In 16 bits that would round to minus infinity, which gives NaN when

@@ -9,7 +9,7 @@ namespace tenscope::detail::cuda {
 
 /// Both tensors are floating, or both have one other type.
 TENSCOPE_ANYWHERE void move_element(Source in, int64_t from, Destination out, int64_t to) {
-  if (!holds_floats(out.dtype)) return store_integer(out, to, load_integer(in, from));
+  if (!is_floating(out.dtype)) return store_integer(out, to, load_integer(in, from));
   store(out, to, splat<1>(keeping_masks_finite(load<1>(in, from)[0], out.dtype)));
 }
 
@@ -41,7 +41,7 @@ struct Compare {
   TENSCOPE_ANYWHERE void operator()(int64_t item) const {
     const Walk::Offsets at = walk.offsets(item);
     store_integer(out, item,
-                  holds_floats(in[0].dtype)
+                  is_floating(in[0].dtype)
                       ? holds(load<1>(in[0], at.of[0])[0], load<1>(in[1], at.of[1])[0])
                       : holds(load_integer(in[0], at.of[0]), load_integer(in[1], at.of[1])));
   }
@@ -83,7 +83,7 @@ struct Gather {
     if (index < 0) index += entries;
     if (index >= 0 && index < entries) {
       move_element(in[0], (outer * entries + index) * inner.value() + within, out, item);
-    } else if (holds_floats(out.dtype)) {
+    } else if (is_floating(out.dtype)) {
       store(out, item, splat<1>(NAN));
     } else {
       store_integer(out, item, 0);
@@ -98,7 +98,12 @@ struct Fill {
 
   TENSCOPE_ANYWHERE int64_t items() const { return elements; }
   TENSCOPE_ANYWHERE void operator()(int64_t item) const {
-    if (!holds_floats(out.dtype)) return store_integer(out, item, to_integer(value, out.dtype));
+    if (!is_floating(out.dtype)) {
+      const bool is_whole = is_integer(out.dtype) && fabs(value) < 0x1p63;
+      return store_integer(out, item,
+                           is_whole ? static_cast<int64_t>(value)
+                                    : to_integer(static_cast<float>(value), out.dtype));
+    }
     store(out, item, splat<1>(keeping_masks_finite(static_cast<float>(value), out.dtype)));
   }
 };
@@ -118,7 +123,7 @@ struct CumulativeSum {
     double total = 0;
     int64_t whole = 0;
     for (int64_t i = 0; i < length; ++i, at += inner.value()) {
-      if (holds_floats(out.dtype)) {
+      if (is_floating(out.dtype)) {
         total += load<1>(in[0], at)[0];
         store(out, at, splat<1>(static_cast<float>(total)));
       } else {
@@ -128,5 +133,49 @@ struct CumulativeSum {
     }
   }
 };
+
+/// Topk from [outer, length, inner] to [outer, k, inner]. An item is an element of the input, and
+/// counts those of its line that rank before it. Most reach `k` early and stop.
+struct SelectBest {
+  int64_t elements = 0;
+  int64_t k = 0;
+  bool largest = true;
+  Divisor length, inner;
+  Destination values;
+  int64_t* indices = nullptr;
+  Source in;
+
+  TENSCOPE_ANYWHERE int64_t items() const { return elements; }
+  TENSCOPE_ANYWHERE void operator()(int64_t item) const {
+    int64_t outer = item;
+    const int64_t within = inner.split(outer);
+    const int64_t own = length.split(outer);
+    const int64_t first = item - own * inner.value();
+    int64_t rank = 0;
+    // Outwards from its own place, so that a sorted line is no worse than any other.
+    for (int64_t distance = 1; distance < length.value() && rank < k; ++distance) {
+      if (own >= distance && !exceeds(item, item - distance * inner.value())) ++rank;
+      const int64_t later = own + distance;
+      if (later < length.value() && exceeds(first + later * inner.value(), item)) ++rank;
+    }
+    if (rank >= k) return;
+    const int64_t at = (outer * k + rank) * inner.value() + within;
+    move_element(in, item, values, at);
+    indices[at] = own;
+  }
+
+  /// Whether the element at `i` is strictly better than that at `j`. NaN is the largest.
+  TENSCOPE_ANYWHERE bool exceeds(int64_t i, int64_t j) const {
+    const int64_t high = largest ? i : j;
+    const int64_t low = largest ? j : i;
+    if (!is_floating(in.dtype)) return load_integer(in, high) > load_integer(in, low);
+    const float a = load<1>(in, high)[0];
+    const float b = load<1>(in, low)[0];
+    return a > b || (std::isnan(a) && !std::isnan(b));
+  }
+};
+
+using IndexingKernels =
+    KernelList<IntegerMap, Compare, Select, Gather, Fill, CumulativeSum, SelectBest>;
 
 }  // namespace tenscope::detail::cuda

@@ -7,11 +7,11 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <limits>
 #include <stdexcept>
 
 #include "anywhere.hpp"
-#include "tenscope/detail/half.hpp"
-#include "tenscope/shape.hpp"
+#include "tenscope/detail/dtype.hpp"
 
 #ifdef __CUDACC__
 #include <cuda_bf16.h>
@@ -22,6 +22,10 @@ namespace tenscope::detail::cuda {
 
 /// The neighbouring elements that one thread takes, where sizes and alignment allow more than one.
 inline constexpr int kWideLanes = 4;
+
+/// The kernels of a file. all.hpp joins the lists.
+template <class... Kernels>
+struct KernelList {};
 
 struct Source {
   const void* data = nullptr;
@@ -73,42 +77,52 @@ TENSCOPE_ANYWHERE void write_pack(void* base, int64_t index, const Pack<T, kLane
 #endif
 }
 
-TENSCOPE_ANYWHERE float widen(uint16_t bits, DType dtype) {
+// From an element to a float, and back. A floating type that is missing here does not compile.
+TENSCOPE_ANYWHERE float widen(float value) { return value; }
+TENSCOPE_ANYWHERE void narrow(float value, float& to) { to = value; }
 #ifdef __CUDA_ARCH__
-  return dtype == DType::f16 ? __half2float(__ushort_as_half(bits))
-                             : __bfloat162float(__ushort_as_bfloat16(bits));
-#else
-  return dtype == DType::f16 ? f16_to_float(bits) : bf16_to_float(bits);
-#endif
+TENSCOPE_ANYWHERE float widen(Half value) { return __half2float(__ushort_as_half(value.bits)); }
+TENSCOPE_ANYWHERE float widen(BFloat16 value) {
+  return __bfloat162float(__ushort_as_bfloat16(value.bits));
 }
-
-TENSCOPE_ANYWHERE uint16_t narrow(float value, DType dtype) {
-#ifdef __CUDA_ARCH__
-  return dtype == DType::f16 ? __half_as_ushort(__float2half_rn(value))
-                             : __bfloat16_as_ushort(__float2bfloat16_rn(value));
-#else
-  return dtype == DType::f16 ? float_to_f16(value) : float_to_bf16(value);
-#endif
+TENSCOPE_ANYWHERE void narrow(float value, Half& to) {
+  to = {__half_as_ushort(__float2half_rn(value))};
 }
+TENSCOPE_ANYWHERE void narrow(float value, BFloat16& to) {
+  to = {__bfloat16_as_ushort(__float2bfloat16_rn(value))};
+}
+#else
+TENSCOPE_ANYWHERE float widen(Half value) { return f16_to_float(value.bits); }
+TENSCOPE_ANYWHERE float widen(BFloat16 value) { return bf16_to_float(value.bits); }
+TENSCOPE_ANYWHERE void narrow(float value, Half& to) { to = {float_to_f16(value)}; }
+TENSCOPE_ANYWHERE void narrow(float value, BFloat16& to) { to = {float_to_bf16(value)}; }
+#endif
 
 // The type is a value, not a template argument: all threads take the same branch, and these
 // kernels wait for memory anyway, so one kernel can serve f32, f16 and bf16 in any mix.
 
+/// From a floating tensor.
 template <int kLanes>
 TENSCOPE_ANYWHERE Floats<kLanes> load(Source source, int64_t index) {
-  if (source.dtype == DType::f32) return read_pack<float, kLanes>(source.data, index);
-  const auto bits = read_pack<uint16_t, kLanes>(source.data, index);
-  Floats<kLanes> values;
-  for (int lane = 0; lane < kLanes; ++lane) values[lane] = widen(bits[lane], source.dtype);
+  Floats<kLanes> values = {};
+  visit_dtype(source.dtype, [&]<class T>(ElementType<T>) {
+    if constexpr (!std::is_integral_v<T>) {
+      const auto stored = read_pack<T, kLanes>(source.data, index);
+      for (int lane = 0; lane < kLanes; ++lane) values[lane] = widen(stored[lane]);
+    }
+  });
   return values;
 }
 
 template <int kLanes>
 TENSCOPE_ANYWHERE void store(Destination to, int64_t index, const Floats<kLanes>& values) {
-  if (to.dtype == DType::f32) return write_pack(to.data, index, values);
-  Pack<uint16_t, kLanes> bits;
-  for (int lane = 0; lane < kLanes; ++lane) bits[lane] = narrow(values[lane], to.dtype);
-  write_pack(to.data, index, bits);
+  visit_dtype(to.dtype, [&]<class T>(ElementType<T>) {
+    if constexpr (!std::is_integral_v<T>) {
+      Pack<T, kLanes> stored;
+      for (int lane = 0; lane < kLanes; ++lane) narrow(values[lane], stored[lane]);
+      write_pack(to.data, index, stored);
+    }
+  });
 }
 
 template <int kLanes>
@@ -124,42 +138,40 @@ TENSCOPE_ANYWHERE Floats<kLanes> load(Source source, int64_t index, bool repeats
   return repeats ? splat<kLanes>(load<1>(source, index)[0]) : load<kLanes>(source, index);
 }
 
-/// `is_floating`, which a GPU cannot call.
-TENSCOPE_ANYWHERE bool holds_floats(DType dtype) {
-  return dtype == DType::f32 || dtype == DType::f16 || dtype == DType::bf16;
-}
-
 /// From a tensor that is not floating.
 TENSCOPE_ANYWHERE int64_t load_integer(Source source, int64_t index) {
-  if (source.dtype == DType::i64) return read_pack<int64_t, 1>(source.data, index)[0];
-  if (source.dtype == DType::i32) return read_pack<int32_t, 1>(source.data, index)[0];
-  return read_pack<uint8_t, 1>(source.data, index)[0] != 0 ? 1 : 0;
+  return visit_dtype(source.dtype, [&]<class T>(ElementType<T>) -> int64_t {
+    if constexpr (std::is_same_v<T, bool>) {
+      return read_pack<uint8_t, 1>(source.data, index)[0] != 0 ? 1 : 0;
+    } else if constexpr (std::is_integral_v<T>) {
+      return read_pack<T, 1>(source.data, index)[0];
+    } else {
+      return 0;
+    }
+  });
 }
 
-/// Wraps a value that i32 cannot hold.
+/// Wraps a value that the type cannot hold.
 TENSCOPE_ANYWHERE void store_integer(Destination to, int64_t index, int64_t value) {
-  if (to.dtype == DType::i64) {
-    static_cast<int64_t*>(to.data)[index] = value;
-  } else if (to.dtype == DType::i32) {
-    static_cast<int32_t*>(to.data)[index] = static_cast<int32_t>(value);
-  } else {
-    static_cast<uint8_t*>(to.data)[index] = value != 0 ? 1 : 0;
-  }
-}
-
-TENSCOPE_ANYWHERE int64_t saturated(int64_t value, DType dtype) {
-  if (dtype != DType::i32) return value;
-  if (value > INT32_MAX) return INT32_MAX;
-  return value < INT32_MIN ? INT32_MIN : value;
+  visit_dtype(to.dtype, [&]<class T>(ElementType<T>) {
+    if constexpr (std::is_integral_v<T>) static_cast<T*>(to.data)[index] = static_cast<T>(value);
+  });
 }
 
 /// An integer rounds towards zero and saturates, and NaN becomes 0.
-template <class Real>
-TENSCOPE_ANYWHERE int64_t to_integer(Real value, DType dtype) {
-  if (dtype == DType::boolean) return value != 0 ? 1 : 0;
-  if (value >= 0x1p63F) return saturated(INT64_MAX, dtype);
-  if (value > -0x1p63F) return saturated(static_cast<int64_t>(value), dtype);
-  return value < 0 ? saturated(INT64_MIN, dtype) : 0;
+TENSCOPE_ANYWHERE int64_t to_integer(float value, DType dtype) {
+  return visit_dtype(dtype, [=]<class T>(ElementType<T>) -> int64_t {
+    if constexpr (std::is_same_v<T, bool>) {
+      return value != 0 ? 1 : 0;
+    } else if constexpr (std::is_integral_v<T>) {
+      using Limits = std::numeric_limits<T>;
+      if (value >= static_cast<float>(Limits::max())) return Limits::max();
+      if (value > static_cast<float>(Limits::min())) return static_cast<int64_t>(value);
+      return value < 0 ? Limits::min() : 0;
+    } else {
+      return 0;
+    }
+  });
 }
 
 struct Sum {

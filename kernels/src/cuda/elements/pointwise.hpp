@@ -35,8 +35,7 @@ struct Map {
   }
 };
 
-/// A copy from or to integers or booleans, one element an item. Integers round towards zero and
-/// saturate, and NaN becomes 0.
+/// A copy from or to integers or booleans, one element an item, as `Tensor::to` defines it.
 struct Convert {
   Walk walk;
   Destination out;
@@ -45,9 +44,9 @@ struct Convert {
   TENSCOPE_ANYWHERE int64_t items() const { return walk.items; }
   TENSCOPE_ANYWHERE void operator()(int64_t item) const {
     const Walk::Offsets at = walk.offsets(item);
-    const int64_t whole = holds_floats(in.dtype) ? to_integer(load<1>(in, at.of[1])[0], out.dtype)
-                                                 : saturated(load_integer(in, at.of[1]), out.dtype);
-    if (!holds_floats(out.dtype)) return store_integer(out, at.of[0], whole);
+    const int64_t whole = is_floating(in.dtype) ? to_integer(load<1>(in, at.of[1])[0], out.dtype)
+                                                : load_integer(in, at.of[1]);
+    if (!is_floating(out.dtype)) return store_integer(out, at.of[0], whole);
     store(out, at.of[0], splat<1>(static_cast<float>(whole)));
   }
 };
@@ -118,5 +117,7 @@ struct PackHeads {
           token < part.tokens ? load<kLanes>(part.in, at) : splat<kLanes>(0));
   }
 };
+
+using PointwiseKernels = KernelList<Map, Convert, BatchNorm, PackHeads>;
 
 }  // namespace tenscope::detail::cuda

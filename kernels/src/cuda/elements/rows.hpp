@@ -167,4 +167,6 @@ struct Reduce {
   }
 };
 
+using RowKernels = KernelList<Softmax, LayerNorm, Reduce>;
+
 }  // namespace tenscope::detail::cuda

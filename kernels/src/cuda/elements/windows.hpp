@@ -207,4 +207,6 @@ struct GatherPatches {
   }
 };
 
+using WindowKernels = KernelList<Pool, GroupedConvolution, CopyPatches, GatherPatches>;
+
 }  // namespace tenscope::detail::cuda

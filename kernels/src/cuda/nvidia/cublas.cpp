@@ -31,8 +31,24 @@ void check_cublas(cublasStatus_t status, const char* call) {
 }
 
 cudaDataType data_type(DType dtype) {
-  if (dtype == DType::f32) return CUDA_R_32F;
-  return dtype == DType::f16 ? CUDA_R_16F : CUDA_R_16BF;
+  switch (dtype) {
+    case DType::f32:
+      return CUDA_R_32F;
+    case DType::f16:
+      return CUDA_R_16F;
+    case DType::bf16:
+      return CUDA_R_16BF;
+    case DType::i32:
+      return CUDA_R_32I;
+    case DType::i64:
+      return CUDA_R_64I;
+    case DType::i8:
+      return CUDA_R_8I;
+    case DType::u8:
+    case DType::boolean:
+      break;
+  }
+  return CUDA_R_8U;
 }
 
 // Each attribute has the C type that cublasLt.h gives for it.

@@ -3,8 +3,8 @@
 // Packing gives all heads of all images the one batch stride that cuBLASLt takes, and pads the
 // keys with zeros, so that ViT's 197 tokens still reach the tensor cores. Scores stay in f32: in
 // 16 bits, a large one would be off by enough to change its weight by several percent.
+#include "cuda/ops/algorithms.hpp"
 #include "cuda/ops/arguments.hpp"
-#include "cuda/ops/ops.hpp"
 
 namespace tenscope::detail::cuda {
 namespace {
@@ -47,7 +47,7 @@ Mask mask_of(const Operands& operands) {
   if (operands.inputs.size() <= AttentionOp::kMask) return {};
   const Tensor& mask = operands.inputs[AttentionOp::kMask];
   if (!mask.defined()) return {};
-  Shape scores = operands.output.shape;
+  Shape scores = operands.output().shape;
   scores[3] = operands.inputs[kK].size(2);
   const Placement placement = placement_of(mask, scores);
   return {.values = {.dtype = mask.dtype()},
@@ -112,43 +112,50 @@ struct Attention {
       weighing.mask.values.data = launch.inputs[AttentionOp::kMask];
     }
     stream.launch(weighing);
-    mix(stream, {at(packed_at[kV]), at(weights_at), launch.output, launch.scratch});
+    mix(stream, {at(packed_at[kV]), at(weights_at), launch.outputs[0], launch.scratch});
   }
 };
 
-}  // namespace
-
-Kernel make_kernel(const AttentionOp& op, Operands& operands, const Target& target) {
+Kernel build_attention(const AttentionOp& op, Operands& operands, const Target& target) {
+  const DType dtype = operands.output().dtype;
   const Inputs inputs = Inputs(operands.inputs).first(PackHeads::kParts);
-  const Shape& shape = operands.output.shape;
+  const Shape& shape = operands.output().shape;
   const int64_t heads = shape[0] * shape[1];
   const int64_t queries = shape[2];
   const int64_t keys = padded_tokens(inputs, kK);
   const int64_t depth = inputs[kQ].size(3);
 
-  Product score = dense_product(heads, queries, keys, depth, target.dtype);
+  Product score = dense_product(heads, queries, keys, depth, dtype);
   score.out_dtype = DType::f32;
-  Product mix = dense_product(heads, queries, shape[3], keys, target.dtype);
+  Product mix = dense_product(heads, queries, shape[3], keys, dtype);
   mix.weight_is_transposed = false;
   mix.weight.row_stride = shape[3];
   // One image's heads can be written side by side, which makes joining them a view.
   const bool joins_heads = shape[0] == 1;
   if (joins_heads) mix.out = {shape[1] * shape[3], shape[3]};
 
-  Attention attention{.pack = make_pack(inputs, target.dtype),
+  Attention attention{.pack = make_pack(inputs, dtype),
                       .score = {score, target.planner},
                       .softmax = {.teams = make_teams(heads * queries, keys / kWideLanes),
                                   .lanes = kWideLanes,
                                   .length = inputs[kK].size(2),
                                   .stride = keys,
-                                  .out = {.dtype = target.dtype},
+                                  .out = {.dtype = dtype},
                                   .mask = mask_of(operands),
-                                  .zeros_if_all_masked = op.zeros_if_all_masked},
+                                  .zeros_if_all_masked = op.options.zeros_if_all_masked},
                       .mix = {mix, target.planner},
                       .scale = op.scale_for(depth)};
-  const int64_t scratch_bytes = attention.lay_out_scratch(target.dtype);
-  return {"attention_cublaslt", std::move(attention),
-          joins_heads ? Order{0, 2, 1, 3} : row_major(4), scratch_bytes};
+  const int64_t scratch_bytes = attention.lay_out_scratch(dtype);
+  return {.run = std::move(attention),
+          .order = joins_heads ? Order{0, 2, 1, 3} : row_major(4),
+          .scratch_bytes = scratch_bytes,
+          .precision = target.product_precision(dtype)};
+}
+
+}  // namespace
+
+void add_attention(Algorithms& table) {
+  table.add<AttentionOp>({"attention_cublaslt", build_attention});
 }
 
 }  // namespace tenscope::detail::cuda

@@ -1,6 +1,7 @@
-// Integer arithmetic, comparisons, where, gather and cumsum.
+// Integer arithmetic, comparisons, where, gather, cumsum and topk.
+#include "tenscope/detail/ops/indexing.hpp"
+#include "cuda/ops/algorithms.hpp"
 #include "cuda/ops/arguments.hpp"
-#include "cuda/ops/ops.hpp"
 #include "tenscope/detail/constant.hpp"
 
 namespace tenscope::detail::cuda {
@@ -8,25 +9,23 @@ namespace {
 
 // Runs a kernel that has a source in `in` for each operand.
 template <class Element>
-Kernel with_operands(std::string_view name, Element element, const Operands& operands,
-                     const Target& target) {
-  element.out.dtype = target.dtype;
+Kernel with_operands(Element element, const Operands& operands) {
+  element.out.dtype = operands.output().dtype;
   for (size_t i = 0; i < std::size(element.in); ++i)
     element.in[i].dtype = operands.inputs[i].dtype();
   const auto run = [element](const Launch& launch) {
     Element bound = element;
-    bound.out.data = launch.output;
+    bound.out.data = launch.outputs[0];
     for (size_t i = 0; i < std::size(bound.in); ++i) bound.in[i].data = launch.inputs[i];
     stream_of(launch).launch(bound);
   };
-  return {name, run, row_major(operands.output.shape.rank())};
+  return {run, row_major(operands.output().shape.rank())};
 }
 
 // For a kernel whose two or three operands broadcast.
 template <class Element>
-Kernel broadcasting(std::string_view name, Element element, const Operands& operands,
-                    const Target& target) {
-  const Shape& shape = operands.output.shape;
+Kernel broadcasting(Element element, const Operands& operands) {
+  const Shape& shape = operands.output().shape;
   const std::vector<Tensor>& in = operands.inputs;
   const auto large = std::ranges::find(in, shape, &Tensor::shape);
   const Order order = large != in.end() ? order_of(*large) : row_major(shape.rank());
@@ -34,7 +33,7 @@ Kernel broadcasting(std::string_view name, Element element, const Operands& oper
       shape, order,
       {placement_of(in[0], shape), placement_of(in[1], shape), placement_of(in.back(), shape)},
       false);
-  Kernel kernel = with_operands(name, element, operands, target);
+  Kernel kernel = with_operands(element, operands);
   kernel.order = order;
   return kernel;
 }
@@ -43,42 +42,77 @@ Divisor elements_after(int axis, const Shape& shape) {
   return Divisor(sub_shape(shape, axis + 1, shape.rank()).elements());
 }
 
-}  // namespace
-
-Kernel make_integer_kernel(const ArithmeticOp& op, Operands& operands, const Target& target) {
-  return broadcasting("integer_map", IntegerMap{op.arithmetic}, operands, target);
+Kernel build_integer_arithmetic(const ArithmeticOp& op, Operands& operands,
+                                const Target& /*target*/) {
+  return broadcasting(IntegerMap{op.arithmetic}, operands);
 }
 
-Kernel make_kernel(const CompareOp& op, Operands& operands, const Target& target) {
-  const Compare compare{.if_less = op.comparison != Comparison::equal,
-                        .if_equal = op.comparison != Comparison::less};
-  return broadcasting("compare", compare, operands, target);
+Kernel build_compare(const CompareOp& op, Operands& operands, const Target& /*target*/) {
+  const Compare compare{.if_less = op.relation != Relation::equal,
+                        .if_equal = op.relation != Relation::less};
+  Kernel kernel = broadcasting(compare, operands);
+  const DType dtype = operands.inputs[0].dtype();
+  kernel.precision = is_floating(dtype) ? Precision::fp32 : precision_of(dtype);
+  return kernel;
 }
 
-Kernel make_kernel(const SelectOp& /*op*/, Operands& operands, const Target& target) {
-  return broadcasting("where", Select{}, operands, target);
+Kernel build_where(const WhereOp& /*op*/, Operands& operands, const Target& /*target*/) {
+  return broadcasting(Select{}, operands);
 }
 
-Kernel make_kernel(const GatherOp& op, Operands& operands, const Target& target) {
+Kernel build_gather(const GatherOp& op, Operands& operands, const Target& /*target*/) {
   const Tensor& table = operands.inputs[0];
   const Tensor& indices = operands.inputs[1];
   // A weight is narrowed once, at load.
-  operands.require_row_major(0, is_constant(table) ? target.dtype : table.dtype());
+  operands.require_row_major(0, is_constant(table) ? operands.output().dtype : table.dtype());
   operands.require_row_major(1, indices.dtype());
-  const Gather gather{.elements = operands.output.shape.elements(),
+  const Gather gather{.elements = operands.output().shape.elements(),
                       .entries = table.size(op.axis),
                       .count = Divisor(indices.elements()),
                       .inner = elements_after(op.axis, table.shape())};
-  return with_operands("gather", gather, operands, target);
+  return with_operands(gather, operands);
 }
 
-Kernel make_kernel(const CumulativeSumOp& op, Operands& operands, const Target& target) {
-  const Shape& shape = operands.output.shape;
+Kernel build_cumsum(const CumulativeSumOp& op, Operands& operands, const Target& /*target*/) {
+  const Shape& shape = operands.output().shape;
   require_dense(operands, 0, row_major(shape.rank()));
   const CumulativeSum sum{.lines = shape.elements() / shape[op.axis],
                           .length = shape[op.axis],
                           .inner = elements_after(op.axis, shape)};
-  return with_operands("cumsum", sum, operands, target);
+  return with_operands(sum, operands);
+}
+
+Kernel build_topk(const OpWith<TopKOptions>& op, Operands& operands, const Target& /*target*/) {
+  const int axis = op.options.axis;
+  require_dense(operands, 0, row_major(operands.inputs[0].rank()));
+  const Tensor& x = operands.inputs[0];
+  const SelectBest select{.elements = x.elements(),
+                          .k = operands.output().shape[axis],
+                          .largest = op.options.largest,
+                          .length = Divisor(x.size(axis)),
+                          .inner = elements_after(axis, x.shape()),
+                          .values = {.dtype = operands.output().dtype},
+                          .in = {.dtype = x.dtype()}};
+  const auto run = [select](const Launch& launch) {
+    SelectBest bound = select;
+    bound.values.data = launch.outputs[0];
+    bound.indices = launch.output<int64_t>(1);
+    bound.in.data = launch.inputs[0];
+    stream_of(launch).launch(bound);
+  };
+  return {run, row_major(x.rank())};
+}
+
+}  // namespace
+
+void add_indexing(Algorithms& table) {
+  using enum Accepts;
+  table.add<ArithmeticOp>({"integer_map", build_integer_arithmetic, numbers, on_integers});
+  table.add<CompareOp>({"compare", build_compare, anything});
+  table.add<WhereOp>({"where", build_where, anything});
+  table.add<GatherOp>({"gather", build_gather, anything});
+  table.add<CumulativeSumOp>({"cumsum", build_cumsum, numbers});
+  table.add<OpWith<TopKOptions>>({"rank_by_counting", build_topk, numbers});
 }
 
 }  // namespace tenscope::detail::cuda

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "cuda/ops/arguments.hpp"
+#include "tenscope/detail/ops/elementwise.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail::cuda {

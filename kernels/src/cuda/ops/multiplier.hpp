@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "cuda/driver.hpp"
-#include "tenscope/detail/builtin_ops.hpp"
+#include "tenscope/detail/ops/elementwise.hpp"
 
 namespace tenscope::detail::cuda {
 

@@ -1,8 +1,10 @@
 // Copies, padding, activations, arithmetic and batch norm. They read any strides and floating type.
 #include <numeric>
 
+#include "cuda/ops/algorithms.hpp"
 #include "cuda/ops/arguments.hpp"
-#include "cuda/ops/ops.hpp"
+#include "tenscope/detail/ops/movement.hpp"
+#include "tenscope/detail/ops/normalization.hpp"
 
 namespace tenscope::detail::cuda {
 namespace {
@@ -21,7 +23,7 @@ class Copier {
 
   void operator()(const Launch& launch, const void* source) const {
     if (walk_.items == 0) return;
-    const Destination out{advanced(launch.output, offset_bytes_), to_};
+    const Destination out{advanced(launch.outputs[0], offset_bytes_), to_};
     if (floating()) {
       stream_of(launch).launch(Map{.walk = walk_, .out = out, .a = {source, from_}});
     } else {
@@ -39,8 +41,8 @@ class Copier {
 };
 
 // The result is laid out as the first operand that is as large as it.
-Kernel make_map(Map map, const Operands& operands, DType dtype) {
-  const Shape& shape = operands.output.shape;
+Kernel make_map(Map map, const Operands& operands) {
+  const Shape& shape = operands.output().shape;
   const Tensor& a = operands.inputs.front();
   const Tensor& b = operands.inputs.back();
   const bool follows_b = a.shape() != shape && b.shape() == shape;
@@ -49,29 +51,27 @@ Kernel make_map(Map map, const Operands& operands, DType dtype) {
   map.walk =
       make_walk(shape, order,
                 {{dense_strides(shape, order)}, placement_of(a, shape), placement_of(b, shape)});
-  map.out.dtype = dtype;
+  map.out.dtype = operands.output().dtype;
   map.a.dtype = a.dtype();
   map.b.dtype = b.dtype();
   const auto run = [map](const Launch& launch) {
     Map bound = map;
-    bound.out.data = launch.output;
+    bound.out.data = launch.outputs[0];
     bound.a.data = launch.inputs.front();
     bound.b.data = launch.inputs.back();
     stream_of(launch).launch(bound);
   };
-  return {.name = "map", .run = run, .order = order, .may_overwrite = follows_b ? 1 : 0};
+  return {.run = run, .order = order, .may_overwrite = follows_b ? 1 : 0};
 }
 
-}  // namespace
-
-Kernel make_kernel(const CopyOp& op, Operands& operands) {
-  const Copier copy(operands.inputs[0], operands.output, op.order);
-  return {"copy", [copy](const Launch& launch) { copy(launch, launch.inputs[0]); }, op.order};
+Kernel build_copy(const CopyOp& op, Operands& operands, const Target& /*target*/) {
+  const Copier copy(operands.inputs[0], operands.output(), op.order);
+  return {[copy](const Launch& launch) { copy(launch, launch.inputs[0]); }, op.order};
 }
 
-Kernel make_kernel(const ConcatOp& op, Operands& operands, const Target& target) {
+Kernel build_concat(const ConcatOp& op, Operands& operands, const Target& /*target*/) {
   const Order order = order_of(std::ranges::max(operands.inputs, {}, &Tensor::elements));
-  const TensorType result{target.dtype, operands.output.shape};
+  const TensorType result = operands.output();
   std::vector<Copier> copies;
   int64_t offset = 0;
   for (const Tensor& part : operands.inputs) {
@@ -81,34 +81,35 @@ Kernel make_kernel(const ConcatOp& op, Operands& operands, const Target& target)
   const auto run = [copies = std::move(copies)](const Launch& launch) {
     for (size_t part = 0; part < copies.size(); ++part) copies[part](launch, launch.inputs[part]);
   };
-  return {"copy", run, order};
+  return {run, order};
 }
 
-Kernel make_kernel(const PadOp& op, Operands& operands, const Target& target) {
+Kernel build_pad(const PadOp& op, Operands& operands, const Target& /*target*/) {
   const Order order = order_of(operands.inputs[0]);
-  const TensorType result{target.dtype, operands.output.shape};
+  const TensorType result = operands.output();
   const Shape strides = dense_strides(result.shape, order);
   const Copier copy(
       operands.inputs[0], result, order,
       std::inner_product(op.before.begin(), op.before.end(), strides.begin(), int64_t{0}));
   const auto run = [copy, result, value = op.value](const Launch& launch) {
-    stream_of(launch).launch(Fill{result.shape.elements(), value, {launch.output, result.dtype}});
+    stream_of(launch).launch(
+        Fill{result.shape.elements(), value, {launch.outputs[0], result.dtype}});
     copy(launch, launch.inputs[0]);
   };
-  return {"copy", run, order};
+  return {run, order};
 }
 
-Kernel make_kernel(const ActivationOp& op, Operands& operands, const Target& target) {
-  return make_map({.activation = op.activation}, operands, target.dtype);
+Kernel build_activation(const ActivationOp& op, Operands& operands, const Target& /*target*/) {
+  return make_map({.activation = op.activation}, operands);
 }
 
-Kernel make_kernel(const ArithmeticOp& op, Operands& operands, const Target& target) {
-  if (!is_floating(target.dtype)) return make_integer_kernel(op, operands, target);
-  return make_map({.takes_b = true, .arithmetic = op.arithmetic}, operands, target.dtype);
+Kernel build_float_arithmetic(const ArithmeticOp& op, Operands& operands,
+                              const Target& /*target*/) {
+  return make_map({.takes_b = true, .arithmetic = op.arithmetic}, operands);
 }
 
-Kernel make_kernel(const BatchNormOp& op, Operands& operands, const Target& target) {
-  const Shape& shape = operands.output.shape;
+Kernel build_batch_norm(const BatchNormOp& op, Operands& operands, const Target& /*target*/) {
+  const Shape& shape = operands.output().shape;
   Placement channel{shape};
   for (int axis = 0; axis < shape.rank(); ++axis) channel.strides[axis] = axis == 1 ? 1 : 0;
   for (size_t index = BatchNormOp::kWeight; index <= BatchNormOp::kVariance; ++index) {
@@ -120,17 +121,29 @@ Kernel make_kernel(const BatchNormOp& op, Operands& operands, const Target& targ
   const Walk walk =
       make_walk(shape, order, {{dense_strides(shape, order)}, placement_of(x, shape), channel});
   const auto run = [walk, epsilon = op.epsilon, from = x.dtype(),
-                    to = target.dtype](const Launch& launch) {
+                    to = operands.output().dtype](const Launch& launch) {
     stream_of(launch).launch(BatchNorm{.walk = walk,
                                        .epsilon = epsilon,
-                                       .out = {launch.output, to},
+                                       .out = {launch.outputs[0], to},
                                        .x = {launch.inputs[BatchNormOp::kX], from},
                                        .weight = {launch.inputs[BatchNormOp::kWeight]},
                                        .bias = {launch.inputs[BatchNormOp::kBias]},
                                        .mean = {launch.inputs[BatchNormOp::kMean]},
                                        .variance = {launch.inputs[BatchNormOp::kVariance]}});
   };
-  return {.name = "batch_norm", .run = run, .order = order, .may_overwrite = BatchNormOp::kX};
+  return {.run = run, .order = order, .may_overwrite = BatchNormOp::kX};
+}
+
+}  // namespace
+
+void add_pointwise(Algorithms& table) {
+  using enum Accepts;
+  table.add<CopyOp>({"copy", build_copy, anything});
+  table.add<ConcatOp>({"copy", build_concat, anything});
+  table.add<PadOp>({"copy", build_pad, anything});
+  table.add<ActivationOp>({"map", build_activation});
+  table.add<ArithmeticOp>({"map", build_float_arithmetic, floats, on_floats});
+  table.add<BatchNormOp>({"batch_norm", build_batch_norm});
 }
 
 }  // namespace tenscope::detail::cuda

@@ -1,6 +1,8 @@
 // Ops that combine many elements: layer norm, softmax, reductions and pooling.
+#include "cuda/ops/algorithms.hpp"
 #include "cuda/ops/arguments.hpp"
-#include "cuda/ops/ops.hpp"
+#include "tenscope/detail/ops/normalization.hpp"
+#include "tenscope/detail/ops/reduction.hpp"
 
 namespace tenscope::detail::cuda {
 namespace {
@@ -10,7 +12,7 @@ template <class Element>
 auto first_to_result(const Element& kernel) {
   return [kernel](const Launch& launch) {
     Element bound = kernel;
-    bound.out.data = launch.output;
+    bound.out.data = launch.outputs[0];
     bound.in.data = launch.inputs[0];
     stream_of(launch).launch(bound);
   };
@@ -35,16 +37,14 @@ Kernel reduce_in_two_steps(const Reduce& whole, int64_t parts, const Order& orde
   second.count = whole.count;
   second.out = whole.out;
   const auto run = [first, second](const Launch& launch) {
-    first_to_result(first)({launch.queue, launch.inputs, launch.scratch, nullptr});
+    first_to_result(first)({launch.queue, launch.inputs, {&launch.scratch, 1}, nullptr});
     const void* const partial = launch.scratch;
-    first_to_result(second)({launch.queue, {&partial, 1}, launch.output, nullptr});
+    first_to_result(second)({launch.queue, {&partial, 1}, launch.outputs, nullptr});
   };
-  return {"reduce_in_parts", run, order, first.teams.rows * size_in_bytes(DType::f32)};
+  return {run, order, first.teams.rows * size_in_bytes(DType::f32)};
 }
 
-}  // namespace
-
-Kernel make_kernel(const LayerNormOp& op, Operands& operands, const Target& target) {
+Kernel build_layer_norm(const LayerNormOp& op, Operands& operands, const Target& /*target*/) {
   const int64_t stride = require_rows(operands, 0, operands.inputs[0].dtype());
   operands.require_row_major(1);
   operands.require_row_major(2);
@@ -57,7 +57,7 @@ Kernel make_kernel(const LayerNormOp& op, Operands& operands, const Target& targ
                        .length = length,
                        .in_stride = stride,
                        .epsilon = op.epsilon,
-                       .out = {.dtype = target.dtype},
+                       .out = {.dtype = operands.output().dtype},
                        .in = {.dtype = in[0].dtype()}};
   const auto run = [norm](const Launch& launch) {
     LayerNorm bound = norm;
@@ -65,10 +65,10 @@ Kernel make_kernel(const LayerNormOp& op, Operands& operands, const Target& targ
     bound.bias.data = launch.inputs[2];
     first_to_result(bound)(launch);
   };
-  return {.name = "layer_norm", .run = run, .order = row_major(in[0].rank()), .may_overwrite = 0};
+  return {.run = run, .order = row_major(in[0].rank()), .may_overwrite = 0};
 }
 
-Kernel make_kernel(const SoftmaxOp& op, Operands& operands, const Target& target) {
+Kernel build_softmax(const SoftmaxOp& op, Operands& operands, const Target& /*target*/) {
   Order order;
   for (const int64_t axis : order_of(operands.inputs[0])) {
     if (axis != op.axis) order.push_back(axis);
@@ -82,43 +82,63 @@ Kernel make_kernel(const SoftmaxOp& op, Operands& operands, const Target& target
                         .lanes = lanes,
                         .length = length,
                         .stride = length,
-                        .out = {.dtype = target.dtype},
+                        .out = {.dtype = operands.output().dtype},
                         .in = {.dtype = x.dtype()}};
-  return {.name = "softmax", .run = first_to_result(softmax), .order = order, .may_overwrite = 0};
+  return {.run = first_to_result(softmax), .order = order, .may_overwrite = 0};
 }
 
-Kernel make_kernel(const ReduceOp& op, Operands& operands, const Target& target) {
+int64_t count_parts(const Operands& operands) {
   constexpr int64_t kElementsPerPart = 4096;
+  return operands.inputs[0].elements() / operands.output().shape.elements() / kElementsPerPart;
+}
+
+template <bool kSeveral>
+bool has_parts(const ReduceOp& /*op*/, const Operands& operands, const Target& /*target*/) {
+  return (count_parts(operands) > 1) == kSeveral;
+}
+
+Kernel build_reduce(const ReduceOp& op, Operands& operands, const Target& /*target*/) {
   const Tensor& x = operands.inputs[0];
   const Order order = order_of(x);
   Shape folded = x.shape();
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (!op.reduces(axis)) folded[axis] = 1;
   }
-  Reduce reduce = make_reduce(make_walk(operands.output.shape, order, {{x.strides()}}, false),
+  Reduce reduce = make_reduce(make_walk(operands.output().shape, order, {{x.strides()}}, false),
                               make_walk(folded, order, {{x.strides()}}, false), 1);
   reduce.takes_max = op.reduction == Reduction::max;
   if (op.reduction == Reduction::mean) reduce.count = static_cast<float>(folded.elements());
-  reduce.out.dtype = target.dtype;
+  reduce.out.dtype = operands.output().dtype;
   reduce.in.dtype = x.dtype();
-  const int64_t parts = folded.elements() / kElementsPerPart;
+  const int64_t parts = count_parts(operands);
   if (parts > 1) return reduce_in_two_steps(reduce, parts, order);
-  return {"reduce", first_to_result(reduce), order};
+  return {first_to_result(reduce), order};
 }
 
-Kernel make_kernel(const Pool2dOp& op, Operands& operands, const Target& target) {
+Kernel build_pool(const Pool2dOp& op, Operands& operands, const Target& /*target*/) {
   require_dense(operands, 0, channels_last());
   const Tensor& x = operands.inputs[0];
-  const Shape& out = operands.output.shape;
+  const Shape& out = operands.output().shape;
   const int lanes = lanes_for({out[1], offset_of(x)});
   const Pool pool{.window = make_window(x.shape(), out, op.window, {op.stride, op.padding}),
                   .takes_max = op.reduction == Reduction::max,
                   .lanes = lanes,
                   .packs = Divisor(out[1] / lanes),
                   .pixels = out[0] * out[2] * out[3],
-                  .out = {.dtype = target.dtype},
+                  .out = {.dtype = operands.output().dtype},
                   .in = {.dtype = x.dtype()}};
-  return {"pool", first_to_result(pool), channels_last()};
+  return {first_to_result(pool), channels_last()};
+}
+
+}  // namespace
+
+void add_reductions(Algorithms& table) {
+  using enum Accepts;
+  table.add<LayerNormOp>({"layer_norm", build_layer_norm});
+  table.add<SoftmaxOp>({"softmax", build_softmax});
+  table.add<ReduceOp>({"reduce", build_reduce, floats, has_parts<false>});
+  table.add<ReduceOp>({"reduce_in_parts", build_reduce, floats, has_parts<true>});
+  table.add<Pool2dOp>({"pool", build_pool});
 }
 
 }  // namespace tenscope::detail::cuda

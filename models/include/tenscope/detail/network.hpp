@@ -4,17 +4,16 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "tenscope/detail/graph.hpp"
 #include "tenscope/image.hpp"
-#include "tenscope/tensor.hpp"
 
 namespace tenscope::detail {
 
-/// An input as a model's file declares it.
+/// An input as a model declares it.
 struct DeclaredInput {
   struct Dimension {
     /// -1 if it is free.
@@ -29,24 +28,18 @@ struct DeclaredInput {
   std::optional<std::vector<Dimension>> dimensions;
   /// For integers that index a table, such as token ids, its rows. Otherwise 0.
   int64_t index_limit = 0;
-};
-
-/// The code of a model that comes from a file, with any number of inputs and outputs.
-struct ImportedGraph {
-  std::vector<DeclaredInput> inputs;
-  std::vector<std::string> outputs;
-  /// In the orders above, for inputs that fit their declarations. Safe to call from several
-  /// threads.
-  std::function<std::vector<Tensor>(std::span<const Tensor>)> forward;
-  /// The model's file and those of its external data.
-  std::vector<std::filesystem::path> files;
+  /// Whether the model's code alone decides what it takes. A sweep then gives it images.
+  bool unchecked = false;
 };
 
 /// A model's code and where its weights come from. It holds no weights in memory.
 struct Network {
   std::string name;
-  /// Images to logits. Safe to call from several threads.
-  std::function<Tensor(const Tensor&)> forward;
+  std::vector<DeclaredInput> inputs;
+  std::vector<std::string> outputs;
+  /// In the orders above, for inputs that fit their declarations. Safe to call from several
+  /// threads.
+  Forward forward;
   /// The learned values, before any folding, without batch-norm running statistics.
   int64_t parameters = 0;
   /// "random (seed 0)", or the checkpoint's path.
@@ -56,8 +49,13 @@ struct Network {
   Preprocessing preprocessing;
   /// What a user who classifies photos should know, such as a preprocessing that was assumed.
   std::vector<std::string> image_warnings;
-  /// Set in place of `forward`.
-  std::optional<ImportedGraph> imported;
+  /// An ONNX model's file and those of its external data.
+  std::vector<std::filesystem::path> files;
+  /// Whether an output that looks like probabilities is taken as such.
+  bool may_end_in_softmax = false;
+
+  /// Makes it a function from the unchecked "input" to "output".
+  void set_function(std::function<Tensor(const Tensor&)> function);
 };
 
 struct NetworkOptions {

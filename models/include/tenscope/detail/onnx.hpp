@@ -11,7 +11,7 @@ namespace tenscope::detail {
 bool is_onnx_path(std::string_view name);
 
 /// Checks the file and that each of its ops is supported, but reads no large tensor. The network is
-/// named after the file, and has `imported` set. Throws `InvalidInput`.
+/// named after the file. Throws `InvalidInput`.
 Network import_onnx(const std::filesystem::path& path);
 
 }  // namespace tenscope::detail

@@ -1,8 +1,10 @@
 // A model's inputs and outputs: their names, what shapes fit, and where the batch lies.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -11,7 +13,7 @@
 
 namespace tenscope::detail {
 
-/// A model that is written in C++ has one input of any shape, whose first axis is the batch.
+/// The batch of an input with no declared shape is its first axis.
 class Signature {
  public:
   /// One for each input, in order.
@@ -51,7 +53,7 @@ class Signature {
   [[noreturn]] void reject_batch(int64_t batch) const;
 
   std::string model_;
-  bool imported_;
+  bool from_file_;
   std::vector<DeclaredInput> inputs_;
   std::vector<std::string> input_names_;
   std::vector<std::string> output_names_;
@@ -70,15 +72,17 @@ class Signature {
 template <class Value, class List>
 void append_in_order(const std::map<std::string, Value>& given,
                      const std::vector<std::string>& names, std::string_view role, List& list) {
-  for (const auto& entry : given) {
-    if (std::ranges::count(names, entry.first) == 0) reject_unknown_name(role, entry.first, names);
+  const auto is_given = [&](const std::string& name) { return given.contains(name); };
+  const auto missing = std::ranges::find_if_not(names, is_given);
+  if (missing != names.end() || given.size() != names.size()) {
+    const std::set<std::string_view> known(names.begin(), names.end());
+    for (const auto& entry : given) {
+      if (!known.contains(entry.first)) reject_unknown_name(role, entry.first, names);
+    }
+    if (missing != names.end()) reject_missing_name(role, *missing);
   }
   list.reserve(names.size());
-  for (const std::string& name : names) {
-    const auto found = given.find(name);
-    if (found == given.end()) reject_missing_name(role, name);
-    list.push_back(found->second);
-  }
+  for (const std::string& name : names) list.push_back(given.at(name));
 }
 
 }  // namespace tenscope::detail

@@ -8,95 +8,78 @@ namespace {
 
 template <Activation kActivation>
 Results activation(const NodeCall& call) {
-  return activated(kActivation, call[0]);
+  return activate(kActivation, call[0]);
 }
 
 template <Arithmetic kArithmetic>
 Results binary(const NodeCall& call) {
-  return combined(kArithmetic, call[0], call[1]);
+  return binary_op(kArithmetic, call[0], call[1]);
 }
 
 template <Arithmetic kArithmetic>
 Results variadic(const NodeCall& call) {
   Tensor result = call[0];
   for (size_t i = 1; i < call.input_count(); ++i) {
-    result = with_short_recipe(combined(kArithmetic, result, call[i]));
+    result = with_short_expression(binary_op(kArithmetic, result, call[i]));
   }
   return result;
 }
 
-template <Comparison kComparison, size_t kLeft = 0>
-Results comparison(const NodeCall& call) {
-  return compared(kComparison, call[kLeft], call[1 - kLeft]);
+template <Relation kRelation, size_t kLeft = 0>
+Results relation(const NodeCall& call) {
+  return compare_op(kRelation, call[kLeft], call[1 - kLeft]);
 }
 
-Tensor is_negative(const Tensor& x) { return compared(Comparison::less, x, scalar_like(x, 0)); }
+Tensor is_negative(const Tensor& x) { return lt(x, scalar_like(x, 0)); }
 
 Tensor negated(const Tensor& x) { return x * scalar_like(x, -1); }
 
-Tensor magnitude(const Tensor& x) { return combined(Arithmetic::maximum, x, negated(x)); }
+Tensor magnitude(const Tensor& x) { return maximum(x, negated(x)); }
 
 Tensor rounded_down(const Tensor& x) {
   const Tensor truncated = x.to(DType::i32).to(DType::f32);
-  const Tensor floor = truncated - compared(Comparison::less, x, truncated).to(DType::f32);
+  const Tensor floor = truncated - lt(x, truncated).to(DType::f32);
   // Larger floats are whole already, and may not fit the integer.
-  return chosen(compared(Comparison::less, magnitude(x), scalar_like(x, 0x1p23F)), floor, x);
+  return where(lt(magnitude(x), scalar_like(x, 0x1p23F)), floor, x);
 }
 
-Results relu(const NodeCall& call) {
+Results rectify(const NodeCall& call) {
   const Tensor& x = call[0];
-  if (x.dtype() == DType::f32) return activated(Activation::relu, x);
-  return combined(Arithmetic::maximum, x, scalar_like(x, 0));
+  if (x.dtype() == DType::f32) return relu(x);
+  return maximum(x, scalar_like(x, 0));
 }
 
 Results leaky_relu(const NodeCall& call) {
-  return chosen(is_negative(call[0]), call[0] * call.real("alpha", 0.01F), call[0]);
+  return where(is_negative(call[0]), call[0] * call.real("alpha", 0.01F), call[0]);
 }
 
-Results gelu(const NodeCall& call) {
+Results gaussian_unit(const NodeCall& call) {
   const bool exact = call.choice("approximate", {"none", "tanh"}) == "none";
-  return activated(exact ? Activation::gelu : Activation::gelu_tanh, call[0]);
+  return activate(exact ? Activation::gelu : Activation::gelu_tanh, call[0]);
 }
 
 Results swish(const NodeCall& call) {
   const float alpha = call.real("alpha", 1);
-  if (alpha == 1) return activated(Activation::silu, call[0]);
-  return call[0] * activated(Activation::sigmoid, call[0] * alpha);
+  if (alpha == 1) return silu(call[0]);
+  return call[0] * sigmoid(call[0] * alpha);
 }
 
 Results hard_sigmoid(const NodeCall& call) {
   const float alpha = call.real("alpha", 0.2F);
   const float beta = call.real("beta", 0.5F);
   const Tensor& x = call[0];
-  if (is_about(alpha, 1.0 / 6) && beta == 0.5F) return activated(Activation::hard_sigmoid, x);
-  return combined(Arithmetic::minimum, activated(Activation::relu, x * alpha + beta),
-                  scalar_like(x, 1));
+  if (is_about(alpha, 1.0 / 6) && beta == 0.5F) return activate(Activation::hard_sigmoid, x);
+  return minimum(relu(x * alpha + beta), scalar_like(x, 1));
 }
 
 Results clip(const NodeCall& call) {
-  Tensor x = call[0];
-  const auto bound_is = [&](size_t index, float value) {
-    return call.has(index) && x.dtype() == DType::f32 && scalar_of(call[index]) == value;
+  const auto bound = [&](size_t index) {
+    return call.has(index) ? call[index].reshape({}) : Tensor();
   };
-  if (bound_is(1, 0) && bound_is(2, 6)) return activated(Activation::relu6, x);
-  const auto bound = [&](size_t index) { return reshaped(call[index], {}); };
-  if (bound_is(1, 0)) {
-    x = activated(Activation::relu, x);
-  } else if (call.has(1)) {
-    x = combined(Arithmetic::maximum, x, bound(1));
-  }
-  return call.has(2) ? combined(Arithmetic::minimum, x, bound(2)) : x;
+  return clamp(call[0], bound(1), bound(2));
 }
 
-Results power(const NodeCall& call) {
-  const Tensor& x = call[0];
-  const Tensor exponent = call[1].to(DType::f32);
-  const std::optional<float> value =
-      exponent.rank() <= x.rank() ? scalar_of(exponent) : std::nullopt;
-  if (value == 2.0F) return x * x;
-  if (value == 3.0F) return x * x * x;
-  return combined(Arithmetic::power, x, exponent);
-}
+Results power(const NodeCall& call) { return pow(call[0], call[1].to(DType::f32)); }
 
 Results modulo(const NodeCall& call) {
   const Tensor& divisor = call[1];
@@ -104,9 +87,8 @@ Results modulo(const NodeCall& call) {
   if (call.flag("fmod")) return remainder;
   // The result has the divisor's sign.
   const Tensor opposed =
-      chosen(is_negative(divisor), compared(Comparison::less, scalar_like(divisor, 0), remainder),
-             is_negative(remainder));
-  return chosen(opposed, remainder + divisor, remainder);
+      where(is_negative(divisor), lt(scalar_like(divisor, 0), remainder), is_negative(remainder));
+  return where(opposed, remainder + divisor, remainder);
 }
 
 Results cast(const NodeCall& call) {
@@ -120,7 +102,7 @@ Results dropout(const NodeCall& call) {
     refuse("training mode is not supported; export the model after calling eval()");
   }
   const Tensor kept = filled_constant({}, 1).to(DType::boolean);
-  return std::vector{call[0], expanded(kept, call[0].shape())};
+  return std::vector{call[0], kept.expand(call[0].shape())};
 }
 
 Results absolute(const NodeCall& call) { return magnitude(call[0]); }
@@ -130,13 +112,11 @@ Results floor(const NodeCall& call) { return rounded_down(call[0]); }
 Results ceiling(const NodeCall& call) { return negated(rounded_down(negated(call[0]))); }
 Results nan_test(const NodeCall& call) { return is_nan(call[0]); }
 Results inverse(const NodeCall& call) { return logical_not(call[0]); }
-Results where(const NodeCall& call) { return chosen(call[0], call[1], call[2]); }
+Results choose(const NodeCall& call) { return where(call[0], call[1], call[2]); }
 Results cast_like(const NodeCall& call) { return call[0].to(call[1].dtype()); }
 Results identity(const NodeCall& call) { return call[0]; }
 
-Results exclusive_or(const NodeCall& call) {
-  return logical_not(compared(Comparison::equal, call[0], call[1]));
-}
+Results exclusive_or(const NodeCall& call) { return logical_not(eq(call[0], call[1])); }
 
 using enum Operator::Takes;
 constexpr size_t kMany = Operator::kMany;
@@ -153,19 +133,19 @@ constexpr Operator kElementwiseOperators[] = {
     {"Clip", clip, 11, numbers, 3},
     {"Div", binary<Arithmetic::divide>, 7, numbers, 2},
     {"Dropout", dropout, 10, floats, 3, "ratio seed", 2},
-    {"Equal", comparison<Comparison::equal>, 7, anything, 2},
+    {"Equal", relation<Relation::equal>, 7, anything, 2},
     {"Erf", activation<Activation::erf>, 9, floats},
     {"Floor", floor, 6, floats},
-    {"Gelu", gelu, 11, floats, 1, "approximate"},
-    {"Greater", comparison<Comparison::less, 1>, 7, numbers, 2},
-    {"GreaterOrEqual", comparison<Comparison::less_or_equal, 1>, 11, numbers, 2},
+    {"Gelu", gaussian_unit, 11, floats, 1, "approximate"},
+    {"Greater", relation<Relation::less, 1>, 7, numbers, 2},
+    {"GreaterOrEqual", relation<Relation::less_or_equal, 1>, 11, numbers, 2},
     {"HardSigmoid", hard_sigmoid, 6, floats, 1, "alpha beta"},
     {"HardSwish", activation<Activation::hard_swish>, 11, floats},
     {"Identity", identity, 1, anything},
     {"IsNaN", nan_test, 9, floats},
     {"LeakyRelu", leaky_relu, 6, floats, 1, "alpha"},
-    {"Less", comparison<Comparison::less>, 7, numbers, 2},
-    {"LessOrEqual", comparison<Comparison::less_or_equal>, 11, numbers, 2},
+    {"Less", relation<Relation::less>, 7, numbers, 2},
+    {"LessOrEqual", relation<Relation::less_or_equal>, 11, numbers, 2},
     {"Max", variadic<Arithmetic::maximum>, 6, numbers, kMany},
     {"Min", variadic<Arithmetic::minimum>, 6, numbers, kMany},
     {"Mod", modulo, 10, integers, 2, "fmod"},
@@ -175,14 +155,14 @@ constexpr Operator kElementwiseOperators[] = {
     {"Or", binary<Arithmetic::maximum>, 7, booleans, 2},
     {"Pow", power, 7, floats, 2},
     {"Reciprocal", reciprocal, 6, floats},
-    {"Relu", relu, 6, numbers},
+    {"Relu", rectify, 6, numbers},
     {"Sigmoid", activation<Activation::sigmoid>, 6, floats},
     {"Sqrt", activation<Activation::sqrt>, 6, floats},
     {"Sub", binary<Arithmetic::subtract>, 7, numbers, 2},
     {"Sum", variadic<Arithmetic::add>, 6, floats, kMany},
     {"Swish", swish, 11, floats, 1, "alpha"},
     {"Tanh", activation<Activation::tanh>, 6, floats},
-    {"Where", where, 9, booleans, 3},
+    {"Where", choose, 9, booleans, 3},
     {"Xor", exclusive_or, 7, booleans, 2},
 };
 

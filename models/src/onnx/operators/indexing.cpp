@@ -22,7 +22,7 @@ Tensor sliced(const Tensor& x, int axis, int64_t start, int64_t end, int64_t ste
   const int64_t span = std::max<int64_t>(step > 0 ? end - start : start - end, 0);
   const int64_t count = divide_up(span, std::abs(step));
   if (step == 1 || count <= 1) return count == size ? x : x.slice(axis, start, start + count);
-  return gathered(x, integer_table({count}, [=](int64_t i) { return start + i * step; }), axis);
+  return gather(x, integer_table({count}, [=](int64_t i) { return start + i * step; }), axis);
 }
 
 Results slice(const NodeCall& call) {
@@ -39,16 +39,16 @@ Results slice(const NodeCall& call) {
   return x;
 }
 
-Results gather(const NodeCall& call) {
+Results gather_along_axis(const NodeCall& call) {
   const Tensor& indices = call.indices(1);
   const int axis = call.axis(0);
   if (indices.rank() == 0 && is_known(indices)) return call[0].select(axis, call.known_integer(1));
-  return gathered(call[0], indices, axis);
+  return gather(call[0], indices, axis);
 }
 
 // Where `indices` along an axis of `x` lie in its row-major elements. The look-up checks them.
 Tensor offsets_along(const Tensor& x, int axis, const Tensor& indices, int64_t stride) {
-  return gathered(counting(x.size(axis), stride), indices, 0);
+  return gather(counting(x.size(axis), stride), indices, 0);
 }
 
 Results gather_elements(const NodeCall& call) {
@@ -64,7 +64,7 @@ Results gather_elements(const NodeCall& call) {
     if (size > x.size(other)) refuse("the indices are longer than the data along axis {}", other);
     if (size > 1) offsets = offsets + along_axis(counting(size, strides[other]), other, x.rank());
   }
-  return gathered(reshaped(x, {x.elements()}), offsets, 0);
+  return gather(x.reshape({x.elements()}), offsets, 0);
 }
 
 Results gather_nd(const NodeCall& call) {
@@ -88,7 +88,7 @@ Results gather_nd(const NodeCall& call) {
   }
   Shape table{indexed.elements()};
   for (int axis = indexed.rank(); axis < x.rank(); ++axis) table.push_back(x.size(axis));
-  return gathered(reshaped(x, table), rows, 0);
+  return gather(x.reshape(table), rows, 0);
 }
 
 Tensor padded_from_itself(const Tensor& x, int axis, int64_t before, int64_t after,
@@ -103,7 +103,7 @@ Tensor padded_from_itself(const Tensor& x, int axis, int64_t before, int64_t aft
     const int64_t phase = ((i - before) % period + period) % period;
     return phase < size ? phase : period - phase;
   };
-  return gathered(x, integer_table({before + size + after}, source), axis);
+  return gather(x, integer_table({before + size + after}, source), axis);
 }
 
 double pad_value(const NodeCall& call) {
@@ -130,7 +130,7 @@ Shape positive_part(Shape pads) {
   return pads;
 }
 
-Results pad(const NodeCall& call) {
+Results pad_or_crop(const NodeCall& call) {
   Tensor x = call[0];
   const std::string_view mode = call.choice("mode", {"constant", "edge", "reflect", "wrap"});
   const std::vector<int> axes = axes_or_all(call.list("axes", 3), x.rank());
@@ -144,8 +144,7 @@ Results pad(const NodeCall& call) {
   }
   const Shape leading = positive_part(before);
   const Shape trailing = positive_part(after);
-  if (mode == "constant")
-    return cropped(padded(x, leading, trailing, pad_value(call)), before, after);
+  if (mode == "constant") return cropped(pad(x, leading, trailing, pad_value(call)), before, after);
   x = cropped(x, before, after);
   for (const int axis : axes) x = padded_from_itself(x, axis, leading[axis], trailing[axis], mode);
   return x;
@@ -154,10 +153,9 @@ Results pad(const NodeCall& call) {
 Results triangle(const NodeCall& call) {
   const Tensor& x = call[0];
   const Tensor diagonals = counting(x.size(-1)) - along_axis(counting(x.size(-2)), 0, 2);
-  const Tensor k = call.has(1) ? reshaped(call[1], {}) : scalar_like(diagonals, 0);
-  const Tensor kept = call.flag("upper", true) ? compared(Comparison::less_or_equal, k, diagonals)
-                                               : compared(Comparison::less_or_equal, diagonals, k);
-  return chosen(kept, x, scalar_like(x, 0));
+  const Tensor k = call.has(1) ? call[1].reshape({}) : scalar_like(diagonals, 0);
+  const Tensor kept = call.flag("upper", true) ? le(k, diagonals) : le(diagonals, k);
+  return where(kept, x, scalar_like(x, 0));
 }
 
 Results cumulative_sum(const NodeCall& call) {
@@ -167,20 +165,28 @@ Results cumulative_sum(const NodeCall& call) {
   const auto in_order = [&](const Tensor& tensor) {
     return call.flag("reverse") ? sliced(tensor, axis, -1, -size - 1, -1) : tensor;
   };
-  x = apply(std::make_shared<CumulativeSumOp>(axis), {in_order(x)}, {});
+  x = cumsum(in_order(x), axis);
   if (call.flag("exclusive")) x = padded_along(x, axis, {1, 0}, 0).slice(axis, 0, size);
   return in_order(x);
+}
+
+// The results are always sorted, which the standard allows.
+Results top_k(const NodeCall& call) {
+  const auto [values, indices] =
+      topk(call[0], call.known_integer(1), {call.axis(-1), call.flag("largest", true)});
+  return std::vector{values, indices};
 }
 
 using enum Operator::Takes;
 
 constexpr Operator kIndexingOperators[] = {
     {"CumSum", cumulative_sum, 11, numbers, 2, "exclusive reverse"},
-    {"Gather", gather, 1, anything, 2, "axis"},
+    {"Gather", gather_along_axis, 1, anything, 2, "axis"},
     {"GatherElements", gather_elements, 11, anything, 2, "axis"},
     {"GatherND", gather_nd, 11, anything, 2, "batch_dims"},
-    {"Pad", pad, 11, anything, 4, "mode"},
+    {"Pad", pad_or_crop, 11, anything, 4, "mode"},
     {"Slice", slice, 10, anything, 5},
+    {"TopK", top_k, 10, numbers, 2, "axis largest sorted", 2},
     {"Trilu", triangle, 11, anything, 2, "upper"},
 };
 

@@ -27,7 +27,7 @@ Results general_product(const NodeCall& call) {
   const Tensor y = scaled(product, call.real("alpha", 1));
   const float beta = call.real("beta", 1);
   if (!call.has(2) || beta == 0) return y;
-  return y + expanded(scaled(call.typed(2, DType::f32), beta), y.shape());
+  return y + scaled(call.typed(2, DType::f32), beta).expand(y.shape());
 }
 
 // The inputs of Attention.
@@ -39,24 +39,24 @@ Tensor by_heads(const NodeCall& call, size_t index, std::string_view heads_attri
   require_count("the shape of q, k or v", x.rank(), call[kQ].rank() == 3 ? 3 : 4);
   if (x.rank() == 4) return x;
   const int64_t heads = checked_size(heads_attribute, call.integer(heads_attribute), 1);
-  return reshaped(x, {x.size(0), x.size(1), heads, x.size(2) / heads}).transpose(1, 2);
+  return x.reshape({x.size(0), x.size(1), heads, x.size(2) / heads}).transpose(1, 2);
 }
 
 // Each head of keys or values serves a group of the queries' heads.
 Tensor for_each_head(const Tensor& x, int64_t heads) {
   if (x.size(1) == heads) return x;
   const int64_t group = heads / checked_size("the number of heads", x.size(1), 1);
-  const Tensor repeated = expanded(reshaped(x, {x.size(0), x.size(1), 1, x.size(2), x.size(3)}),
-                                   {x.size(0), x.size(1), group, x.size(2), x.size(3)});
-  return reshaped(repeated, {x.size(0), heads, x.size(2), x.size(3)});
+  const Tensor repeated = x.reshape({x.size(0), x.size(1), 1, x.size(2), x.size(3)})
+                              .expand({x.size(0), x.size(1), group, x.size(2), x.size(3)});
+  return repeated.reshape({x.size(0), heads, x.size(2), x.size(3)});
 }
 
 // What is added to the scores, or nothing.
 Tensor attention_bias(const NodeCall& call, int64_t queries, int64_t keys) {
   Tensor bias;
   const auto allow = [&](const Tensor& allowed) {
-    bias = chosen(allowed, bias.defined() ? bias : filled_constant({}, 0),
-                  filled_constant({}, kMasked));
+    bias = where(allowed, bias.defined() ? bias : filled_constant({}, 0),
+                 filled_constant({}, kMasked));
   };
   if (call.has(kMask)) {
     if (call[kMask].dtype() == DType::boolean) {
@@ -73,14 +73,14 @@ Tensor attention_bias(const NodeCall& call, int64_t queries, int64_t keys) {
   Tensor offset = number(call.has(kPastKey) ? call[kPastKey].size(2) : 0);
   if (call.has(kKeyCounts)) {
     const Tensor counts = along_axis(call.typed(kKeyCounts, DType::i64), 0, 4);
-    allow(compared(Comparison::less, key, counts));
+    allow(lt(key, counts));
     offset = counts - number(queries);
   }
   const Tensor ahead = key - (along_axis(counting(queries), 0, 2) + offset);
   const int64_t left = checked_size("left_window_size", call.integer("left_window_size", -1), -1);
   const int64_t right = call.flag("is_causal") ? 0 : call.integer("right_window_size", -1);
-  if (left >= 0) allow(compared(Comparison::less_or_equal, number(-left), ahead));
-  if (right >= 0) allow(compared(Comparison::less_or_equal, ahead, number(right)));
+  if (left >= 0) allow(le(number(-left), ahead));
+  if (right >= 0) allow(le(ahead, number(right)));
   return bias;
 }
 
@@ -99,13 +99,13 @@ Results attend(const NodeCall& call) {
   const float scale = call.real("scale", 1 / std::sqrt(static_cast<float>(q.size(3))));
   const float cap = call.real("softcap", 0);
   const Tensor raw = matrix_product(q, for_each_head(k, heads).transpose(2, 3)) * scale;
-  const Tensor capped = cap > 0 ? activated(Activation::tanh, raw / cap) * cap : raw;
+  const Tensor capped = cap > 0 ? tanh(raw / cap) * cap : raw;
   const Tensor bias = attention_bias(call, q.size(2), k.size(2));
-  const Tensor scores = bias.defined() ? capped + expanded(bias, raw.shape()) : capped;
+  const Tensor scores = bias.defined() ? capped + bias.expand(raw.shape()) : capped;
   Tensor weights = softmax(scores);
-  if (bias.defined()) weights = chosen(is_nan(weights), scalar_like(weights, 0), weights);
+  if (bias.defined()) weights = where(is_nan(weights), scalar_like(weights, 0), weights);
   Tensor y = matrix_product(weights, for_each_head(v, heads));
-  if (call[kQ].rank() == 3) y = y.transpose(1, 2).flatten(2, {});
+  if (call[kQ].rank() == 3) y = y.transpose(1, 2).flatten(2);
 
   const std::vector stages{raw, capped, scores, weights};
   const int64_t stage = call.integer("qk_matmul_output_mode", 0);

@@ -22,15 +22,13 @@ Tensor total(const Tensor& x, const Shape& axes) {
   Tensor result = x;
   for (const int64_t given : axes) {
     const auto axis = static_cast<int>(given);
-    result = apply(std::make_shared<CumulativeSumOp>(axis), {result}, {});
+    result = cumsum(result, axis);
     result = result.slice(axis, x.size(axis) - 1, x.size(axis));
   }
   return result;
 }
 
-Tensor length(const Tensor& x, const Shape& axes) {
-  return activated(Activation::sqrt, total(x * x, axes));
-}
+Tensor length(const Tensor& x, const Shape& axes) { return sqrt(total(x * x, axes)); }
 
 // `of_nothing` is the result over an empty axis.
 Tensor reduced(const NodeCall& call, Reducer reducer, float of_nothing) {
@@ -38,7 +36,7 @@ Tensor reduced(const NodeCall& call, Reducer reducer, float of_nothing) {
   std::optional<Integers> given = call.list("axes", 1);
   if (given && given->empty()) given.reset();
   if (x.rank() == 0 || (!given && call.flag("noop_with_empty_axes"))) {
-    return reshaped(reducer(reshaped(x, {x.elements(), 1}), {1}), x.shape());
+    return reducer(x.reshape({x.elements(), 1}), {1}).reshape(x.shape());
   }
   const std::vector<int> named = axes_or_all(given, x.rank());
   Shape axes;
@@ -48,8 +46,8 @@ Tensor reduced(const NodeCall& call, Reducer reducer, float of_nothing) {
     if (reduces) axes.push_back(axis);
     if (!reduces || call.flag("keepdims", true)) shape.push_back(reduces ? 1 : x.size(axis));
   }
-  if (x.elements() == 0) return expanded(scalar_like(x, of_nothing), shape);
-  return reshaped(reducer(x, axes), shape);
+  if (x.elements() == 0) return scalar_like(x, of_nothing).expand(shape);
+  return reducer(x, axes).reshape(shape);
 }
 
 Results reduce_sum(const NodeCall& call) { return reduced(call, total, 0); }
@@ -68,14 +66,12 @@ Results global_pool(const NodeCall& call) {
 }
 
 // The axes from `axis` on become one.
-Tensor merged_from(const Tensor& x, int axis) {
-  return axis == x.rank() - 1 ? x : x.flatten(axis, {});
-}
+Tensor merged_from(const Tensor& x, int axis) { return axis == x.rank() - 1 ? x : x.flatten(axis); }
 
 Results soft_maximum(const NodeCall& call) {
   const Tensor& x = call[0];
   if (call.opset() >= 13) return softmax(x, call.axis(-1));
-  return reshaped(softmax(merged_from(x, call.axis(1))), x.shape());
+  return softmax(merged_from(x, call.axis(1))).reshape(x.shape());
 }
 
 Results batch_normalization(const NodeCall& call) {
@@ -93,14 +89,14 @@ Tensor layer_normalized(const NodeCall& call, int axis, float epsilon) {
   const Tensor& weight = call.typed(1, DType::f32);
   const Tensor bias = call.has(2) ? call.typed(2, DType::f32) : filled_constant(features, 0);
   const auto normalized = [&](const Tensor& scale, const Tensor& shift) {
-    const auto as_row = [&](const Tensor& part) { return reshaped(expanded(part, features), row); };
-    return reshaped(layer_norm(merged_from(x, axis), as_row(scale), as_row(shift), epsilon),
-                    x.shape());
+    const auto as_row = [&](const Tensor& part) { return part.expand(features).reshape(row); };
+    return layer_norm(merged_from(x, axis), as_row(scale), as_row(shift), epsilon)
+        .reshape(x.shape());
   };
   if (std::max(weight.rank(), bias.rank()) <= features.rank()) return normalized(weight, bias);
   return normalized(filled_constant(features, 1), filled_constant(features, 0)) *
-             expanded(weight, x.shape()) +
-         expanded(bias, x.shape());
+             weight.expand(x.shape()) +
+         bias.expand(x.shape());
 }
 
 Results layer_normalization(const NodeCall& call) {
@@ -116,7 +112,7 @@ Results layer_normalization(const NodeCall& call) {
   const Tensor centre = average(x, axes);
   const Tensor deviation = x - centre;
   const Tensor variance = average(deviation * deviation, axes);
-  return std::vector{y, centre, 1.0F / activated(Activation::sqrt, variance + epsilon)};
+  return std::vector{y, centre, 1.0F / sqrt(variance + epsilon)};
 }
 
 using enum Operator::Takes;

@@ -116,12 +116,12 @@ Tensor stretched(const Tensor& x, int axis, const Stretch& how) {
     const auto source = [how](int64_t i) {
       return how.clamped(how.filter.nearest(how.position(i)));
     };
-    return gathered(x, integer_table({how.to}, source), axis);
+    return gather(x, integer_table({how.to}, source), axis);
   }
   const auto source = [how](int64_t i) {
     return how.clamped(how.tap(i / how.taps(), i % how.taps()));
   };
-  const Tensor taps = gathered(x, integer_table({how.to, how.taps()}, source), axis);
+  const Tensor taps = gather(x, integer_table({how.to, how.taps()}, source), axis);
   Shape shape{how.to, how.taps()};
   while (shape.rank() < taps.rank() - axis) shape.push_back(1);
   const Tensor weights =
@@ -191,8 +191,8 @@ Results resize(const NodeCall& call) {
     const Tensor inside = integer_table({stretches[i].to}, [how = stretches[i]](int64_t index) {
       return how.position(index) >= 0 && how.position(index) <= static_cast<double>(how.from - 1);
     });
-    x = chosen(along_axis(inside.to(DType::boolean), axes[i], x.rank()), x,
-               scalar_like(x, call.real("extrapolation_value", 0)));
+    x = where(along_axis(inside.to(DType::boolean), axes[i], x.rank()), x,
+              scalar_like(x, call.real("extrapolation_value", 0)));
   }
   return x;
 }

@@ -12,15 +12,15 @@ Results reshape(const NodeCall& call) {
   for (int axis = 0; axis < shape.rank() && !call.flag("allowzero"); ++axis) {
     if (shape[axis] == 0) shape[axis] = x.size(axis);
   }
-  const Tensor result = reshaped(x, shape);
+  const Tensor result = x.reshape(shape);
   return result.shape() == x.shape() ? x : result;
 }
 
 Results flatten(const NodeCall& call) {
   const Shape& shape = call[0].shape();
   const int axis = call.integer("axis", 1) == shape.rank() ? shape.rank() : call.axis(1);
-  return reshaped(call[0], {sub_shape(shape, 0, axis).elements(),
-                            sub_shape(shape, axis, shape.rank()).elements()});
+  return call[0].reshape(
+      {sub_shape(shape, 0, axis).elements(), sub_shape(shape, axis, shape.rank()).elements()});
 }
 
 Results squeeze(const NodeCall& call) {
@@ -34,7 +34,7 @@ Results squeeze(const NodeCall& call) {
     if (named && given) refuse("axis {} of {} is not of size 1", axis, to_string(x.shape()));
     shape.push_back(x.size(axis));
   }
-  return reshaped(x, shape);
+  return x.reshape(shape);
 }
 
 Results unsqueeze(const NodeCall& call) {
@@ -47,18 +47,18 @@ Results unsqueeze(const NodeCall& call) {
   for (int axis = 0, old_axis = 0; axis < rank; ++axis) {
     shape.push_back(std::ranges::count(axes, axis) != 0 ? 1 : x.size(old_axis++));
   }
-  return reshaped(x, shape);
+  return x.reshape(shape);
 }
 
 Results transpose(const NodeCall& call) {
   Integers reversed;
   for (int axis = call[0].rank(); axis-- > 0;) reversed.push_back(axis);
-  return permuted(call[0], Shape(call.integers("perm").value_or(reversed)));
+  return call[0].permute(Shape(call.integers("perm").value_or(reversed)));
 }
 
 Results expand(const NodeCall& call) {
   const Shape target(call.known_integers(1));
-  return expanded(call[0], broadcast_shape("expand", call[0].shape(), target));
+  return call[0].expand(broadcast_shape("expand", call[0].shape(), target));
 }
 
 Results tile(const NodeCall& call) {
@@ -71,7 +71,7 @@ Results tile(const NodeCall& call) {
     const int64_t outer = sub_shape(shape, 0, axis).elements();
     const int64_t inner = sub_shape(shape, axis, x.rank()).elements();
     shape[axis] = Shape{shape[axis], repeats[axis]}.elements();
-    x = reshaped(expanded(reshaped(x, {outer, 1, inner}), {outer, repeats[axis], inner}), shape);
+    x = x.reshape({outer, 1, inner}).expand({outer, repeats[axis], inner}).reshape(shape);
   }
   return x;
 }

@@ -26,8 +26,8 @@ Results constant(const NodeCall& call) {
 
 Results constant_of_shape(const NodeCall& call) {
   const Attribute* value = call.attribute("value", Attribute::Kind::tensor);
-  const Tensor one = value != nullptr ? reshaped(value->tensor->value, {}) : filled_constant({}, 0);
-  return expanded(one, Shape(call.known_integers(0)));
+  const Tensor one = value != nullptr ? (value->tensor->value).reshape({}) : filled_constant({}, 0);
+  return one.expand(Shape(call.known_integers(0)));
 }
 
 Results shape(const NodeCall& call) {

@@ -5,6 +5,7 @@
 #include "onnx/errors.hpp"
 #include "onnx/operators.hpp"
 #include "onnx/tensor_math.hpp"
+#include "tenscope/detail/ops/reduction.hpp"
 
 namespace tenscope::detail::onnx {
 namespace {
@@ -89,12 +90,12 @@ Tensor padded_unevenly(const Tensor& x, Slides& slides, Padding built_in, double
     before.push_back(even ? 0 : std::exchange(slide.before, 0));
     after.push_back(even ? 0 : std::max<int64_t>(overhang, 0));
   }
-  return padded(x, before, after, value);
+  return pad(x, before, after, value);
 }
 
 // One spatial axis is the width of an image that has one row.
 Tensor as_image(const Tensor& x) {
-  return x.rank() == 3 ? reshaped(x, {x.size(0), x.size(1), 1, x.size(2)}) : x;
+  return x.rank() == 3 ? x.reshape({x.size(0), x.size(1), 1, x.size(2)}) : x;
 }
 
 Tensor from_image(const Tensor& image, const Slides& slides) {
@@ -141,7 +142,7 @@ Tensor pooled(Tensor x, Slides slides, Reduction reduction) {
     const Tensor taps = integer_table({slide.outputs, slide.window}, [slide](int64_t i) {
       return i / slide.window * slide.stride + i % slide.window * slide.dilation;
     });
-    x = (is_max ? amax : mean)(gathered(x, taps, axis), {axis + 1}, false, {});
+    x = (is_max ? amax : mean)(gather(x, taps, axis), {axis + 1}, false, {});
   }
   return x;
 }

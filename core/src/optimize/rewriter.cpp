@@ -1,0 +1,49 @@
+#include "tenscope/detail/rewriter.hpp"
+
+#include "graph/capture.hpp"
+#include "tenscope/detail/constant.hpp"
+
+namespace tenscope::detail {
+
+struct Rewriter::Output {
+  explicit Output(const Graph& old) : values(old, capture->add_inputs(old.inputs)) {}
+  std::shared_ptr<Capture> capture = std::make_shared<Capture>();
+  Values values;
+};
+
+const GraphNode* Rewriter::node_of(const Tensor& old) const {
+  if (is_constant(old)) return constant_node(old);
+  const int id = symbol_id(old);
+  return id >= 0 && graph_.nodes[id].op ? &graph_.nodes[id] : nullptr;
+}
+
+Tensor Rewriter::mapped(const Tensor& old) const { return output_.values[old]; }
+
+GraphNode Rewriter::mapped(const GraphNode& old) const {
+  return {old.op, output_.values.all(old.inputs), old.results, old.origin, old.absorbed};
+}
+
+GraphNode Rewriter::mapped_producer(const Tensor& old) const {
+  const int id = symbol_id(mapped(old));
+  return id >= 0 ? output_.capture->node(id) : GraphNode{};
+}
+
+Tensor Rewriter::emit(GraphNode node) { return output_.capture->add_node(std::move(node)).front(); }
+
+Graph rewrite(const Graph& graph, const RewriteRule& rule) {
+  Rewriter::Output output(graph);
+  Rewriter rewriter(graph, output);
+  for (const GraphNode& node : graph.nodes) {
+    if (!node.op) continue;
+    const OriginScope origin(node.origin);
+    Tensor replacement = node.results.size() == 1 ? rule(rewriter, node) : Tensor();
+    output.values.set(rewriter.id_of(node), replacement.defined()
+                                                ? std::vector{std::move(replacement)}
+                                                : output.capture->add_node(rewriter.mapped(node)));
+  }
+  Graph result = output.capture->finish(output.values.all(graph.outputs));
+  drop_dead_ops(result);
+  return result;
+}
+
+}  // namespace tenscope::detail

@@ -1,0 +1,20 @@
+// The rules that every back end gets.
+#pragma once
+
+#include "tenscope/detail/rewriter.hpp"
+
+namespace tenscope::detail {
+
+// Functions that are spelled out. Each gives the single op that computes the same as `node`.
+Tensor as_activation(const Rewriter& graph, const GraphNode& node);
+Tensor as_layer_norm(const Rewriter& graph, const GraphNode& node);
+Tensor as_attention(const Rewriter& graph, const GraphNode& node);
+
+/// Merges chains of views, folds per-channel constants into the product before them, and moves
+/// additions and activations past views to that product. The rule serves one graph.
+RewriteRule make_folding_rule();
+
+/// Fuses a batch norm, a bias, a residual or an activation into the product that feeds it.
+Tensor fuse_epilogue(Rewriter& graph, const GraphNode& node);
+
+}  // namespace tenscope::detail

@@ -1,0 +1,51 @@
+// The CPU's algorithms, by the file that adds them.
+#pragma once
+
+#include "algorithm_table.hpp"
+#include "applies.hpp"
+#include "cpu/cpu_queue.hpp"
+#include "cpu/simd/simd_kernels.hpp"
+
+namespace tenscope::detail::cpu {
+
+/// What a kernel is built for.
+struct Target {
+  /// The kernel set's own.
+  const RowKernels& rows;
+  const SimdKernels& simd;
+  int threads;
+
+  static constexpr std::string_view kDevice = "the CPU";
+  static constexpr std::string_view kFloatTypes = "f32";
+  static bool computes_in(DType dtype) { return dtype == DType::f32; }
+  double flops_per_byte() const { return simd.tuning.flops_per_byte; }
+};
+
+using Algorithms = AlgorithmTable<Target>;
+
+// Both kernel sets have these. Those that run on the set's row kernels are named `rows`.
+void add_elementwise(Algorithms& table, std::string_view rows);
+void add_normalization(Algorithms& table, std::string_view rows);
+void add_reduction(Algorithms& table, std::string_view rows);
+void add_indexing(Algorithms& table);
+void add_movement(Algorithms& table);
+
+// The `tuned` set's.
+void add_gemm(Algorithms& table);
+void add_winograd(Algorithms& table);
+void add_depthwise(Algorithms& table);
+void add_grouped(Algorithms& table);
+void add_separable(Algorithms& table);
+void add_attention(Algorithms& table);
+void add_packing(Algorithms& table);
+/// Joins each depthwise convolution of a large image with the 1x1 ones before and after it.
+RewriteRule make_separable_rule(const Target& target);
+
+// The `blas` set's.
+void add_blas_products(Algorithms& table);
+void add_blas_grouped(Algorithms& table);
+
+/// Images with a border of zeros, channels-last.
+OpPtr make_pad_op(Size2d padding);
+
+}  // namespace tenscope::detail::cpu

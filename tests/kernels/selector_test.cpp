@@ -1,0 +1,90 @@
+// Which algorithm an op gets, and what the back end says of a step.
+#include <doctest/doctest.h>
+
+#include "algorithm_table.hpp"
+#include "tenscope/context.hpp"
+#include "tenscope/detail/constant.hpp"
+#include "tenscope/detail/ops/elementwise.hpp"
+#include "tenscope/ops.hpp"
+#include "tenscope/profiler.hpp"
+
+namespace tenscope::testing {
+namespace {
+
+struct ToyTarget {
+  double balance;
+  static constexpr std::string_view kDevice = "the toy";
+  static constexpr std::string_view kFloatTypes = "f32";
+  static bool computes_in(DType dtype) { return dtype == DType::f32; }
+  double flops_per_byte() const { return balance; }
+};
+
+// The last op that `work` runs.
+OpStats last_step(const std::string& kernels, const std::function<void()>& work) {
+  const Context context({.kernels = kernels, .threads = 1});
+  const Profiler profiler;
+  const Profiler::Binding binding(profiler);
+  work();
+  const std::vector<OpStats> ops = profiler.report().results.at(0).ops;
+  const auto computes = [](const OpStats& op) { return op.executed_flops > 0; };
+  return *std::ranges::find_if(ops.rbegin(), ops.rend(), computes);
+}
+
+OpStats convolution_step(const std::string& kernels, int64_t batch, int64_t size) {
+  return last_step(kernels, [&] {
+    conv2d(Tensor::zeros({batch, 16, size, size}), detail::filled_constant({16, 16, 3, 3}, 1), {},
+           {.padding = 1});
+  });
+}
+
+}  // namespace
+
+TEST_CASE("the selector takes the cheapest algorithm that applies, by the target's balance") {
+  using namespace detail;
+  const auto build = [](const ActivationOp&, Operands&, const ToyTarget&) { return Kernel{}; };
+  AlgorithmTable<ToyTarget> table;
+  table.add<ActivationOp>({.name = "free, but for no op",
+                           .build = build,
+                           .applies = [](auto&, auto&, auto&) { return false; }});
+  table.add<ActivationOp>(
+      {.name = "computes more", .build = build, .estimate = [](auto&, auto&, auto&) {
+         return Work{100, 1};
+       }});
+  table.add<ActivationOp>(
+      {.name = "reads more", .build = build, .estimate = [](auto&, auto&, auto&) {
+         return Work{10, 10};
+       }});
+  const ActivationOp op(Activation::relu);
+  Operands operands{{Tensor::zeros({1})}, {DType::f32, {1}}};
+  CHECK(table.make_kernel(op, operands, {9}).name == "reads more");
+  CHECK(table.make_kernel(op, operands, {11}).name == "computes more");
+
+  CHECK_THROWS_WITH_AS(table.select(WhereOp(), operands, {1}),
+                       R"(the toy has no kernel for the op "where")", Unavailable);
+  operands.inputs[0] = operands.inputs[0].to(DType::u8);
+  CHECK_THROWS_WITH_AS(table.select(op, operands, {1}),
+                       "relu: the toy computes in f32, but an operand holds u8", Unavailable);
+}
+
+TEST_CASE("a convolution's algorithm follows the image, and not the batch") {
+  for (const int64_t batch : {1, 32}) {
+    CHECK(convolution_step("tuned", batch, 3).kernel == "indirect_gemm");
+    CHECK(convolution_step("tuned", batch, 7).kernel == "winograd_f2");
+    CHECK(convolution_step("tuned", batch, 28).kernel == "winograd_f4");
+  }
+}
+
+TEST_CASE("a step carries its precision, whether it fuses, and the tuned set's FLOPs") {
+  // F(4x4, 3x3) has 49 tiles here, and 36 products for each.
+  const OpStats product = convolution_step("blas", 1, 28);
+  CHECK(product.tuned_flops == 2 * 49 * 36 * 16 * 16);
+  CHECK(product.precision == "fp32");
+  CHECK_FALSE(product.fusable);
+  CHECK_FALSE(convolution_step("tuned", 1, 28).tuned_flops);
+
+  const Tensor ids = Tensor::zeros({4}).to(DType::i64);
+  CHECK(last_step("tuned", [&] { lt(ids, ids); }).precision == "int64");
+  CHECK(last_step("tuned", [&] { hard_swish(Tensor::zeros({4})); }).fusable);
+}
+
+}  // namespace tenscope::testing
