@@ -77,6 +77,8 @@ endfunction()
 # Sets TENSCOPE_HAS_CUDA. Either src/cuda/nvidia or src/cuda/without_cuda.cpp is compiled.
 function(tenscope_add_cuda target)
   set(folder ${CMAKE_CURRENT_SOURCE_DIR}/src/cuda)
+  # In an object of its own, so that a test program's stand-in can take its place.
+  set_source_files_properties(${folder}/without_cuda.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   set(problem "TENSCOPE_CUDA is off")
   string(TOUPPER "${TENSCOPE_CUDA}" asked)
   if(CMAKE_CROSSCOMPILING AND asked STREQUAL "AUTO")

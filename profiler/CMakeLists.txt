@@ -1,4 +1,4 @@
-set(timed "record/|analysis/rolling")
+set(timed "record/|analysis/rolling|report/trace")
 if(TENSCOPE_SHARED)
   tenscope_add_module(tenscope_profiler SHARED TIMED ${timed})
   tenscope_configure_shared(tenscope_profiler)

@@ -13,6 +13,7 @@ tenscope_add_cuda_tests(cuda_any_gpu OBJECT any_gpu)
 # The back end over the host stand-in. It needs no toolkit.
 add_library(fake_nvml MODULE fake_nvml.cpp)
 tenscope_configure(fake_nvml)
+tenscope_mark_inner_loops(host/host_kernels.cpp)
 tenscope_add_cuda_tests(cuda_host_tests PROGRAM host cuda_any_gpu tenscope_test_main)
 target_compile_definitions(cuda_host_tests PRIVATE TENSCOPE_FAKE_NVML="$<TARGET_FILE:fake_nvml>")
 add_dependencies(cuda_host_tests fake_nvml)

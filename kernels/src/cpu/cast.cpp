@@ -1,6 +1,8 @@
-// One loop for each pair of types. None has a branch, so the compiler vectorises them.
+// One loop for each pair of types. None has a branch, so the compiler vectorises them, except
+// between i64 and floats, for which baseline x86-64 has no instruction.
 #include "cpu/cast.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <limits>
 
@@ -52,7 +54,13 @@ void convert_row(const void* first_in, int64_t in_step, void* first_out, int64_t
   using Stored = std::conditional_t<std::is_same_v<From, bool>, uint8_t, From>;
   const auto* __restrict in = static_cast<const Stored*>(first_in);
   auto* __restrict out = static_cast<To*>(first_out);
-  const auto at = [=](int64_t i) { return convert<To>(static_cast<From>(in[i])); };
+  const auto at = [=](int64_t i) {
+    if constexpr (std::is_same_v<From, bool>) {
+      return convert<To>(std::min<uint8_t>(in[i], 1));
+    } else {
+      return convert<To>(in[i]);
+    }
+  };
   if (in_step != 1 || out_step != 1) {
     for (int64_t i = 0; i < count; ++i) out[i * out_step] = at(i * in_step);
   } else if constexpr (std::is_same_v<From, To>) {
