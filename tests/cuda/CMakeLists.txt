@@ -18,6 +18,8 @@ tenscope_add_cuda_tests(cuda_host_tests PROGRAM host cuda_any_gpu tenscope_test_
 target_compile_definitions(cuda_host_tests PRIVATE TENSCOPE_FAKE_NVML="$<TARGET_FILE:fake_nvml>")
 add_dependencies(cuda_host_tests fake_nvml)
 tenscope_add_test(cuda_host COMMAND cuda_host_tests ${TENSCOPE_SUITE_ARGUMENTS} NEEDS cuda_host_tests)
+# The stand-in multiplies with OpenBLAS, whose idle threads would spin against the other suites.
+set_tests_properties(cuda_host PROPERTIES ENVIRONMENT OPENBLAS_NUM_THREADS=1)
 
 if(NOT TENSCOPE_HAS_CUDA)
   tenscope_add_test(cuda_device COMMAND sh -c "echo 'skipped: built without CUDA' && exit 77")

@@ -12,10 +12,6 @@ namespace tenscope::testing {
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 inline constexpr bool kSanitized = true;
-#elif defined(__has_feature)
-inline constexpr bool kSanitized =
-    __has_feature(address_sanitizer) ||
-    __has_feature(thread_sanitizer);  // NOLINT(misc-redundant-expression)
 #else
 inline constexpr bool kSanitized = false;
 #endif

@@ -2,24 +2,27 @@
 
 #include <doctest/doctest.h>
 
-#include <array>
+#include <cstdlib>
 
 #include "kernel_sets.hpp"
 
 namespace tenscope::testing {
 
-// Under a sanitizer each count takes most of a minute.
+// Under a sanitizer or an emulator each count takes most of a minute.
+std::vector<int> thread_counts() {
+  if (const char* only = std::getenv("TENSCOPE_TEST_THREADS")) return {std::stoi(only)};
 #if defined(__SANITIZE_THREAD__)
-constexpr std::array kThreadCounts = {2};
+  return {2};
 #elif defined(__SANITIZE_ADDRESS__)
-constexpr std::array kThreadCounts = {1, 7};
+  return {1, 7};
 #else
-constexpr std::array kThreadCounts = {1, 2, 7, 64};
+  return {1, 2, 7, 64};
 #endif
+}
 
 TEST_CASE("every op matches the reference, on each kernel set, SIMD target and thread count") {
   for (const std::string& kernels : kernel_sets()) {
-    for (const int threads : kThreadCounts) {
+    for (const int threads : thread_counts()) {
       CAPTURE(kernels);
       CAPTURE(threads);
       const OpCheck check = check_all_ops({.kernels = kernels, .threads = threads});

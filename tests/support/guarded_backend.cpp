@@ -1,6 +1,7 @@
 #include "support/guarded_backend.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <deque>
 
 namespace tenscope::testing {
@@ -35,7 +36,7 @@ class GuardedBlock {
   void download_and_check(std::string_view kernel, std::string_view block) {
     queue_.download(host_.data(), memory_->data(), std::ssize(host_));
     for (const uint8_t* guard : {host_.data(), contents() + bytes_}) {
-      if (std::count(guard, guard + kGuardBytes, kGuard) == kGuardBytes) continue;
+      if (*guard == kGuard && std::memcmp(guard, guard + 1, kGuardBytes - 1) == 0) continue;
       throw std::logic_error(std::string(kernel) + " wrote outside its " + std::string(block));
     }
   }

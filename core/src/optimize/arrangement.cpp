@@ -99,7 +99,7 @@ std::optional<Arrangement::Rows> Arrangement::rows_in_source_order(const Tensor&
   Arrangement back(with_last_size(sizes, new_length));
   back.permute_axes(inverse_of(leading));
   back.reshape(with_last_size(shape_, new_length));
-  return Rows{permutation.apply(source), std::move(back)};
+  return Rows{permutation.apply(source), back};
 }
 
 }  // namespace tenscope::detail

@@ -17,7 +17,7 @@ Integer saturate(float value) {
   using Limits = std::numeric_limits<Integer>;
   // Both are exact as floats: a power of two or zero, and the first that is out of range.
   constexpr auto kLowest = static_cast<float>(Limits::min());
-  constexpr float kBeyond = 2 * static_cast<float>(Limits::max() / 2 + 1);
+  constexpr float kBeyond = 2 * static_cast<float>(Integer{1} << (Limits::digits - 1));
   const bool too_low = value < kLowest;
   const bool too_high = value >= kBeyond;
   const bool fits = !too_low & (value < kBeyond);

@@ -20,12 +20,12 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 template <class T, template <class...> class Template>
-constexpr bool is_a = false;
+constexpr bool kIsA = false;
 template <class... Arguments, template <class...> class Template>
-constexpr bool is_a<Template<Arguments...>, Template> = true;
+constexpr bool kIsA<Template<Arguments...>, Template> = true;
 
 template <class T>
-constexpr bool kIsSaved = !is_a<std::remove_cvref_t<T>, std::shared_ptr>;
+constexpr bool kIsSaved = !kIsA<std::remove_cvref_t<T>, std::shared_ptr>;
 
 // Out of line, so that the library's code is compiled once and not for every field.
 [[gnu::noinline]] Json& add_member(Json& object, std::string_view name) {
@@ -35,9 +35,9 @@ constexpr bool kIsSaved = !is_a<std::remove_cvref_t<T>, std::shared_ptr>;
 
 template <class T>
 [[gnu::noinline]] void write(const T& value, Json& json) {
-  if constexpr (is_a<T, std::optional>) {
+  if constexpr (kIsA<T, std::optional>) {
     if (value) write(*value, json);
-  } else if constexpr (is_a<T, std::vector>) {
+  } else if constexpr (kIsA<T, std::vector>) {
     json = Json::array();
     for (const auto& element : value) write(element, add_element(json));
   } else if constexpr (std::is_floating_point_v<T>) {
@@ -117,9 +117,9 @@ template <class T>
     if constexpr (std::is_floating_point_v<T>) value = NAN;
     return;
   }
-  if constexpr (is_a<T, std::optional>) {
+  if constexpr (kIsA<T, std::optional>) {
     read(place, value.emplace());
-  } else if constexpr (is_a<T, std::vector>) {
+  } else if constexpr (kIsA<T, std::vector>) {
     place.expect(json.is_array(), "an array");
     place.take_room(json.size() * sizeof(typename T::value_type));
     value.resize(json.size());
