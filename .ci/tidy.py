@@ -78,7 +78,13 @@ def main() -> int:
         subprocess.run([*precompile, PCH_SOURCE, "-o", pch.name], check=True)
 
         def passes(source: Path) -> bool:
-            options = [*PCH_FLAGS, "-Wreserved-identifier", "-include-pch", pch.name, *flags[source]]
+            options = [
+                *PCH_FLAGS,
+                "-Wreserved-identifier",
+                "-include-pch",
+                pch.name,
+                *flags[source],
+            ]
             command = [TIDY, "--quiet", str(source), "--", *options]
             run = subprocess.run(command, capture_output=True, text=True, check=False)
             if run.returncode == 0:
