@@ -1,16 +1,22 @@
 #include "cpu/team.hpp"
 
+#include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
+#include <pthread.h>
 
 #include <atomic>
 #include <chrono>
 #include <exception>
+#include <optional>
 #include <thread>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "cpu/cpu_queue.hpp"
+#include "cpu/own_threads.hpp"
+#include "tenscope/error.hpp"
 
 namespace tenscope::detail::cpu {
 namespace {
@@ -41,21 +47,66 @@ class Backoff {
   int64_t rounds_ = 0;
 };
 
+// oneTBB counts on workers that are not there in the child of a fork, and after the system has
+// refused it one. Each such event starts a new generation. Teams of an older one are abandoned, and
+// from generation 1 on a team has threads of its own.
+std::atomic<int> team_generation = 0;
+
+int current_team_generation() {
+  [[maybe_unused]] static const int watching =
+      ::pthread_atfork(nullptr, nullptr, [] { ++team_generation; });
+  return team_generation;
+}
+
+// A team's share in the demand for oneTBB's workers. Where there are several, workers start each
+// other, and one that is refused a thread ends the process. So the system is asked first.
+class WorkerDemand {
+ public:
+  explicit WorkerDemand(int workers) : workers_(workers) {
+    const int wanted = std::min(total + workers, pool_thread_limit() - 1);
+    if (const int known = granted; wanted > std::max(known, 1)) {
+      try_threads(wanted - known,
+                  tbb::global_control::active_value(tbb::global_control::thread_stack_size));
+    }
+    granted = std::max(wanted, granted.load());
+    total += workers;
+  }
+  WorkerDemand(const WorkerDemand&) = delete;
+  WorkerDemand& operator=(const WorkerDemand&) = delete;
+  ~WorkerDemand() { total -= workers_; }
+
+ private:
+  static inline std::atomic<int> total = 0;
+  static inline std::atomic<int> granted = 0;
+  int workers_;
+};
+
+[[noreturn]] void refuse_helper(const std::exception& cause) {
+  throw Unavailable(std::string("cannot start a thread to share a run with: ") + cause.what());
+}
+
 }  // namespace
 
 class Team::State {
  public:
-  explicit State(int size) : present_(size), arena_(size) {}
+  explicit State(int size) : present_(size), arena_(size) {
+    if (generation_ > 0) own_threads_.emplace(size, [this](int member) { help(member); });
+  }
   State(const State&) = delete;
   State& operator=(const State&) = delete;
 
   ~State() {
     dismissed_ = true;
+    own_threads_.reset();
     if (arena_.is_active()) arena_.execute([&] { helpers_.wait(); });
     // A helper's last write is to one of these. Reading them shows ThreadSanitizer the join.
     for (const std::atomic<bool>& flag : present_) flag.load();
     inside_.load();
   }
+
+  int size() const { return static_cast<int>(present_.size()); }
+  /// Its helpers may never answer, so it can be neither used nor destroyed.
+  bool is_lost() const { return generation_ != team_generation; }
 
   void run(int members, FunctionRef<void(int)> work) {
     call_helpers(members);
@@ -85,7 +136,13 @@ class Team::State {
     const auto is_here = [](const std::atomic<bool>& flag) { return flag.load(); };
     if (std::ranges::all_of(flags.subspan(1), is_here)) return remind();
     called_at_ = Clock::now();
-    arena_.execute([&] {
+    try {
+      if (own_threads_) return wake_own_threads(flags);
+      if (!demand_) demand_.emplace(size() - 1);
+    } catch (const std::system_error& error) {
+      refuse_helper(error);
+    }
+    in_arena([&] {
       for (int member = 1; member < std::ssize(flags); ++member) {
         if (flags[member].exchange(true)) continue;
         ++unanswered_;
@@ -94,12 +151,35 @@ class Team::State {
     });
   }
 
+  void wake_own_threads(std::span<std::atomic<bool>> flags) {
+    for (int member = 1; member < std::ssize(flags); ++member) {
+      if (flags[member].exchange(true)) continue;
+      try {
+        own_threads_->wake(member);
+        ++unanswered_;
+      } catch (...) {
+        flags[member] = false;
+        throw;
+      }
+    }
+  }
+
+  template <class Work>
+  void in_arena(const Work& work) {
+    try {
+      arena_.execute(work);
+    } catch (const std::runtime_error& error) {
+      ++team_generation;
+      refuse_helper(error);
+    }
+  }
+
   // oneTBB may miss a task that comes just as its worker goes to sleep, and counts on the next task
   // to wake it. Here there would be no next one.
   void remind() {
-    if (unanswered_ == 0 || Clock::now() - called_at_ < kReminderInterval) return;
+    if (own_threads_ || unanswered_ == 0 || Clock::now() - called_at_ < kReminderInterval) return;
     called_at_ = Clock::now();
-    arena_.execute([] {
+    in_arena([] {
       tbb::this_task_arena::isolate([] {
         tbb::task_group nothing;
         nothing.run([] {});
@@ -158,6 +238,9 @@ class Team::State {
   Clock::time_point called_at_;
   /// Whether a member's helper has been called and has not left.
   std::vector<std::atomic<bool>> present_;
+  int generation_ = current_team_generation();
+  std::optional<OwnThreads> own_threads_;
+  std::optional<WorkerDemand> demand_;
   tbb::task_arena arena_;
   tbb::task_group_context context_{tbb::task_group_context::isolated};
   tbb::task_group helpers_{context_};
@@ -168,10 +251,15 @@ Team::Team(int members)
     : state_(members > 1 ? std::make_unique<State>(std::min(members, pool_thread_limit()))
                          : nullptr) {}
 
-Team::~Team() = default;
+Team::~Team() {
+  if (state_ && state_->is_lost()) std::ignore = state_.release();
+}
 
 void Team::run(int members, FunctionRef<void(int)> work) {
   if (members <= 1) return work(0);
+  if (state_->is_lost()) {
+    std::ignore = std::exchange(state_, std::make_unique<State>(state_->size())).release();
+  }
   state_->run(members, work);
 }
 

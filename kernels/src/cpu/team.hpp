@@ -19,7 +19,8 @@ class Team {
   ~Team();
 
   /// Calls `work(0)`, and meanwhile `work(member)` on each helper below `members` that turns up in
-  /// time. Returns when all those calls have, and throws if one did.
+  /// time. Returns when all those calls have, and throws if one did. Throws `Unavailable` if the
+  /// system refuses a helper its thread.
   void run(int members, FunctionRef<void(int member)> work);
 
  private:
