@@ -11,13 +11,17 @@
 #include <array>
 #include <atomic>
 #include <charconv>
+#include <functional>
 #include <limits>
 #include <mutex>
+#include <span>
 
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail::cpu {
 namespace {
+
+constexpr int kMostBlasCallers = 512;
 
 std::atomic<const OpenBlas*> loaded = nullptr;
 
@@ -25,17 +29,23 @@ std::atomic<const OpenBlas*> loaded = nullptr;
   throw Unavailable(fmt::format("the blas kernels need OpenBLAS: {}", ::dlerror()));
 }
 
-// OpenBLAS maps 128 MiB for each thread that calls it, and where `ulimit -v` forbids that it tries
-// again for ever. The rest is for the thread's stack and heap.
-void require_address_space() {
-  constexpr size_t kMebibytes = 208;
-  void* probe = ::mmap(nullptr, kMebibytes << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (probe == MAP_FAILED) {
-    throw OutOfMemory(fmt::format(
-        "OpenBLAS needs {} MiB more address space; raise ulimit -v, or use the tuned kernels",
-        kMebibytes));
-  }
-  ::munmap(probe, kMebibytes << 20);
+// OpenBLAS maps 128 MiB for each call under way, and where `ulimit -v` or `ulimit -d` forbids that
+// it tries again for ever. The rest is for a thread's stack and heap. Only writable memory counts
+// as data.
+void require_buffer_space() {
+  constexpr size_t kAddressMebibytes = 208;
+  constexpr size_t kDataMebibytes = 136;
+  const auto refusal = [](size_t mebibytes, const char* what, char limit) {
+    return OutOfMemory(
+        fmt::format("OpenBLAS needs {} MiB more {}; raise ulimit -{}, or use the tuned kernels",
+                    mebibytes, what, limit));
+  };
+  void* probe =
+      ::mmap(nullptr, kAddressMebibytes << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (probe == MAP_FAILED) throw refusal(kAddressMebibytes, "address space", 'v');
+  const bool writable = ::mprotect(probe, kDataMebibytes << 20, PROT_READ | PROT_WRITE) == 0;
+  ::munmap(probe, kAddressMebibytes << 20);
+  if (!writable) throw refusal(kDataMebibytes, "memory for data", 'd');
 }
 
 // As it loads, OpenBLAS starts a thread for each further core that the loading thread may use. Its
@@ -64,7 +74,7 @@ class OnOneCore {
 void* open_library() {
   constexpr const char* kName = "libopenblas.so.0";
   if (void* hosts = ::dlopen(kName, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD)) return hosts;
-  require_address_space();
+  require_buffer_space();
   const OnOneCore alone;
   void* handle = ::dlopen(kName, RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) fail_to_load();
@@ -79,19 +89,48 @@ int most_callers(std::string_view config) {
   if (const size_t at = config.find(kKey); at != std::string_view::npos) {
     std::from_chars(config.data() + at + kKey.size(), config.data() + config.size(), threads);
   }
-  return std::max(threads, 25);
+  return std::clamp(threads, 25, kMostBlasCallers);
 }
 
-// A counting semaphore. That of GCC 12's library can sleep through a release.
+// One turn for each buffer that OpenBLAS is known to hold, so that no call has to map one. The
+// semaphore is POSIX's, since that of GCC 12's library can sleep through a release.
 class Turns {
  public:
-  explicit Turns(int at_once) { ::sem_init(&free_, 0, at_once); }
+  /// `hold_buffers(count)` makes OpenBLAS hold that many, or throws.
+  Turns(int most, std::function<void(int)> hold_buffers)
+      : most_(most), hold_buffers_(std::move(hold_buffers)) {
+    ::sem_init(&free_, 0, 0);
+  }
+
   void lock() {
-    while (::sem_wait(&free_) != 0) continue;  // a signal came
+    if (::sem_trywait(&free_) == 0) return;
+    const std::lock_guard growing(mutex_);
+    if (::sem_trywait(&free_) == 0) return;
+    if (count_ == most_) return wait();
+    // With no call under way, exactly one buffer is new.
+    for (int turn = 0; turn < count_; ++turn) wait();
+    const auto release = [this](int turns) {
+      while (turns-- > 0) unlock();
+    };
+    try {
+      hold_buffers_(count_ + 1);
+    } catch (...) {
+      release(count_);
+      throw;
+    }
+    release(count_++);
   }
   void unlock() { ::sem_post(&free_); }
 
  private:
+  void wait() {
+    while (::sem_wait(&free_) != 0) continue;  // a signal came
+  }
+
+  int most_;
+  std::function<void(int)> hold_buffers_;
+  std::mutex mutex_;
+  int count_ = 0;
   sem_t free_{};
 };
 
@@ -105,6 +144,18 @@ struct OpenBlas::Library {
     return reinterpret_cast<Function*>(symbol);
   }
 
+  // A build that hides its allocator maps the buffer in the call that follows.
+  void hold_buffers(int count) const {
+    require_buffer_space();
+    const auto take = reinterpret_cast<void* (*)(int)>(::dlsym(handle, "blas_memory_alloc"));
+    const auto give = reinterpret_cast<void (*)(void*)>(::dlsym(handle, "blas_memory_free"));
+    if (take == nullptr || give == nullptr) return;
+    std::array<void*, kMostBlasCallers> slots{};  // a prepared run allocates nothing
+    const std::span buffers = std::span(slots).first(count);
+    for (void*& buffer : buffers) buffer = take(0);
+    std::ranges::for_each(buffers, give);
+  }
+
   void* handle = open_library();
   decltype(cblas_sgemm)* sgemm = find<decltype(cblas_sgemm)>("cblas_sgemm");
   int (*get_threads)() = find<int()>("openblas_get_num_threads");
@@ -113,7 +164,7 @@ struct OpenBlas::Library {
   std::string core = find<char*()>("openblas_get_corename")();
   /// The serial build has no locks, and gives wrong results when threads call it at once.
   bool serial = find<int()>("openblas_get_parallel")() == 0;
-  Turns turns{serial ? 1 : most_callers(config)};
+  Turns turns{serial ? 1 : most_callers(config), [this](int count) { hold_buffers(count); }};
 
   std::mutex mutex;
   int holders = 0;
@@ -156,14 +207,6 @@ void OpenBlas::multiply(const Sgemm& product) const {
     return matrix.transposed ? CblasTrans : CblasNoTrans;
   };
   const std::lock_guard turn(library_->turns);
-  std::unique_lock lock(library_->mutex, std::defer_lock);
-  // Threads make their first calls in turn, so that two never count on the same free space.
-  thread_local bool has_called = false;
-  if (!has_called) {
-    lock.lock();
-    require_address_space();
-  }
-  has_called = true;
   library_->sgemm(CblasRowMajor, transposition(product.a), transposition(product.b),
                   narrow(product.rows), narrow(product.columns), narrow(product.depth), 1.0F,
                   product.a.data, narrow(product.a.stride), product.b.data,
