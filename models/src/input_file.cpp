@@ -12,6 +12,13 @@
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail {
+namespace {
+
+InputFile::Version version_of(const struct stat& status) {
+  return {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
+
+}  // namespace
 
 InputFile::InputFile(std::filesystem::path path) : path_(std::move(path)) {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
@@ -22,7 +29,12 @@ InputFile::InputFile(std::filesystem::path path) : path_(std::move(path)) {
     ::close(descriptor_);
     reject(S_ISDIR(status.st_mode) ? "is a folder, not a file" : "is not a regular file");
   }
-  size_ = status.st_size;
+  version_ = version_of(status);
+}
+
+InputFile::InputFile(std::filesystem::path path, const Version& version)
+    : InputFile(std::move(path)) {
+  version_ = version;
 }
 
 InputFile::~InputFile() { ::close(descriptor_); }
@@ -36,10 +48,14 @@ void InputFile::read(int64_t offset, std::span<std::byte> bytes) const {
     offset += count;
     bytes = bytes.subspan(count);
   }
+  // Afterwards, so that a write during the read is seen too.
+  if (struct stat status{}; ::fstat(descriptor_, &status) == 0 && version_of(status) != version_) {
+    reject("has changed since it was opened; load it again");
+  }
 }
 
 std::string InputFile::head(int64_t count) const {
-  std::string bytes(std::min(count, size_), '\0');
+  std::string bytes(std::min(count, size()), '\0');
   read(0, std::as_writable_bytes(std::span(bytes)));
   return bytes;
 }

@@ -186,13 +186,14 @@ Tensor TensorReader::external(const Description& description, const TensorType& 
   const DataFile& data = data_file(location);
   const int64_t offset = byte_count(entry("offset", "0"));
   require_bytes(type, byte_count(entry("length", std::to_string(type.bytes()))));
-  if (type.bytes() > data.size - offset) {
+  if (type.bytes() > data.version.size - offset) {
     refuse(
         "its external data file {} is cut short: it has {} bytes, but {} are needed from byte {}",
-        in_quotes(location), data.size, type.bytes(), offset);
+        in_quotes(location), data.version.size, type.bytes(), offset);
   }
   return make_typed_constant(type, [data, offset, dtype = type.dtype](std::span<std::byte> to) {
-    read_raw(*(data.open ? data.open : std::make_shared<InputFile>(data.path)), offset, dtype, to);
+    const auto file = data.open ? data.open : std::make_shared<InputFile>(data.path, data.version);
+    read_raw(*file, offset, dtype, to);
   });
 }
 
@@ -219,7 +220,7 @@ const TensorReader::DataFile& TensorReader::data_file(const std::string& locatio
   if (kind.starts_with("a Git LFS") || kind.starts_with("a web page")) {
     refuse("its external data file {} is {}", in_quotes(location), kind);
   }
-  data.size = data.open->size();
+  data.version = data.open->version();
   if (data_files_.size() >= kMostOpenFiles) data.open = nullptr;
   return data_files_[location] = std::move(data);
 }

@@ -36,7 +36,7 @@ class TensorReader {
   struct Description;
   struct DataFile {
     std::filesystem::path path;
-    int64_t size = 0;
+    InputFile::Version version;
     /// Null if it is opened for each read.
     std::shared_ptr<const InputFile> open;
   };
