@@ -1,8 +1,10 @@
 #include "checkpoint/preprocessing_config.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "checkpoint/model_config.hpp"
+#include "tenscope/error.hpp"
 
 namespace tenscope::detail {
 namespace {
@@ -115,6 +117,21 @@ Preprocessing transformers_preprocessing(const Json& settings, ImageProcessor pr
     result.std = per_channel(settings["image_std"], kHalves, &Json::positive_number);
   }
   return result;
+}
+
+std::vector<std::string> ignored_preprocessing(const Json& settings) {
+  constexpr std::array kImplemented = {"do_resize", "do_center_crop", "do_rescale", "do_normalize",
+                                       "do_convert_rgb"};
+  constexpr std::array kOtherSteps = {"include_top", "rescale_offset"};  // EfficientNet's
+  std::vector<std::string> warnings;
+  for (const auto& [key, value] : settings.members()) {
+    const bool is_step = key.starts_with("do_") || std::ranges::count(kOtherSteps, key) > 0;
+    if (!is_step || !value || value.spelling() == "false") continue;
+    if (std::ranges::count(kImplemented, key) > 0) continue;
+    warnings.push_back("preprocessor_config.json asks for " + in_quotes(key) +
+                       ", which is not implemented, so the classes may be wrong");
+  }
+  return warnings;
 }
 
 }  // namespace tenscope::detail

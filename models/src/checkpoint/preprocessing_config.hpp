@@ -18,4 +18,8 @@ enum class ImageProcessor : uint8_t { convnext, vit };
 /// From preprocessor_config.json. `processor` holds if the file names none.
 Preprocessing transformers_preprocessing(const Json& settings, ImageProcessor processor);
 
+/// A warning for each step that the file switches on, such as "do_flip_channel_order", and that
+/// `transformers_preprocessing` does not read.
+std::vector<std::string> ignored_preprocessing(const Json& settings);
+
 }  // namespace tenscope::detail

@@ -117,8 +117,10 @@ void add_preprocessing(Network& network, const Architecture& architecture,
   if (const Json settings = config.timm_settings()) {
     network.preprocessing = timm_preprocessing(settings);
   } else if (const auto file = checkpoint.beside("preprocessor_config.json")) {
+    const Json processor = Json::read(*file);
     network.preprocessing = transformers_preprocessing(
-        Json::read(*file), is_vit ? ImageProcessor::vit : ImageProcessor::convnext);
+        processor, is_vit ? ImageProcessor::vit : ImageProcessor::convnext);
+    network.image_warnings = ignored_preprocessing(processor);
   } else {
     const Library library = KeyNaming::detect(checkpoint).library();
     network.preprocessing = usual_preprocessing(architecture, library);
