@@ -4,20 +4,39 @@
 
 #include <CLI/CLI.hpp>
 
+#include "nearest_name.hpp"
 #include "tenscope/error.hpp"
 #include "values.hpp"
 
 namespace tenscope::cli {
 namespace {
 
+void warn_of_repeat(std::string_view what, std::string_view earlier, std::string_view later) {
+  print_warning(fmt::format("{} is given more than once: {} replaces {}", what, in_quotes(later),
+                            in_quotes(earlier)));
+}
+
 // Flags take their values as text, so that values.cpp words every error.
 class Flags {
  public:
   Flags(CLI::App& app, std::string group) : app_(app), group_(std::move(group)) {}
 
-  /// `take` gets each use of the flag in turn, so the last one wins unless `take` adds to a list.
+  using Take = std::function<void(const std::string& flag, const std::string& text)>;
+
+  /// A flag with one value. If it is repeated, the last one holds.
   void add(const std::string& flag, const char* value_name, const std::string& help,
-           const std::function<void(const std::string& flag, const std::string& text)>& take) {
+           const Take& take) {
+    repeatable(flag, value_name, help,
+               [take, last = std::string()](auto& name, auto& text) mutable {
+                 take(name, text);
+                 if (!last.empty() && last != text) warn_of_repeat(name, last, text);
+                 last = text;
+               });
+  }
+
+  /// `take` gets each use of the flag in turn.
+  void repeatable(const std::string& flag, const char* value_name, const std::string& help,
+                  const Take& take) {
     const auto take_all = [flag, take](const CLI::results_t& texts) {
       for (const std::string& text : texts) {
         if (text.empty() && flag != "--label") throw InvalidInput(flag + " needs a value");
@@ -33,9 +52,9 @@ class Flags {
         ->group(group_);
   }
 
-  template <class Text>
-  void text(const char* flag, const char* value_name, const char* help, Text& target) {
-    add(flag, value_name, help, [&target](auto&, auto& value) { target = value; });
+  template <class Path>
+  void path(const char* flag, const char* value_name, const char* help, Path& target) {
+    add(flag, value_name, help, [&target](auto&, auto& value) { target = parse_path(value); });
   }
 
   template <class Number>
@@ -47,10 +66,10 @@ class Flags {
   template <class Item>
   void list(const char* flag, const char* help, std::vector<Item>& target) {
     constexpr bool kNumbers = std::is_integral_v<Item>;
-    add(flag, kNumbers ? "N,N" : "A,B", help, [&target](auto& name, auto& value) {
+    repeatable(flag, kNumbers ? "N,N" : "A,B", help, [&target](auto& name, auto& value) {
       for (const std::string& item : parse_list(name, value)) {
         if constexpr (kNumbers) {
-          target.push_back(parse_number<Item>(name, item));
+          target.push_back(parse_listed_number<Item>(name, item));
         } else {
           target.push_back(lowercase(item));
         }
@@ -76,13 +95,15 @@ bool is_onnx_file(const std::string& text) {
 void add_sweep_flags(CLI::App& app, Request& request) {
   SweepOptions& sweep = request.sweep;
   Flags what(app, "What to run");
-  what.add("--model", "A,B",
-           "Names from --list-models, all, or .onnx files [resnet18,resnet50,vit_b_16]",
-           [&](auto& flag, auto& text) {
-             if (is_onnx_file(text)) return request.models.push_back(text);
-             for (std::string& name : parse_list(flag, text))
-               request.models.push_back(std::move(name));
-           });
+  what.repeatable("--model", "A,B",
+                  "Names from --list-models, all, or .onnx files [resnet18,resnet50,vit_b_16]",
+                  [&](auto& flag, auto& text) {
+                    if (is_onnx_file(parse_path(text)))
+                      return request.models.push_back(parse_path(text));
+                    for (const std::string& name : parse_list(flag, text)) {
+                      request.models.push_back(parse_path(name));
+                    }
+                  });
   what.list("--device", "cpu, cuda, cuda:N or all [cpu]", sweep.devices);
   what.list("--batch-sizes", "[1,4 on the CPU; 1,8,32,128 on CUDA]", sweep.batch_sizes);
   what.list("--threads", "[the cores that affinity and the cgroup quota allow]", sweep.threads);
@@ -100,30 +121,36 @@ void add_sweep_flags(CLI::App& app, Request& request) {
               sweep.max_time_s);
 
   Flags data(app, "Weights and input");
-  data.text("--weights", "PATH", "A safetensors file or model folder, for one --model [random]",
+  data.path("--weights", "PATH", "A safetensors file or model folder, for one --model [random]",
             request.model.weights);
   data.add("--seed", "N", "Of random weights and input [0]",
            [&](auto& flag, auto& text) { request.model.seed = parse_number<int64_t>(flag, text); });
   data.add("--input-size", "N|HxW", "The size of the images [224]",
            [&](auto& flag, auto& text) { sweep.input_size = parse_size(flag, text); });
-  data.add("--shape", "NAME=1x128",
-           "The sizes of an ONNX model's input or free dimension; repeatable",
-           [&](auto& flag, auto& text) {
-             // A name may hold commas.
-             const bool single = std::ranges::count(text, '=') == 1;
-             for (const std::string& item : single ? std::vector{text} : parse_list(flag, text)) {
-               auto [name, shape] = parse_named_shape(flag, item);
-               sweep.shapes[std::move(name)] = shape;
-             }
-           });
-  data.add("--image", "FILE", "A JPEG or PNG to classify; repeatable",
-           [&](auto&, auto& text) { sweep.images.emplace_back(text); });
-  data.text("--input", "FILE",
+  data.repeatable(
+      "--shape", "NAME=1x128", "The sizes of an ONNX model's input or free dimension; repeatable",
+      [&](auto& flag, auto& text) {
+        // A name may hold commas.
+        const bool single = std::ranges::count(text, '=') == 1;
+        for (const std::string& item : single ? std::vector{text} : parse_list(flag, text)) {
+          auto [name, shape] = parse_named_shape(flag, item);
+          const auto known = sweep.shapes.find(name);
+          if (known != sweep.shapes.end() && known->second != shape) {
+            warn_of_repeat(flag + " " + in_quotes(name), to_string(known->second),
+                           to_string(shape));
+          }
+          sweep.shapes[std::move(name)] = shape;
+        }
+      });
+  data.repeatable("--image", "FILE", "A JPEG or PNG to classify; repeatable",
+                  [&](auto&, auto& text) { sweep.images.emplace_back(parse_path(text)); });
+  data.path("--input", "FILE",
             "Safetensors with \"input\" (normalised NCHW images), or with an ONNX model's inputs",
             request.input);
-  data.text("--save-output", "FILE", "Write \"output\", or an ONNX model's outputs, as safetensors",
+  data.path("--save-output", "FILE", "Write \"output\", or an ONNX model's outputs, as safetensors",
             request.save_output);
-  data.text("--label", "TEXT", "Kept in the report, such as a commit", sweep.label);
+  data.add("--label", "TEXT", "Kept in the report, such as a commit",
+           [&](auto&, auto& text) { sweep.label = text; });
 }
 
 void add_output_flags(CLI::App& app, OutputRequest& outputs) {
@@ -146,9 +173,9 @@ void add_output_flags(CLI::App& app, OutputRequest& outputs) {
   for (const Format& format : formats()) {
     if (format.flag.empty()) continue;
     flags.add(std::string(format.flag), "FILE", std::string(format.help),
-              [&](auto&, auto& text) { outputs.files[format.flag] = text; });
+              [&](auto&, auto& text) { outputs.files[format.flag] = parse_path(text); });
   }
-  flags.text("--output-dir", "FOLDER", "Write every report into this folder", outputs.folder);
+  flags.path("--output-dir", "FOLDER", "Write every report into this folder", outputs.folder);
 }
 
 void add_budget_flags(CLI::App& app, std::optional<Budget>& wanted) {
@@ -159,8 +186,12 @@ void add_budget_flags(CLI::App& app, std::optional<Budget>& wanted) {
       [=](auto& flag, auto& text) { budget().latency_ms = parse_number<double>(flag, text); });
   flags.add("--memory-budget", "SIZE", "Such as 512MiB",
             [=](auto& flag, auto& text) { budget().memory_bytes = parse_bytes(flag, text); });
-  flags.add("--budget-percentile", "P", "[99]",
-            [=](auto& flag, auto& text) { budget().percentile = parse_percentile(flag, text); });
+  flags.add("--budget-percentile", "P", "[99]", [=](auto& flag, auto& text) {
+    budget().percentile = parse_percentile(flag, text);
+    if (!is_fraction(text)) return;
+    print_warning(fmt::format("{} takes a percentile, so {} is read as p{}", flag, in_quotes(text),
+                              budget().percentile));
+  });
 }
 
 void add_queries(CLI::App& app, Request& request) {
@@ -185,7 +216,7 @@ void add_compare_flags(CLI::App& app, Request& request) {
   flags.add("--fail-memory-above", "PERCENT", "Exit with 1 if peak memory grew by more",
             percent(request.gate.fail_memory_above_percent));
   flags.add("--markdown", "FILE", "Write the comparison as Markdown; - is standard output",
-            [&](auto&, auto& text) { request.outputs.files["--markdown"] = text; });
+            [&](auto&, auto& text) { request.outputs.files["--markdown"] = parse_path(text); });
 }
 
 /// Adds the flags of the subcommand that `word` names, or else those of a sweep.
@@ -212,6 +243,20 @@ void add_flags(CLI::App& app, Request& request, std::string_view word) {
   add_budget_flags(app, request.sweep.budget);
 }
 
+[[noreturn]] void reject_argument(const CLI::App& app, bool has_subcommand) {
+  const std::string argument = app.remaining(true).front();
+  std::vector<std::string> names;
+  for (const CLI::Option* option : app.get_options()) {
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+  }
+  if (!has_subcommand) names.insert(names.end(), {"report", "compare"});
+  const std::string typed = argument.substr(0, argument.find('='));
+  const auto nearest = nearest_name(typed, names);
+  throw InvalidInput(
+      fmt::format("unknown argument {}; {}", in_quotes(argument),
+                  nearest && nearest != typed ? "did you mean " + *nearest + "?" : "see --help"));
+}
+
 }  // namespace
 
 Request parse_flags(int argc, char** argv) {
@@ -225,8 +270,7 @@ Request parse_flags(int argc, char** argv) {
   } catch (const CLI::CallForHelp&) {
     return {.action = Request::Action::help, .help = app.help()};
   } catch (const CLI::ExtrasError&) {
-    throw InvalidInput(
-        fmt::format("unknown argument {}; see --help", in_quotes(app.remaining(true).front())));
+    reject_argument(app, subcommand == 1);
   } catch (const CLI::ParseError& error) {
     throw InvalidInput(fmt::format("{}; see --help", error.what()));
   }

@@ -101,7 +101,7 @@ std::span<const Format> formats() {
 
 Outputs::Outputs(const OutputRequest& request, std::span<const fs::path> inputs,
                  const std::string& other)
-    : text_(request.text) {
+    : text_(request.text), redraw_(request.redraw) {
   if (!request.folder.empty()) make_folder(request.folder);
   for (const Format& format : formats()) {
     const auto named = request.files.find(format.flag);
@@ -128,6 +128,13 @@ Outputs::Outputs(const OutputRequest& request, std::span<const fs::path> inputs,
 bool Outputs::write(const Report& report) const {
   bool written = true;
   for (const Target& target : targets_) {
+    std::error_code absent;
+    if (report.results.empty() && !redraw_ && !is_stdout(target.path) &&
+        fs::is_regular_file(target.path, absent)) {
+      print_warning(
+          fmt::format("nothing was measured, so {} is left as it was", in_quotes(target.path)));
+      continue;
+    }
     written = write_output(target.path, target.format->render(report, text_)) && written;
   }
   const auto summary = [&](bool color) { return to_text(report, {text_.by, text_.rows, color}); };
@@ -157,5 +164,7 @@ void print_error(std::string_view message) {
   line += '\n';
   std::fputs(line.c_str(), stderr);
 }
+
+void print_warning(std::string_view message) { print_error(fmt::format("warning: {}", message)); }
 
 }  // namespace tenscope::cli

@@ -41,7 +41,8 @@ class Outputs {
   Outputs(const OutputRequest& request, std::span<const std::filesystem::path> inputs,
           const std::string& other = {});
 
-  /// Writes each file and then the summary, whatever fails. False if something did.
+  /// Writes each file and then the summary, whatever fails. False if something did. A sweep with no
+  /// results replaces no file.
   bool write(const Report& report) const;
 
  private:
@@ -51,6 +52,7 @@ class Outputs {
   };
 
   TextOptions text_;
+  bool redraw_;
   std::vector<Target> targets_;
   bool stdout_taken_ = false;
 };
@@ -67,5 +69,6 @@ bool write_output(const std::string& path, std::string_view bytes);
 
 /// One line on standard error.
 void print_error(std::string_view message);
+void print_warning(std::string_view message);
 
 }  // namespace tenscope::cli

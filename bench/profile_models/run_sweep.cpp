@@ -126,7 +126,8 @@ int run_sweep(Request request, const std::string& command) {
   report.command = command;
 
   bool written = saved_output.empty() || write_output(request.save_output, saved_output);
-  written = outputs.write(report) && written;
+  const bool all_failed = report.results.empty() && stop_status() == 0;
+  if (!all_failed) written = outputs.write(report) && written;
   if (!report.failures.empty()) {
     const Failure& first = report.failures.front();
     const size_t more = report.failures.size() - 1;

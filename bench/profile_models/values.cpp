@@ -1,10 +1,13 @@
 #include "values.hpp"
 
 #include <fmt/format.h>
+#include <pwd.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
 
 #include "tenscope/error.hpp"
 
@@ -57,6 +60,30 @@ template int parse_number(std::string_view, std::string_view);
 template int64_t parse_number(std::string_view, std::string_view);
 template double parse_number(std::string_view, std::string_view);
 
+template <class Number>
+Number parse_listed_number(std::string_view flag, std::string_view text) {
+  if (const auto value = to_number<Number>(text)) return *value;
+  reject(flag, text,
+         fmt::format("a whole number up to {}, or a list such as 1,2,4,8",
+                     std::numeric_limits<Number>::max()));
+}
+
+template int parse_listed_number(std::string_view, std::string_view);
+template int64_t parse_listed_number(std::string_view, std::string_view);
+
+std::string parse_path(const std::string& text) {
+  if (!text.starts_with('~')) return text;
+  const size_t end = std::min(text.find('/'), text.size());
+  const std::string user = text.substr(1, end - 1);
+  const char* home = user.empty() ? std::getenv("HOME") : nullptr;
+  if (home == nullptr) {
+    const passwd* entry = user.empty() ? ::getpwuid(::getuid()) : ::getpwnam(user.c_str());
+    if (entry == nullptr) return text;
+    home = entry->pw_dir;
+  }
+  return home + text.substr(end);
+}
+
 Size2d parse_size(std::string_view flag, std::string_view text) {
   const size_t cross = text.find_first_of("xX");
   const auto height = to_number<int>(text.substr(0, cross));
@@ -99,7 +126,15 @@ int64_t parse_bytes(std::string_view flag, std::string_view text) {
   return std::llround(*count * factor);
 }
 
+bool is_fraction(std::string_view text) {
+  const auto value = to_number<double>(text);
+  return value > 0 && value < 1;
+}
+
 double parse_percentile(std::string_view flag, std::string_view text) {
+  // Through its digits, since 100 times 0.57 is not 57.
+  if (is_fraction(text))
+    return *to_number<double>(fmt::format("{:.12f}e2", *to_number<double>(text)));
   std::string_view number = trimmed(text);
   if (number.starts_with('p') || number.starts_with('P')) number.remove_prefix(1);
   if (number.ends_with('%')) number.remove_suffix(1);

@@ -15,14 +15,21 @@ std::vector<std::string> parse_list(std::string_view flag, std::string_view text
 /// Defined for `int` and `int64_t`, in decimal, and for `double`.
 template <class Number>
 Number parse_number(std::string_view flag, std::string_view text);
+/// An item of a list of whole numbers.
+template <class Number>
+Number parse_listed_number(std::string_view flag, std::string_view text);
+/// With "~" or "~user" at its start replaced, as a shell does only at the start of a word.
+std::string parse_path(const std::string& text);
 /// "224" or "224x320"
 Size2d parse_size(std::string_view flag, std::string_view text);
 /// "input_ids=1x128" or "length=128"
 std::pair<std::string, Shape> parse_named_shape(std::string_view flag, std::string_view text);
 /// "512MiB", "1.5 GB" or a count of bytes. K, M, G and T alone are powers of 1024.
 int64_t parse_bytes(std::string_view flag, std::string_view text);
-/// "99", "p99" or "99.9%"
+/// "99", "p99", "99.9%" or "0.99"
 double parse_percentile(std::string_view flag, std::string_view text);
+/// Whether `text` is a bare number above 0 and below 1.
+bool is_fraction(std::string_view text);
 
 std::string lowercase(std::string text);
 

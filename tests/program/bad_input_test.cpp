@@ -80,7 +80,8 @@ TEST_CASE("what is not there gets one line and status 3, and an old report is ke
            {"--device cuda:99", "CUDA"},
            {"--device metal", "not supported"},
            {"--precision fp16", "the CPU has no fp16"},
-           {"--kernels tuned:mmx", "no SIMD target \"mmx\""}}) {
+           {"--kernels tuned:mmx", "no SIMD target \"mmx\""},
+           {"--model resnet18 --batch-sizes 100000000", "memory"}}) {
     INFO(std::string(arguments));
     check_refused(run_program(std::string("--json report.json ") + arguments, folder), 3, cause);
   }
@@ -103,6 +104,13 @@ TEST_CASE("what an address-space limit forbids gets status 3, and the other resu
     CHECK(contains(outcome.err, cause));
     CHECK(contains(outcome.out, "Latency"));
   }
+}
+
+TEST_CASE("OpenBLAS is refused where a limit on data has no room for its buffer") {
+  const Outcome outcome = run_shell(
+      "ulimit -d 100000; ulimit -t 60; exec \"$PROGRAM\" --model resnet18 --kernels blas" + kQuick,
+      TempDir());
+  check_refused(outcome, 3, "raise ulimit -d");
 }
 #endif
 

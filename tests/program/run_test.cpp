@@ -78,6 +78,17 @@ TEST_CASE("a signal ends the sweep with what it has") {
   }
 }
 
+TEST_CASE("a signal before the first result replaces no report") {
+  const TempDir folder;
+  const auto report = folder.write("report.json", "the last good report");
+  const Outcome outcome = run_shell(
+      "timeout --preserve-status -s INT 2 \"$PROGRAM\" --model resnet18 --input-size 32 "
+      "--iterations 100000000 --json report.json",
+      folder);
+  CHECK(outcome.status == 130);
+  CHECK(read_bytes(report) == "the last good report");
+}
+
 TEST_CASE("a report that cannot be written still leaves the summary") {
   const Outcome outcome = run_program("--model resnet18 --batch-sizes 1 --json /dev/full" + kQuick);
   CHECK(outcome.status == 2);
