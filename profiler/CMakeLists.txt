@@ -12,7 +12,8 @@ add_library(tenscope::profiler ALIAS tenscope_profiler)
 target_link_libraries(tenscope_profiler
   PUBLIC Threads::Threads
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
-tenscope_mark_inner_loops(src/report/json.cpp src/report/unicode.cpp src/json_limits.cpp)
+tenscope_mark_inner_loops(src/report/json.cpp src/report/json_reader.cpp src/report/unicode.cpp
+  src/json_limits.cpp)
 set_source_files_properties(src/version.cpp PROPERTIES
   COMPILE_DEFINITIONS TENSCOPE_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(src/report/new_report.cpp PROPERTIES

@@ -13,11 +13,18 @@ namespace tenscope::detail {
 void Samples::append(const Samples& more) {
   run_ms.insert(run_ms.end(), more.run_ms.begin(), more.run_ms.end());
   enqueue_ms.insert(enqueue_ms.end(), more.enqueue_ms.begin(), more.enqueue_ms.end());
+  elapsed_ms += more.elapsed_ms;
+  if (!contention || !more.contention) return;
+  contention->asked_ms += more.contention->asked_ms;
+  contention->lost_ms += more.contention->lost_ms;
 }
 
 Callers::Callers(const Model& model, const Configuration& configuration,
                  const SweepOptions& options)
-    : executor_(ModelAccess::executor(model)), options_(options), runtime_(executor_.backend()) {
+    : executor_(ModelAccess::executor(model)),
+      options_(options),
+      threads_(executor_.backend()->device().is_cpu() ? configuration.options.threads : 1),
+      runtime_(executor_.backend()) {
   const Runtime::Binding binding(runtime_);
   const ModelInputs& inputs = *configuration.inputs;
   const Executor::Types outputs = executor_.output_types(inputs.types(configuration.batch));
@@ -51,6 +58,8 @@ double covered_ms(std::vector<Interval> intervals) {
 }
 
 Samples Callers::run(const Quota& quota, const Profiler* profiler) {
+  const ContentionMeter meter(threads_ * static_cast<int>(callers_.size()));
+  std::atomic<int64_t> others_waited_ns = 0;
   std::vector<std::future<std::vector<Run>>> others;
   // If a thread cannot start, the broken promise ends those that wait.
   std::promise<void> start;
@@ -59,7 +68,9 @@ Samples Callers::run(const Quota& quota, const Profiler* profiler) {
     for (Caller& caller : std::span(callers_).subspan(1)) {
       others.push_back(std::async(std::launch::async, [&, started] {
         started.get();
-        return run_one(caller, quota, profiler);
+        std::vector<Run> runs = run_one(caller, quota, profiler);
+        others_waited_ns += thread_waited_ns();
+        return runs;
       }));
     }
   } catch (const std::system_error& error) {
@@ -69,7 +80,10 @@ Samples Callers::run(const Quota& quota, const Profiler* profiler) {
   start.set_value();
   std::vector<Run> runs = run_one(callers_.front(), quota, profiler);
   for (auto& other : others) std::ranges::copy(other.get(), std::back_inserter(runs));
-  return samples_of(runs);
+  const auto contention = meter.read(others_waited_ns);
+  Samples samples = samples_of(runs);
+  samples.contention = contention;
+  return samples;
 }
 
 Samples Callers::samples_of(const std::vector<Run>& runs) const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "configurations.hpp"
+#include "tenscope/detail/contention.hpp"
 #include "tenscope/detail/executor.hpp"
 #include "tenscope/detail/runtime.hpp"
 #include "tenscope/profiler.hpp"
@@ -41,6 +42,8 @@ struct Samples {
   double elapsed_ms = 0;
   /// On a GPU, `run_ms` is timed on the device, and this is what the host took to launch each run.
   std::vector<double> enqueue_ms;
+
+  std::optional<Contention> contention;
 
   void append(const Samples& more);
 };
@@ -95,6 +98,7 @@ class Callers {
 
   Executor& executor_;
   const SweepOptions& options_;
+  int threads_;  // of one caller, on the host
   Runtime runtime_;
   std::vector<Caller> callers_;
   Stopwatch clock_;

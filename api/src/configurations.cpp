@@ -106,7 +106,7 @@ class AgendaMaker {
     try {
       const Executor::Types outputs =
           ModelAccess::executor(model_).output_types(inputs_->types(batch));
-      if (inputs_->images().defined() &&
+      if (inputs_->photo_count() > 0 &&
           (outputs[0].shape.rank() != 2 || outputs[0].shape[0] != batch)) {
         throw InvalidInput(
             fmt::format("{} gives {}, but to classify photos it must give [batch, classes]",

@@ -1,13 +1,17 @@
 #include "measurement.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include "callers.hpp"
 #include "gpu_figures.hpp"
 #include "tenscope/detail/model_access.hpp"
+#include "tenscope/detail/operand_log.hpp"
 #include "tenscope/detail/snapshot.hpp"
 #include "tenscope/detail/system.hpp"
+#include "tenscope/detail/text.hpp"
 
 namespace tenscope::detail {
 namespace {
@@ -18,7 +22,7 @@ constexpr int64_t kLeastSamples = 5;
 // Shares of the sampling time.
 constexpr double kWarmupShare = 0.15;
 constexpr double kTracedShare = 0.25;
-constexpr int64_t kLeastTracedRuns = 2;
+constexpr int64_t kLeastTracedRuns = 5;
 constexpr int64_t kMostTracedRuns = 50;
 
 Quota exactly(int64_t runs) { return {runs, runs}; }
@@ -37,6 +41,13 @@ int64_t total_bytes(const Executor::Types& types) {
   int64_t bytes = 0;
   for (const TensorType& type : types) bytes += type.bytes();
   return bytes;
+}
+
+template <class Figures>
+void set_contention(Figures& figures, const Samples& samples) {
+  if (!samples.contention) return;
+  figures.contention_percent = samples.contention->percent();
+  figures.contention_ms = samples.contention->lost_ms;
 }
 
 // The process's use of the CPU from now on.
@@ -88,8 +99,9 @@ class Measurement {
     if (!std::ranges::all_of(outputs, is_finite)) {
       result_.warnings.emplace_back("the output holds NaN or infinity");
     }
-    if (configuration_.inputs->images().defined()) classify();
-    return {std::move(result_), std::move(outputs), callers_->inputs()};
+    check_memory_high(reserved_bytes());
+    Tensor logits = configuration_.inputs->photo_count() > 0 ? classify() : Tensor();
+    return {std::move(result_), std::move(outputs), callers_->inputs(), std::move(logits)};
   }
 
  private:
@@ -112,7 +124,9 @@ class Measurement {
             .weights_source = network.weights_source,
             .inputs = std::move(inputs),
             .parameters = network.parameters > 0 ? std::optional(network.parameters) : std::nullopt,
-            .warnings = executor_.backend()->warnings()};
+            .warnings = executor_.backend()->warnings(),
+            .sizes = configuration_.inputs->sizes(),
+            .fixed_batch = configuration_.inputs->fixed_batch()};
   }
 
   // Recorded, so that the session knows the weights, inputs and outputs when the tracing starts.
@@ -123,9 +137,21 @@ class Measurement {
     const int64_t bytes =
         total_bytes(input_types_) + total_bytes(executor_.output_types(input_types_));
     executor_.require_room_all(input_types_, callers, callers * bytes);
+    check_memory_high(result_.parameters.value_or(0) * size_in_bytes(DType::f32) + callers * bytes);
     executor_.prepare_all({&input_types_, 1}, 1);
     result_.load_ms = stopwatch.ms();
     callers_.emplace(model_, configuration_, sweep_);
+  }
+
+  // Past memory.high a process is slowed and not ended, so this is no refusal.
+  void check_memory_high(int64_t bytes) {
+    if (!device_.is_cpu() || !unthrottled_bytes_ || bytes <= *unthrottled_bytes_) return;
+    result_.warnings.push_back(fmt::format(
+        "The cgroup's memory.high leaves {}, but the model takes {} or more, so the kernel slows "
+        "the process, and may stall it.",
+        format_bytes(*unthrottled_bytes_), format_bytes(bytes)));
+    if (sweep_.on_warning) sweep_.on_warning(result_.warnings.back());
+    unthrottled_bytes_.reset();
   }
 
   // Whatever the warm-up, every sample of a planned model is then a replay of its graph.
@@ -161,11 +187,7 @@ class Measurement {
         callers_->run(sweep_.iterations ? exactly(*sweep_.iterations)
                                         : Quota{.least_runs = kLeastSamples, .seconds = seconds_});
     note_first_run(samples_);
-    while (needs_more_samples()) {
-      const Samples more = callers_->run({.seconds = 0.5});
-      samples_.append(more);
-      samples_.elapsed_ms += more.elapsed_ms;
-    }
+    while (needs_more_samples()) samples_.append(callers_->run({.seconds = 0.5}));
     meter.read_into(untraced_usage_);
     if (watch) untraced_usage_.gpu_percent = watch->finish();
     allocations_per_run_ =
@@ -188,21 +210,44 @@ class Measurement {
     return executor_.allocator_stats().peak_reserved_bytes + callers_->reserved_bytes();
   }
 
+  // The first run shows each step's operands, and how many runs the events have room for. An op has
+  // a median only if all its events are kept.
+  Samples run_traced(OperandLog& operands) {
+    Samples samples = [&] {
+      const OperandLog::Binding binding(&operands);
+      return callers_->run(exactly(1), &profiler_);
+    }();
+    const int64_t events_per_run = (operands.steps() + 1) * configuration_.concurrency;
+    const int64_t fitting = std::clamp(profiler_.config().max_events / 2 / events_per_run,
+                                       kLeastTracedRuns, kMostTracedRuns);
+    const int64_t most_runs = std::min(sweep_.iterations.value_or(fitting), fitting);
+    samples.append(callers_->run(
+        {kLeastTracedRuns - 1, most_runs - 1, seconds_ * kTracedShare - samples.elapsed_ms / 1000},
+        &profiler_));
+    return samples;
+  }
+
   void trace() {
-    const int64_t most_runs =
-        std::min(sweep_.iterations.value_or(kMostTracedRuns), kMostTracedRuns);
     profiler_.reset();
     profiler_.start_sampler();
-    callers_->run({kLeastTracedRuns, most_runs, seconds_ * kTracedShare}, &profiler_);
+    OperandLog operands;
+    const Samples traced = run_traced(operands);
     profiler_.stop_sampler();
     profiler_.disable();
 
-    const Snapshot recorded = snapshot(profiler_);
+    Snapshot recorded = snapshot(profiler_);
+    if (device_.is_cpu()) operands.describe_operands(recorded);
     for (const OpStats& op : recorded.ops) result_.flops += op.flops * op.calls;
     result_.flops /= recorded.runs;
     result_.macs = result_.flops / 2;
     fill_latency(result_, std::move(samples_.run_ms), samples_.elapsed_ms);
     fill_profile(result_, recorded, ledger_of(device_));
+    set_contention(result_, samples_);
+    set_contention(*result_.traced, traced);
+    if (!result_.contention_percent) {
+      result_.warnings.emplace_back(
+          "The kernel does not count the time that threads wait, so contention is unknown.");
+    }
 
     // The session saw nothing of the untraced runs, and those are the ones that these describe.
     result_.allocations_per_run = allocations_per_run_;
@@ -211,14 +256,23 @@ class Measurement {
     if (result_.memory_bytes) result_.memory_bytes->reserved = reserved_bytes();
   }
 
-  // A batch at a time, so that every photo gets its classes whatever the batch size.
-  void classify() {
-    const Tensor& images = configuration_.inputs->images();
+  // A batch at a time, so that every photo gets its classes whatever the batch size. Returns the
+  // logits of all, if the sweep's callbacks expect those.
+  Tensor classify() {
+    const ModelInputs& inputs = *configuration_.inputs;
+    const bool keeps_logits = inputs.splits_photos() && (sweep_.on_result || sweep_.on_outputs);
     const Tensor batch = Tensor::empty(input_types_[0].shape);
-    for (int64_t first = 0; first < images.size(0); first += batch.size(0)) {
-      fill_with_images(batch, images, first);
-      const int64_t count = std::min(batch.size(0), images.size(0) - first);
-      for (const auto& classes : top_classes(model_, model_.run(batch).slice(0, 0, count))) {
+    Tensor all;
+    for (int64_t first = 0; first < inputs.photo_count(); first += batch.size(0)) {
+      if (sweep_.stop != nullptr && *sweep_.stop) throw Stopped{};
+      inputs.fill_with_photos(batch, first);
+      const int64_t count = std::min(batch.size(0), inputs.photo_count() - first);
+      const Tensor logits = model_.run(batch).slice(0, 0, count);
+      if (keeps_logits) {
+        if (first == 0) all = Tensor::empty({inputs.photo_count(), logits.size(1)});
+        std::ranges::copy(logits.to_vector(), all.data().begin() + first * logits.size(1));
+      }
+      for (const auto& classes : top_classes(model_, logits)) {
         auto& predictions = result_.predictions.emplace_back();
         for (const auto& [index, label, probability] : classes) {
           predictions.push_back(
@@ -229,12 +283,14 @@ class Measurement {
     for (const auto& path : sweep_.images) result_.images.push_back(path.string());
     const auto& notes = ModelAccess::network(model_).image_warnings;
     result_.warnings.insert(result_.warnings.end(), notes.begin(), notes.end());
+    return all;
   }
 
   const Configuration& configuration_;
   const MeasureOptions& options_;
   const SweepOptions& sweep_;
   double seconds_;
+  std::optional<int64_t> unthrottled_bytes_ = unthrottled_memory_bytes();
   Profiler profiler_;
   Model model_;
   Executor& executor_;
@@ -256,6 +312,7 @@ Measured measure(const Configuration& configuration, const MeasureOptions& optio
   if (configuration.options.precision != "fp32") {
     compare_with_fp32(configuration, measured.inputs, measured.outputs, measured.result);
   }
+  if (measured.photo_logits.defined()) measured.outputs = {measured.photo_logits};
   return measured;
 }
 

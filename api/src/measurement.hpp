@@ -13,6 +13,8 @@ struct Measured {
   std::vector<Tensor> outputs;
   /// What gave those outputs.
   std::vector<Tensor> inputs;
+  /// Of photos that took several batches. They then stand for the outputs.
+  Tensor photo_logits;
 };
 
 struct MeasureOptions {

@@ -3,13 +3,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
+#include "tenscope/detail/image_file.hpp"
 #include "tenscope/detail/model_access.hpp"
 #include "tenscope/detail/random.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::detail {
 namespace {
+
+constexpr int64_t kMostPhotosInOneBatch = 32;
+constexpr int64_t kBatchOfManyPhotos = 8;
 
 Tensor random_input(const DeclaredInput& input, const Shape& shape, uint64_t seed) {
   if (is_floating(input.dtype)) return Tensor::random(shape, seed).to(input.dtype);
@@ -55,6 +60,7 @@ ModelInputs::ModelInputs(const Model& model, const SweepOptions& options)
   if (options.input_size) check_size(*options.input_size);
   if (options.fill_input && sample_.size() != 1) signature_.require_single("SweepOptions::inputs");
   if (!options.images.empty()) take_photos(model, options);
+  name_sizes(options.shapes);
 }
 
 void ModelInputs::take_given(const NamedTensors& tensors, const SweepOptions& options) {
@@ -96,10 +102,45 @@ void ModelInputs::take_photos(const Model& model, const SweepOptions& options) {
     throw InvalidInput(fmt::format("{} takes {} {}, but photos are f32 [batch, 3, height, width]",
                                    model.name(), to_string(dtype), to_string(shape)));
   }
-  Preprocessing preprocessing = model.preprocessing();
-  preprocessing.size = {shape[2], shape[3]};
-  images_ = load_images(options.images, preprocessing);
-  own_batch_ = own_batch_.value_or(images_.size(0));
+  photos_ = options.images;
+  preprocessing_ = model.preprocessing();
+  preprocessing_.size = {shape[2], shape[3]};
+  check_images(photos_, preprocessing_);
+  if (own_batch_) return;
+  const bool many = photo_count() > kMostPhotosInOneBatch;
+  own_batch_ = many ? kBatchOfManyPhotos : photo_count();
+  splits_photos_ = many && options.batch_sizes.empty();
+}
+
+void ModelInputs::fill_with_photos(const Tensor& batch, int64_t first) const {
+  const auto slot = [&](int64_t i) { return batch.select(0, i).data(); };
+  for (int64_t i = 0; i < batch.size(0); ++i) {
+    if (i < photo_count()) {
+      load_image(photos_[(first + i) % photo_count()], preprocessing_, slot(i));
+    } else {
+      std::ranges::copy(slot(i - photo_count()), slot(i).begin());
+    }
+  }
+}
+
+// The batch is what changes with the batch size. A dimension with no name goes by its place.
+void ModelInputs::name_sizes(const NamedShapes& given) {
+  const int64_t batch = signature_.batch_of(sample_);
+  const Signature::Types other = signature_.fixed_batch() ? sample_ : types(batch == 1 ? 2 : 1);
+  std::set<std::string> seen;
+  for (size_t i = 0; i < sample_.size(); ++i) {
+    const DeclaredInput& input = signature_.inputs()[i];
+    for (int axis = 0; input.dimensions && axis < sample_[i].shape.rank(); ++axis) {
+      const auto& [declared, name] = (*input.dimensions)[axis];
+      const int64_t size = sample_[i].shape[axis];
+      if (declared >= 0 || size != other[i].shape[axis]) continue;
+      NamedSize named{name.empty() ? fmt::format("{}[{}]", input.name, axis) : name, size};
+      if (seen.insert(fmt::format("{}={}", named.name, size)).second)
+        sizes_.push_back(std::move(named));
+    }
+  }
+  std::ranges::stable_partition(sizes_,
+                                [&](const NamedSize& size) { return given.contains(size.name); });
 }
 
 std::vector<Tensor> ModelInputs::make(int64_t batch, uint64_t seed) const {
@@ -111,7 +152,7 @@ std::vector<Tensor> ModelInputs::make(int64_t batch, uint64_t seed) const {
                           ? random_input(signature_.inputs()[i], wanted[i].shape, seed + i)
                           : copy_of(given_[i]));
   }
-  if (images_.defined()) fill_with_images(tensors[0], images_, 0);
+  if (!photos_.empty()) fill_with_photos(tensors[0], 0);
   return tensors;
 }
 
@@ -136,13 +177,6 @@ void check_input_options(const std::vector<Model>& models, const SweepOptions& o
                                      in_quotes(name), models[0].name(),
                                      ModelAccess::signature(models[0]).describe_inputs()));
     }
-  }
-}
-
-void fill_with_images(const Tensor& batch, const Tensor& images, int64_t first) {
-  for (int64_t i = 0; i < batch.size(0); ++i) {
-    std::ranges::copy(images.select(0, (first + i) % images.size(0)).data<const float>(),
-                      batch.select(0, i).data().begin());
   }
 }
 

@@ -17,8 +17,17 @@ class ModelInputs {
   Signature::Types types(int64_t batch) const { return signature_.with_batch(sample_, batch); }
   /// The batch size that the model, the input, the photos or the shapes set, if any does.
   std::optional<int64_t> own_batch() const { return own_batch_; }
-  /// The sweep's photos as the model takes them, if it has any.
-  const Tensor& images() const { return images_; }
+  /// Whether the model or the given input allows no other batch size.
+  bool fixed_batch() const { return signature_.fixed_batch() || !given_.empty(); }
+  /// The free dimensions other than the batch, those that the options name first.
+  const std::vector<NamedSize>& sizes() const { return sizes_; }
+
+  int64_t photo_count() const { return std::ssize(photos_); }
+  /// Whether the batch size was left to the photos, and they are too many for one batch.
+  bool splits_photos() const { return splits_photos_; }
+  /// Fills `batch` with the photos from the one at `first` on, starting over when they run out.
+  /// They are read anew, so that their number does not count in memory.
+  void fill_with_photos(const Tensor& batch, int64_t first) const;
 
   /// New CPU tensors.
   std::vector<Tensor> make(int64_t batch, uint64_t seed) const;
@@ -26,6 +35,7 @@ class ModelInputs {
  private:
   void take_given(const NamedTensors& tensors, const SweepOptions& options);
   void take_photos(const Model& model, const SweepOptions& options);
+  void name_sizes(const NamedShapes& given);
   void require_batch() const;
   void check_size(Size2d size) const;
 
@@ -33,13 +43,13 @@ class ModelInputs {
   Signature::Types sample_;
   std::optional<int64_t> own_batch_;
   std::vector<Tensor> given_;
-  Tensor images_;
+  std::vector<NamedSize> sizes_;
+  std::vector<std::filesystem::path> photos_;
+  Preprocessing preprocessing_;
+  bool splits_photos_ = false;
 };
 
 /// Throws `InvalidInput` for options about inputs that exclude each other or suit no model.
 void check_input_options(const std::vector<Model>& models, const SweepOptions& options);
-
-/// Fills `batch` with `images` from the one at `first` on, starting over when they run out.
-void fill_with_images(const Tensor& batch, const Tensor& images, int64_t first);
 
 }  // namespace tenscope::detail

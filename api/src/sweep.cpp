@@ -18,6 +18,13 @@ namespace tenscope {
 namespace detail {
 namespace {
 
+/// Runs that took less than a few of the scheduler's slices may just have been lucky.
+bool shows_quiet(const Result& result) {
+  constexpr double kLeastMs = 100;
+  const LatencyStats& latency = *result.latency_ms;
+  return !is_contended(result) && latency.mean * static_cast<double>(latency.samples) >= kLeastMs;
+}
+
 class Sweep {
  public:
   Sweep(Agenda agenda, const SweepOptions& options)
@@ -37,12 +44,17 @@ class Sweep {
     describe_gpus();
     for (const Configuration& configuration : configurations_) attempt(configuration);
     describe_devices(report_.machine);
-    analyze(report_, options_.thresholds);
     if (options_.budget) report_.recommendation = recommend(report_, *options_.budget);
+    analyze(report_, options_.thresholds);
     return std::move(report_);
   }
 
  private:
+  struct Probed {
+    Ceilings ceilings;
+    int tries = 0;
+  };
+
   // Before any work, since a GPU that has faulted may not answer.
   void describe_gpus() {
     std::set<int> indices;
@@ -83,7 +95,7 @@ class Sweep {
     const auto contends = [&](const Result& result) { return is_contender(result); };
     Measured measured = measure(configuration, {options_, contends, on_phase});
     try {
-      measured.result.ceilings = ceilings_for(configuration.options);
+      measured.result.ceilings = ceilings_for(configuration.options, measured.result);
     } catch (const Unavailable& error) {
       fail(configuration.failure(std::string("no ceilings: ") + error.what()), error);
     }
@@ -103,15 +115,23 @@ class Sweep {
     return std::ranges::count(contenders(report, *options_.budget), report_.results.size()) > 0;
   }
 
-  // Measured while no model is loaded, and once for all results that share them.
-  const Ceilings& ceilings_for(const ModelOptions& options) {
-    const std::tuple key{options.device, options.precision, options.threads};
-    if (!ceilings_.contains(key)) {
+  // Measured while no model is loaded, and once for all results that share them. Those of a busy
+  // moment get two more tries, after a quiet result.
+  const Ceilings& ceilings_for(const ModelOptions& options, const Result& result) {
+    constexpr int kMostTries = 3;
+    Probed& probed = ceilings_[{options.device, options.precision, options.threads}];
+    while (probed.tries == 0 ||
+           (probed.tries < kMostTries && is_contended(probed.ceilings) && shows_quiet(result))) {
       const auto backend =
           make_backend({options.device, options.kernels, options.precision, options.threads});
-      ceilings_.emplace(key, backend->measure_ceilings());
+      const ContentionMeter meter(options.threads);
+      Ceilings ceilings = backend->measure_ceilings();
+      if (const auto contention = meter.read(); contention && backend->device().is_cpu()) {
+        ceilings.contention_percent = contention->percent();
+      }
+      probed = {std::move(ceilings), probed.tries + 1};
     }
-    return ceilings_.at(key);
+    return probed.ceilings;
   }
 
   void fail(Failure failure, const Error& error) {
@@ -124,7 +144,7 @@ class Sweep {
   const SweepOptions& options_;
   Report report_;
   bool gpu_lost_ = false;
-  std::map<std::tuple<std::string, std::string, int>, Ceilings> ceilings_;
+  std::map<std::tuple<std::string, std::string, int>, Probed> ceilings_;
 };
 
 }  // namespace

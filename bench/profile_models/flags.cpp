@@ -155,7 +155,8 @@ void add_sweep_flags(CLI::App& app, Request& request) {
 
 void add_output_flags(CLI::App& app, OutputRequest& outputs) {
   Flags flags(app, "Reports");
-  flags.add("--by", "GROUP", "The printed breakdown: op, layer, kind, line or none [kind]",
+  flags.add("--by", "GROUP",
+            "Each result in full, by op, layer, kind or line; or none [kind, for one result]",
             [&](auto& flag, auto& text) {
               const std::map<std::string, Breakdown> names = {{"op", Breakdown::op},
                                                               {"layer", Breakdown::layer},
@@ -175,6 +176,8 @@ void add_output_flags(CLI::App& app, OutputRequest& outputs) {
     flags.add(std::string(format.flag), "FILE", std::string(format.help),
               [&](auto&, auto& text) { outputs.files[format.flag] = parse_path(text); });
   }
+  flags.toggle("--full-json", "Keep every sample and row in the JSON, however many",
+               [&] { outputs.full_json = true; });
   flags.path("--output-dir", "FOLDER", "Write every report into this folder", outputs.folder);
 }
 

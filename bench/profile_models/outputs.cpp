@@ -41,8 +41,17 @@ void make_folder(const fs::path& folder) {
 }
 
 template <std::string (*render)(const Report&)>
-std::string whole(const Report& report, const TextOptions&) {
+std::string whole(const Report& report, const OutputRequest&) {
   return render(report);
+}
+
+template <std::string (*render)(const Report&, const TextOptions&)>
+std::string with_breakdown(const Report& report, const OutputRequest& request) {
+  return render(report, request.text);
+}
+
+std::string as_json(const Report& report, const OutputRequest& request) {
+  return request.full_json ? to_full_json(report) : to_json(report);
 }
 
 std::string_view environment(const char* name) {
@@ -82,17 +91,16 @@ bool print_summary(const std::function<std::string(bool color)>& render, bool st
 
 std::span<const Format> formats() {
   static constexpr std::array kFormats = {
-      Format{"--json", "Write the report as JSON; - is standard output", "report.json",
-             whole<to_json>},
+      Format{"--json", "Write the report as JSON; - is standard output", "report.json", as_json},
       Format{"--html", "One page of charts that works offline", "report.html", whole<to_html>},
-      Format{"--markdown", "A pull request comment", "report.md", to_markdown},
+      Format{"--markdown", "A pull request comment", "report.md", with_breakdown<to_markdown>},
       Format{"--csv", "A row for each configuration", "report.csv", whole<to_csv>},
       Format{"", "", "ops.csv", whole<to_ops_csv>},
       Format{"--trace", "The traced runs, for Perfetto; not from a saved report", "trace.json",
              whole<to_trace>, true},
-      Format{"", "", "report.txt", to_text},
+      Format{"", "", "report.txt", with_breakdown<to_text>},
       Format{"", "", "profiler_stats.txt",
-             [](const Report& report, const TextOptions&) {
+             [](const Report& report, const OutputRequest&) {
                return to_text(report, {.by = Breakdown::line, .rows = 0});
              }},
   };
@@ -101,7 +109,7 @@ std::span<const Format> formats() {
 
 Outputs::Outputs(const OutputRequest& request, std::span<const fs::path> inputs,
                  const std::string& other)
-    : text_(request.text), redraw_(request.redraw) {
+    : request_(request) {
   if (!request.folder.empty()) make_folder(request.folder);
   for (const Format& format : formats()) {
     const auto named = request.files.find(format.flag);
@@ -129,15 +137,17 @@ bool Outputs::write(const Report& report) const {
   bool written = true;
   for (const Target& target : targets_) {
     std::error_code absent;
-    if (report.results.empty() && !redraw_ && !is_stdout(target.path) &&
+    if (report.results.empty() && !request_.redraw && !is_stdout(target.path) &&
         fs::is_regular_file(target.path, absent)) {
       print_warning(
           fmt::format("nothing was measured, so {} is left as it was", in_quotes(target.path)));
       continue;
     }
-    written = write_output(target.path, target.format->render(report, text_)) && written;
+    written = write_output(target.path, target.format->render(report, request_)) && written;
   }
-  const auto summary = [&](bool color) { return to_text(report, {text_.by, text_.rows, color}); };
+  const auto summary = [&](bool color) {
+    return to_text(report, {request_.text.by, request_.text.rows, color});
+  };
   return print_summary(summary, stdout_taken_) && written;
 }
 

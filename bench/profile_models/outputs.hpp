@@ -13,13 +13,15 @@
 
 namespace tenscope::cli {
 
+struct OutputRequest;
+
 struct Format {
   /// Such as "--json"; empty for a file that only `--output-dir` writes.
   std::string_view flag;
   std::string_view help;
   /// Within `--output-dir`.
   std::string_view file_name;
-  std::string (*render)(const Report& report, const TextOptions& text);
+  std::string (*render)(const Report& report, const OutputRequest& request);
   bool needs_events = false;
 };
 
@@ -32,6 +34,7 @@ struct OutputRequest {
   std::filesystem::path folder;
   /// The report was read from a file, and so holds no events.
   bool redraw = false;
+  bool full_json = false;
 };
 
 class Outputs {
@@ -51,8 +54,7 @@ class Outputs {
     std::string path;
   };
 
-  TextOptions text_;
-  bool redraw_;
+  OutputRequest request_;
   std::vector<Target> targets_;
   bool stdout_taken_ = false;
 };

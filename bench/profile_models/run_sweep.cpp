@@ -43,10 +43,13 @@ std::vector<Model> load_models(const std::vector<std::string>& names, const Mode
 }
 
 NamedTensors load_inputs(const std::filesystem::path& file, const Model& model) {
+  const std::vector<Tensor> tensors = load_tensors(file, model.input_names());
   NamedTensors inputs;
   for (const DType wanted : model.input_dtypes()) {
     const std::string& name = model.input_names()[inputs.size()];
-    const DType dtype = (inputs[name] = load_tensor(file, name)).dtype();
+    const Tensor& tensor = tensors[inputs.size()];
+    inputs[name] = tensor;
+    const DType dtype = tensor.dtype();
     if (wanted == DType::f32 && dtype != wanted) {
       throw InvalidInput(fmt::format("{}: {} holds {}, but must be F32, F16 or BF16", file.string(),
                                      in_quotes(name), to_string(dtype)));
@@ -113,6 +116,7 @@ int run_sweep(Request request, const std::string& command) {
   std::string saved_output;
   sweep.stop = &catch_stop_signals();
   sweep.on_failure = [&](const Error& error) { status = std::max(status, status_of(error)); };
+  sweep.on_warning = print_warning;
   if (!request.save_output.empty()) {
     sweep.on_outputs = [&](const Result&, const NamedTensors& tensors) {
       saved_output = serialize_safetensors({tensors.begin(), tensors.end()});

@@ -40,7 +40,7 @@ int run_report(Request request) {
   if (request.saved.empty()) throw InvalidInput("report needs a saved report; see report --help");
   const std::vector<fs::path> files = files_of(request.saved);
   Report report = files.size() == 1 ? Report::load(files[0]) : ranked(files);
-  if (request.sweep.budget) report.recommendation = recommend(report, *request.sweep.budget);
+  if (request.sweep.budget) apply_budget(report, *request.sweep.budget);
   request.outputs.redraw = true;
   return Outputs(request.outputs, files).write(report) ? kDone : kBadInput;
 }

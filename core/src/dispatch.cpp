@@ -4,10 +4,12 @@
 
 #include <array>
 #include <memory_resource>
+#include <numeric>
 #include <utility>
 
 #include "constant_storage.hpp"
 #include "tenscope/detail/float_mode.hpp"
+#include "tenscope/detail/operand_log.hpp"
 #include "tenscope/detail/ops/movement.hpp"
 #include "tenscope/detail/shared_sites.hpp"
 #include "tenscope/detail/stream.hpp"
@@ -99,7 +101,7 @@ LoweredNode lower(const GraphNode& node, const Backend& backend) {
 std::shared_ptr<const OpSite> site_of(const GraphNode& node, const LoweredNode& lowered,
                                       int32_t step) {
   // On the stack, so that recording an eager op allocates nothing.
-  std::array<std::byte, 512> buffer;
+  std::array<std::byte, 768> buffer;
   std::pmr::monotonic_buffer_resource stack(buffer.data(), buffer.size());
   std::pmr::vector<AbsorbedOp> absorbed(&stack);
   std::pmr::vector<std::span<const int64_t>> shapes(&stack);
@@ -111,7 +113,17 @@ std::shared_ptr<const OpSite> site_of(const GraphNode& node, const LoweredNode& 
   const Cost cost = node.cost();
   const Shape& shape = node.output().shape;
   int64_t bytes = lowered.inputs.empty() ? 0 : node.op->bytes_read(lowered.inputs, shape);
-  for (const TensorType& result : lowered.results) bytes += result.bytes();
+  std::pmr::vector<int64_t> operand_bytes(&stack);
+  operand_bytes.reserve(lowered.inputs.size() + lowered.results.size());
+  for (const Tensor& input : lowered.inputs) {
+    operand_bytes.push_back(input.defined() ? distinct_bytes(input) : 0);
+  }
+  // An op that reads less than all, as a gather does, leaves out some of its first input.
+  if (!operand_bytes.empty()) {
+    operand_bytes[0] = bytes - std::reduce(operand_bytes.begin() + 1, operand_bytes.end());
+  }
+  for (const TensorType& result : lowered.results)
+    bytes += operand_bytes.emplace_back(result.bytes());
   const int64_t flops = 2 * cost.macs;
   return share_op({
       .kind = node.origin.kind,
@@ -129,6 +141,7 @@ std::shared_ptr<const OpSite> site_of(const GraphNode& node, const LoweredNode& 
           name_of(lowered.kernel.precision.value_or(precision_of(lowered.results[0].dtype))),
       .fusable = node.op->fusable(),
       .tuned_flops = lowered.kernel.tuned_flops,
+      .operand_bytes = operand_bytes,
   });
 }
 
@@ -136,6 +149,9 @@ void dispatch(const Kernel& kernel, const Launch& launch, Recorder* recorder, co
   if (recorder == nullptr) {
     kernel.run(launch);
     return;
+  }
+  if (OperandLog* log = OperandLog::current()) {
+    log->add_step(*site, launch.inputs, launch.outputs, {launch.scratch, kernel.scratch_bytes});
   }
   if (Stream* stream = launch.queue.stream()) {
     hold_site(*recorder, *site);

@@ -72,7 +72,11 @@ const sampleUnit = results.every(({ inputs }) => inputs.length === 1 && inputs[0
   ? "images/s" : "samples/s";
 
 const runsOf = (result) => Math.max(1, result.traced?.runs ?? 1);
-const msPerRun = (op, result) => (op.time_ms.mean * op.calls) / runsOf(result);
+const msPerCall = (op, result) => (result.mode === "session" ? null : op.time_ms.p50) ?? op.time_ms.mean;
+const msPerRun = (op, result) => (msPerCall(op, result) * op.calls) / runsOf(result);
+/** The interquartile range, in percent of the median. */
+const spread = ({ time_ms: { p25, p50, p75, min, max } }) => (p50 > 0 && max > min ? (100 * (p75 - p25)) / p50 : null);
+const omittedOps = ({ omitted }) => omitted.ops > 0 && `${counted(omitted.ops, "shorter step")} left out`;
 
 /** The seven slowest kinds have colours of their own. */
 function kindColor(result, kind) {
@@ -83,11 +87,14 @@ function kindColor(result, kind) {
 function opTip(op, result) {
   return [op.name,
     ["time per run", `${time(msPerRun(op, result))} (${percent(op.percent)})`],
+    ["middle half of calls", op.time_ms.p50 != null && `${time(op.time_ms.p25)} to ${time(op.time_ms.p75)}`],
     ["kernel", op.kernel], ["fused with", op.absorbed.join(", ")],
     ["inputs", op.input_shapes.map(shape).join(", ")], ["output", shape(op.output_shape)],
-    ["executed GFLOP/s", number(gigaRate(op.executed_flops, op.time_ms.mean))],
+    ["executed GFLOP/s", number(gigaRate(op.executed_flops, msPerCall(op, result)))],
     ["FLOPs per byte", number(op.intensity)], ["of its roof", percent(op.roof_percent)],
-    ["bound by", op.bound], ["line", place(op)]];
+    ["bound by", op.bound],
+    ["reads from", join(distinct(op.operands.filter(({ use }) => use === "read").map(({ level }) => level)), ", ")],
+    ["line", place(op)]];
 }
 
 function showTip(event) {

@@ -50,7 +50,8 @@ function showAddressed() {
 }
 
 fill(document.querySelector("main"), {}, [
-  heading(), results.length === 1 && tiles(results[0]), results.length > 0 && summaryCard(choose),
+  heading(), busyCard(), results.length === 1 && tiles(results[0]),
+  results.length > 0 && summaryCard(choose),
   budgetCard(), pair(warningsCard(), topFindingsCard()), scalingCards(choose),
   results.length > 1 && html("div", { class: "picker" }, html("h2", {}, "Details"), picker),
   details, footer()]);

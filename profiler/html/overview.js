@@ -16,6 +16,7 @@ function summaryCard(choose) {
     numberColumn("runs", (result) => result.latency_ms?.samples, count),
     numberColumn("GFLOP/s", (result) => result.achieved_gflops),
     numberColumn("peak memory", (result) => result.memory_bytes?.peak, bytes),
+    words.busy !== "" && numberColumn("other work", ({ index }) => words.contended[index], percent),
     textColumn("bottleneck", ({ bottlenecks }) => bottlenecks[0] && bottleneckName(bottlenecks[0]))]);
   const attributes = ({ index }) => ({ tabindex: 0, "data-result": index,
     onclick: () => choose(index), onkeydown: ({ key }) => key === "Enter" && choose(index) });
@@ -24,6 +25,9 @@ function summaryCard(choose) {
     table(columns, results, { attributes: several ? attributes : undefined,
       keywords: nameOf, noun: results.length > 12 ? "result" : undefined }));
 }
+
+const busyCard = () => words.busy !== "" &&
+  card("busy", "A busy machine", "", remarks([{ tag: "Warning", tone: "doubt", text: words.busy }]));
 
 function budgetCard() {
   if (!report.recommendation) return null;
@@ -46,8 +50,9 @@ function subjects(some) {
 function warningsCard() {
   const failure = (tag, tone) => ({ model, device, batch_size: batch, error }) =>
     ({ tag, tone, text: error, detail: join([model, device, batch && `batch ${batch}`], ", ") });
-  const warnings = groupBy(
-    results.flatMap((result) => result.warnings.map((text) => ({ text, result }))), ({ text }) => text);
+  const isSaid = ({ text }) => words.busy !== "" && text.startsWith("Other work took");
+  const warnings = groupBy(results.flatMap((result) => result.warnings.map((text) => ({ text, result })))
+    .filter((warning) => !isSaid(warning)), ({ text }) => text);
   // Nearly every short run has too few samples for some percentile, which must not hide the rest.
   const isRoutine = ([text]) => text.startsWith("Too few samples");
   const items = [...report.failures.map(failure("Failed", "bad")),
@@ -57,7 +62,8 @@ function warningsCard() {
   return items.length > 0 && card("warnings", "Warnings", "", remarks(items, 3));
 }
 
-const bottleneckName = ({ kind }) => (kind === "io" ? "I/O" : kind.replaceAll("_", " "));
+const bottleneckName = ({ kind }) =>
+  (kind === "io" ? "I/O" : kind === "below_roofs" ? "neither compute nor memory" : kind.replaceAll("_", " "));
 
 /** `weight` is about the percentage at stake. */
 function findingsOf(result) {

@@ -28,15 +28,16 @@ function opsCard(result) {
   const { traced } = result;
   const steps = new Map(result.ops.map((op, index) => [op, index + 1]));
   const repeated = result.ops.some((op) => op.calls !== runsOf(result));
-  return card("ops", "Ops", traced && join([traced.runs > 0 && `the mean of ${counted(traced.runs, "traced run")}`,
+  return card("ops", "Ops", traced && join([traced.runs > 0 && `from ${counted(traced.runs, "traced run")}`, omittedOps(result),
     `${time(traced.ops_ms)} of ${time(traced.wall_ms)} is in ops`,
     traced.overhead_percent != null && `traced against untraced: ${traced.overhead_percent > 0 ? "+" : ""}${percent(traced.overhead_percent)}`]),
   table(present([
     numberColumn("step", (op) => steps.get(op), count), textColumn("op", (op) => op.name),
-    numberColumn("ms", (op) => msPerRun(op, result)), barColumn("share", (op) => op.percent, percent),
+    numberColumn("ms", (op) => msPerRun(op, result)), numberColumn("spread", spread, percent),
+    barColumn("share", (op) => op.percent, percent),
     repeated && numberColumn("calls", (op) => op.calls / runsOf(result), count),
-    numberColumn("GFLOP/s", (op) => gigaRate(op.flops, op.time_ms.mean)),
-    numberColumn("GB/s", (op) => gigaRate(op.bytes, op.time_ms.mean)),
+    numberColumn("GFLOP/s", (op) => gigaRate(op.flops, msPerCall(op, result))),
+    numberColumn("GB/s", (op) => gigaRate(op.bytes, msPerCall(op, result))),
     numberColumn("of roof", (op) => op.roof_percent, percent), textColumn("bound", (op) => op.bound),
     textColumn("kernel", (op) => op.kernel), textColumn("output", (op) => shape(op.output_shape)),
     textColumn("fused with", (op) => op.absorbed.join(", ")),

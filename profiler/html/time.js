@@ -28,7 +28,9 @@ function distributionCard(result) {
   };
   const { mean, std, min, max } = result.latency_ms;
   return card("distribution", "Latency distribution",
-    join([counted(samples.length, "run"), `mean ${time(mean)}`, `std ${time(std)}`, `${time(min)} to ${time(max)}`]),
+    join([samples.length < result.latency_ms.samples
+      ? `${count(samples.length)} of ${counted(result.latency_ms.samples, "run")}` : counted(samples.length, "run"),
+    `mean ${time(mean)}`, `std ${time(std)}`, `${time(min)} to ${time(max)}`]),
     plot(across, wholeTicks, (x, y) => [counts.map(bar(x, y)), ["p50", "p99"].map(rule(x, y))], 300));
 }
 
@@ -62,7 +64,7 @@ function roofLegend(roof) {
 
 function rooflineCard(result) {
   const dots = result.ops.map((op) => ({ op, intensity: op.executed_flops / op.bytes,
-    rate: gigaRate(op.executed_flops, op.time_ms.mean) })).filter(({ op, rate }) => rate && op.bytes > 0);
+    rate: gigaRate(op.executed_flops, msPerCall(op, result)) })).filter(({ op, rate }) => rate && op.bytes > 0);
   if (dots.length === 0) return null;
   const roof = result.ceilings?.gflops > 0 && result.ceilings.bytes_per_second > 0 && result.ceilings;
   const ridge = roof && (roof.gflops * 1e9) / roof.bytes_per_second;
@@ -73,7 +75,7 @@ function rooflineCard(result) {
   dots.sort((a, b) => b.op.percent - a.op.percent);
   const absent = result.ops.length - dots.length;
   return card("roofline", "Roofline",
-    join(["a dot for each op, sized by its time", !roof && "no ceilings were measured",
+    join(["a dot for each op, sized by its time", !roof && "no ceilings were measured", omittedOps(result),
       absent > 0 && `${count(absent)} with no FLOPs left out`]),
     plot(across, up, (x, y) => [roof && roofMarks(roof, across, up, x, y), dots.map(({ op, intensity, rate }) =>
       svg("circle", { class: "mark crowded", style: kindColor(result, op.kind), cx: x(intensity), cy: y(rate),
@@ -158,7 +160,8 @@ function flameChart(title, root) {
 function flameCards(result) {
   const remark = "as wide as its time · choose a box to zoom in, and the top one to zoom out";
   return [
-    result.ops.length > 0 && card("flame", "Layers", remark, flameChart("Layers by time", layerTree(result)),
+    result.ops.length > 0 && card("flame", "Layers", join([remark, omittedOps(result)]),
+      flameChart("Layers by time", layerTree(result)),
       legend(kindLegend(result, result.ops.map(({ kind }) => kind)))),
     result.scopes.length > 0 &&
       card("scope-flame", "Scopes", remark, flameChart("Scopes by time", scopeTree(result)))];

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <array>
-
 #include "units.hpp"
 
 namespace tenscope::detail {
@@ -21,7 +19,6 @@ size_t closing_quote(std::string_view text, size_t opening) {
 }  // namespace
 
 std::optional<std::string> json_excess(std::string_view text, const JsonLimits& limits) {
-  std::array<int64_t, kMostLevels + 1> keys{};
   size_t level = 0;
   int64_t items = 0;  // each comes after a bracket, a colon or a comma
   for (size_t at = 0; at < text.size(); ++at) {
@@ -32,15 +29,13 @@ std::optional<std::string> json_excess(std::string_view text, const JsonLimits& 
       case '{':
       case '[':
         if (level == kMostLevels) return fmt::format("is nested over {} levels deep", kMostLevels);
-        keys[++level] = 0;
+        ++level;
         break;
       case '}':
       case ']':
         level -= level > 0 ? 1 : 0;
         continue;
       case ':':
-        if (++keys[level] <= limits.keys) break;
-        return fmt::format("has an object of over {} keys", format_count(limits.keys));
       case ',':
         break;
       default:

@@ -3,8 +3,6 @@
 
 #include "models/files.hpp"
 #include "support/program.hpp"
-#include "tenscope/detail/system.hpp"
-#include "tenscope/report.hpp"
 
 // Sanitizers reserve terabytes of address space.
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
@@ -145,22 +143,18 @@ TEST_CASE_FIXTURE(Capped, "the size of an image") {
 
 TEST_CASE_FIXTURE(Capped, "the size of a saved report") {
   write_large("large.json", "{", 3'000'000'000);
-  check_refused(run_capped("report large.json", folder), 2, "256 MiB or more");
-  const auto texts = [](size_t count) {
-    return R"("results":[],"x":[)" + repeated(R"("",)", count) + "0]";
-  };
-  check_refused(load_report(texts(10'000'000)), 2, "over 10,000,000 keys and values");
-  CHECK(load_report(texts(9'999'000)).status == 0);
-  check_refused(load_report(members(1000, "0")), 2, "an object of over 1,000 keys");
+  check_refused(run_capped("report large.json", folder), 2, "1 GiB or more");
+  CHECK(load_report(R"("results":[],)" + members(100'000, "0")).status == 0);
   check_refused(load_report(R"("results":[)" + repeated("{},", 1'000'000) + "{}]"), 2,
                 "the report's lists take over 256 MiB");
 }
 
-TEST_CASE("where there is the memory, a larger report opens") {
-  if (detail::available_memory_bytes().value_or(0) < int64_t{4} << 30) return;
-  const Report report = report_from_json(R"({"schema_version":1,"results":[{"samples_ms":[)" +
-                                         repeated("1,", 10'000'000) + "1]}]}");
-  CHECK(report.results.at(0).samples_ms.size() == 10'000'001);
+TEST_CASE_FIXTURE(Capped,
+                  "a report with the millions of samples that the first release saved opens") {
+  const Outcome outcome =
+      load_report(R"("results":[{"samples_ms":[)" + repeated("1,", 16'000'000) + "1]}]");
+  CHECK(outcome.status == 0);
+  CHECK(outcome.peak_rss_bytes < int64_t{512} << 20);
 }
 
 }  // namespace

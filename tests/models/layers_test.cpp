@@ -136,8 +136,11 @@ TEST_CASE("a layer reads its file when it runs, and outlives the handle and the 
                      serialize_safetensors({{"module.fc.weight", Tensor::full({1, 1}, value)}}));
   };
   const Linear fc(Weights::from_file(save(2)) / "fc", 1, 1, false);
-  std::filesystem::remove(save(7));
-  CHECK(fc(Tensor::full({1, 1}, 3)).to_vector() == Floats{21});
+  std::filesystem::remove(dir.path() / "w");
+  const Linear overwritten(Weights::from_file(save(7)) / "fc", 1, 1, false);
+  std::filesystem::resize_file(dir.path() / "w", 8);
+  CHECK(fc(Tensor::full({1, 1}, 3)).to_vector() == Floats{6});
+  CHECK_THROWS_AS(overwritten(Tensor::full({1, 1}, 3)), InvalidInput);
 }
 
 }  // namespace

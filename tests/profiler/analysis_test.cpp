@@ -78,14 +78,6 @@ TEST_CASE("a bandwidth-bound op and a compute-bound one are told apart") {
   CHECK(analyzed({traced}, 1, {.op_percent = 90}).findings.empty());
 }
 
-TEST_CASE("data in cache raises the roof, and an op above its roof is a warning") {
-  Result result = traced_result({{{.kind = "copy", .bytes = 3 * kMega}, 150 * kUs}});
-  CHECK(warns(analyzed({result}), "copy ran at 200% of its roof"));
-  result.ceilings->caches = {{3, kMega, 50e9}, {2, kMega, 100e9}};
-  CHECK(*analyzed({result}).ops[0].roof_percent == exactly(100 * (10 + 20 + 100) / 150.0));
-  CHECK(analyzed({result}).warnings.empty());
-}
-
 TEST_CASE("a storm of tiny ops is dispatch overhead, which a larger batch would share") {
   const PlantedOp tiny{{.kind = "add", .executed_flops = 4, .bytes = 48}, 200, 20'000};
   const Result result = analyzed({traced_result({tiny}, 6 * kMs)});
@@ -173,25 +165,28 @@ TEST_CASE("the weights of many layers count as one part of the peak") {
 }
 
 TEST_CASE("a change that the sweep tried is suggested with its measured gain") {
-  const Result base = timed_result({10});
-  const auto tried = [](double latency_ms, auto change) {
+  const auto steady = [](double ms) { return std::vector(10, ms); };
+  const Result base = timed_result(steady(10));
+  const auto tried = [&](double latency_ms, auto change) {
     Result peer = timed_result({});
     change(peer);
-    fill_latency(peer, {latency_ms});
+    fill_latency(peer, steady(latency_ms));
     return peer;
   };
-  const Suggestion batch = only_suggestion(analyzed({base, timed_result({28}, 4)}), "batch_size");
+  const Suggestion batch =
+      only_suggestion(analyzed({base, timed_result(steady(28), 4)}), "batch_size");
   CHECK(batch.action == "Use batch 4");
   CHECK(batch.basis == "measured");
   CHECK(batch.priority == "high");
   CHECK(*batch.gain_ms == exactly(3));
-  CHECK(analyzed({base, timed_result({39}, 4)}).suggestions.empty());
+  CHECK(analyzed({base, timed_result(steady(39), 4)}).suggestions.empty());
   CHECK(analyzed({base, tried(1, [](Result& r) { r.model = "other"; })}).suggestions.empty());
 
   const Result threaded = tried(6, [](Result& r) { r.threads = 2; });
-  CHECK(only_suggestion(analyzed({base, threaded}), "threads").action == "Use 2 threads");
+  CHECK(only_suggestion(analyzed({base, threaded}, 2), "threads").action == "Use 2 threads");
+  CHECK(analyzed({base, threaded}, 1).suggestions.empty());
   const Result callers = tried(10, [](Result& r) { r.concurrency = 2; });
-  const Suggestion shared = only_suggestion(analyzed({threaded, callers}), "concurrency");
+  const Suggestion shared = only_suggestion(analyzed({threaded, callers}, 2), "concurrency");
   CHECK(shared.action == "Use 2 callers on 1 thread each");
   CHECK(*shared.gain_ms == exactly(1));
 }
@@ -263,20 +258,124 @@ TEST_CASE("a result checks itself") {
 TEST_CASE("a gain within the scatter of the samples is not suggested") {
   const Result four = timed_result({40, 40, 41, 41, 42}, 4);
   CHECK(analyzed({timed_result({10, 10, 10, 10, 30}), four}).suggestions.empty());
-  CHECK(analyzed({timed_result({12, 12, 12, 12, 30}), four}).suggestions.size() == 1);
+  CHECK(analyzed({timed_result({9, 10, 12, 15, 17}), four}).suggestions.empty());
+  CHECK(analyzed({timed_result({12}), timed_result({20}, 4)}).suggestions.empty());
+
+  Result unsteady = traced_result({gemm(0, 1), streaming("relu", 4)});
+  CHECK(only_suggestion(analyzed({unsteady}, 2), "threads").gain_percent > 9);
+  fill_latency(unsteady, {4, 6, 5, 4, 6});
+  CHECK(analyzed({unsteady}, 2).suggestions.empty());
 }
 
-TEST_CASE("a larger batch is suggested for weights that would fit in cache, but arrive slowly") {
-  // 10 MB at half of 10 GB/s take 2 ms, and 85 MFLOP at 85 GFLOP/s take 1 ms.
+TEST_CASE("a gain is called measured only with ten runs a side") {
+  const auto basis = [](size_t runs) {
+    const Result four = timed_result(std::vector(runs, 28.0), 4);
+    return only_suggestion(analyzed({timed_result(std::vector(50, 10.0)), four}), "batch_size")
+        .basis;
+  };
+  CHECK(basis(9) == "estimated");
+  CHECK(basis(10) == "measured");
+}
+
+TEST_CASE("a suggestion keeps to the budget") {
+  const auto actions = [](std::vector<Result> results, const Budget& budget) {
+    Report report{.machine = {.cores = 1}, .results = std::move(results)};
+    analyze(report);
+    apply_budget(report, budget);
+    std::string text;
+    for (const Suggestion& suggestion : report.results[0].suggestions) text += suggestion.action;
+    return text;
+  };
+  std::vector<Result> sweep;
+  for (const auto& [ms, batch] : {std::pair{10.0, 1}, {16, 2}, {24, 4}}) {
+    sweep.emplace_back(timed_result(std::vector(20, ms), batch)).memory_bytes =
+        MemoryBytes{.peak = batch};
+  }
+  CHECK(actions(sweep, {}) == "Use batch 4");
+  CHECK(actions(sweep, {.latency_ms = 20}) == "Use batch 2");
+  CHECK(actions(sweep, {.memory_bytes = 3}) == "Use batch 2");
+  CHECK(actions(sweep, {.latency_ms = 12}).empty());
+
+  // Four times the batch would take 4 ms for the product, and still 1 ms between ops.
+  Result idle = traced_result({gemm(0)}, kMs);
+  idle.memory_bytes = MemoryBytes{.weights = 100, .activations = 10, .peak = 110};
+  CHECK(actions({idle}, {.latency_ms = 5.1, .memory_bytes = 140}) == "Use batch 4");
+  CHECK(actions({idle}, {.latency_ms = 4.9}).empty());
+  CHECK(actions({idle}, {.memory_bytes = 139}).empty());
+  idle.fixed_batch = true;
+  CHECK(actions({idle}, {}).empty());
+}
+
+TEST_CASE("a larger batch is suggested for weights that come from main memory") {
+  // 10 MB at 5 GB/s take 2 ms, and 85 MFLOP at 85 GFLOP/s take 1 ms.
   Result result = traced_result(
       {{{.kind = "linear", .flops = 85 * kMega, .executed_flops = 85 * kMega, .bytes = 10 * kMega},
         2 * kMs}});
-  result.ceilings->caches = {{3, 32 * kMega, 100e9}};
+  result.ceilings = Ceilings{100, 10e9, {{3, 32 * kMega, 100e9, 50e9}}, {}, 5e9};
   result.ops[0].input_shapes = {{17, 2500}, {1000, 2500}};
   result.ops[0].output_shape = {17, 1000};
+  result.ops[0].operands = {{"read", 10 * kMega, 100 * kMega}};
   CHECK(*only_suggestion(analyzed({result}), "batch_size").gain_ms == exactly(1));
   std::swap(result.ops[0].input_shapes[0], result.ops[0].input_shapes[1]);
   CHECK(analyzed({result}).suggestions.empty());
+}
+
+TEST_CASE("ops are ranked by their medians, which one disturbed run does not move") {
+  Planted session;
+  for (const int64_t first_ms : {1, 50, 2, 1, 3}) {
+    const Profiler::Run run(session.profiler);
+    session.op({.kind = "first", .layer = "a", .where = std::source_location::current()},
+               first_ms * kMs);
+    session.op({.kind = "second", .layer = "b", .where = std::source_location::current()}, 6 * kMs);
+  }
+  Result result = timed_result({8});
+  fill_profile(result, snapshot(session.profiler));
+  // numpy.percentile([1, 50, 2, 1, 3], [25, 50, 75])
+  CHECK(result.ops[0].time_ms.p25 == 1);
+  CHECK(result.ops[0].time_ms.p50 == 2);
+  CHECK(result.ops[0].time_ms.p75 == 3);
+  CHECK(result.ops[0].time_ms.mean == exactly(11.4));
+  CHECK(result.ops[0].percent == 25);
+  CHECK(result.kinds[0].name == "second");
+  CHECK(result.layers[0].total_ms == 2);
+  CHECK(result.lines[0].total_ms == exactly(2));
+  CHECK(result.traced->ops_ms == exactly(17.4));
+  const std::string text = to_text({.results = {result}}, {Breakdown::op, 1});
+  CHECK(contains(text, "b/second"));
+  CHECK_FALSE(contains(text, "a/first"));
+  CHECK(contains(to_text({.results = {result}}, {Breakdown::op}), "2.00    100%  25.0%"));
+}
+
+TEST_CASE("an op whose events were dropped has no median") {
+  Planted session({.max_events = 2});
+  for (int call = 0; call < 3; ++call) session.op({.kind = "add"}, kMs);
+  CHECK_FALSE(session.result().ops.at(0).time_ms.p50);
+}
+
+TEST_CASE("a contended result says so first, and concludes nothing from its timings") {
+  Result quiet =
+      traced_result({gemm(0, 8), streaming("relu", 1), streaming("softmax", 1)}, 2 * kMs);
+  quiet.warnings = {"an earlier warning"};
+  quiet.contention_percent = 9;
+  const Result judged = analyzed({quiet}, 4);
+  CHECK_FALSE(warns(judged, "Other work"));
+  CHECK(judged.bottlenecks.size() * judged.findings.size() * judged.suggestions.size() > 0);
+
+  Result busy = quiet;
+  SUBCASE("in the untraced runs") { busy.contention_percent = 33; }
+  SUBCASE("in the traced runs") { busy.traced->contention_percent = 33; }
+  const Result result = analyzed({busy}, 4);
+  CHECK(result.warnings.at(0).starts_with("Other work took 33% of the cores asked for"));
+  CHECK_FALSE(warns(result, "add up to"));
+  CHECK(result.bottlenecks.size() + result.findings.size() + result.suggestions.size() == 0);
+  CHECK_FALSE(result.ops[0].bound);
+  CHECK_FALSE(result.ops[0].roof_percent);
+
+  Result faster = busy;
+  faster.batch_size = faster.inputs[0].shape[0] = 4;
+  fill_latency(faster, busy.samples_ms);
+  for (const Suggestion& s : analyzed({quiet, faster}).suggestions)
+    CHECK(s.category != "batch_size");
 }
 
 }  // namespace tenscope::testing

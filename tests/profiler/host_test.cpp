@@ -46,6 +46,12 @@ TEST_CASE("cgroup version 2: a parent's limits count, and file cache is room") {
              "anon 1\nfile 5\ninactive_file 104857600\nactive_file 52428800\n");
   CHECK(available_memory_bytes(root.path()) == 250 * kMib);
 
+  CHECK_FALSE(unthrottled_memory_bytes(root.path()));
+  root.write("sys/fs/cgroup/pod/app/memory.high", "max\n");
+  root.write("sys/fs/cgroup/pod/memory.high", std::to_string(800 * kMib));
+  CHECK(unthrottled_memory_bytes(root.path()) == 50 * kMib);
+  CHECK(available_memory_bytes(root.path()) == 250 * kMib);
+
   root.write("proc/self/limits",
              "Max data size             unlimited            unlimited            bytes\n"
              "Max address space         209715200            unlimited            bytes\n");

@@ -66,7 +66,7 @@ Report sweep_report() {
                    (contains(layer, "mlp") ? 3 : 1) * kMs});
   }
   Report report = new_report();
-  report.results = {traced_result(ops), timed_result({50, 50}, 4)};
+  report.results = {traced_result(ops), timed_result({50, 50, 50}, 4)};
   report.results[0].predictions = {{{281, "tabby cat", 0.625}}};
   report.failures = {{"net", "cpu", 512, "does not fit"}};
   report.skipped = {{"net", "cpu", {}, "no fp16 here"}};
@@ -179,10 +179,10 @@ TEST_CASE("save picks the format by the extension, and load names the file") {
 
 TEST_CASE("the text names its units, and holds each part of a sweep") {
   const Report report = sweep_report();
-  const std::string text = to_text(report);
+  const std::string text = to_text(report, {Breakdown::kind});
   for (const char* part :
        {"p50 ms", "images/s", "GFLOP/s", "62.50%    281  tabby cat", "Use batch 4",
-        "within 55 ms at p99", "(unproven)", "takes 5. (net, batch 4)",
+        "within 55 ms at p99", "(unproven)", "net, batch 4: Too few samples",
         "Failed\n  - net, cpu, batch 512: does not fit", "Skipped\n  - net, cpu: no fp16 here"}) {
     CHECK_MESSAGE(contains(text, part), part, " is not in\n", text);
   }

@@ -34,7 +34,7 @@ TEST_CASE("ops are tabled in step order, with exact statistics per call") {
   CHECK(op.time_ms.std == exactly(std::sqrt(26.0 / 3)));
   CHECK(op.time_ms.min == 2);
   CHECK(op.time_ms.max == 9);
-  CHECK(op.percent == exactly(500.0 / 9));
+  CHECK(op.percent == 50);  // medians of 4, 1 and 3 ms
   CHECK(result.ops[2].time_ms.mean == 3);
   CHECK(result.executed_flops == 414);
   CHECK(result.traced->runs == 3);
@@ -43,7 +43,7 @@ TEST_CASE("ops are tabled in step order, with exact statistics per call") {
   CHECK(result.traced->unattributed_ms == exactly(1));
   CHECK(*result.traced->overhead_percent == exactly(12.5));  // medians of 9 and 8 ms
 
-  const GroupStats& adds = result.kinds.at(1);
+  const GroupStats& adds = *std::ranges::find(result.kinds, "add", &GroupStats::name);
   CHECK(adds.calls == 6);
   CHECK(adds.total_ms == exactly(4));
   CHECK(adds.time_ms.std == exactly(1));

@@ -145,6 +145,73 @@ TEST_CASE("one run a side is judged by its fifths, with a warning, and copies do
   CHECK(contains(comparison.warnings.at(1), "2 results"));
 }
 
+TEST_CASE("other work on the machine makes a result inconclusive, and blames no op") {
+  const auto side = [](double ms, std::optional<double> contention, double cpu_percent = 199) {
+    Reports reports = runs_of({step("a", "conv", ms)});
+    for (Report& report : reports) {
+      report.results[0].contention_percent = contention;
+      report.results[0].utilization.cpu_percent = cpu_percent;
+    }
+    return reports;
+  };
+  const Comparison busy = compare(side(10, 0), side(38, 48), kGated);
+  CHECK(busy.gate == Gate::too_noisy);
+  CHECK(busy.changes[0].verdict == Verdict::inconclusive);
+  CHECK(busy.changes[0].ops.empty());
+  const Comparison ungated = compare(side(10, 0), side(38, 48));
+  for (const std::string& text :
+       {to_text(busy), to_markdown(busy), to_text(ungated), to_markdown(ungated)}) {
+    CHECK(contains(
+        text, "net is inconclusive: other work took 0% of the cores in the old runs, and 48%"));
+  }
+  const auto gate = [](const Reports& before, const Reports& after) {
+    return compare(before, after, kGated).gate;
+  };
+  CHECK(gate(side(38, 48), side(10, 0)) == Gate::too_noisy);
+  CHECK(gate(side(20, 40), side(30, 40)) == Gate::too_noisy);
+  CHECK(gate(side(10, 1), side(10.7, 7)) == Gate::too_noisy);
+  CHECK(gate(side(10, 0), side(11.5, 2)) == Gate::failed);
+  // The first release saved only how much of a core the process got.
+  CHECK(gate(side(10, {}), side(38, {}, 101)) == Gate::too_noisy);
+  CHECK(gate(side(10, {}), side(38, {}, 195)) == Gate::failed);
+  CHECK(gate(side(10, {}), side(20, 0, 101)) == Gate::failed);
+
+  Reports one_disturbed = runs({11.5, 11.51, 11.52, 11.53, 30});
+  for (Report& report : one_disturbed) report.results[0].contention_percent = 0;
+  one_disturbed.back().results[0].contention_percent = 60;
+  CHECK(gate(side(10, 0), one_disturbed) == Gate::failed);
+}
+
+TEST_CASE("a comparison passes on its reports' warnings, each sort once") {
+  Reports warned = runs_around(10);
+  warned[0].results[0].warnings = {"The quota throttled 4.5%.", "Too few samples to bound p99."};
+  warned[2].results[0].warnings = {"The quota throttled 12%."};
+  CHECK(compare(runs_around(11), warned).warnings ==
+        std::vector<std::string>{"New, in 2 of 3 results: The quota throttled 4.5%."});
+}
+
+TEST_CASE("reports pass against themselves, however noisy") {
+  Reports noisy = {{.results = {timed_result({5, 9, 30, 4, 70})}}};
+  noisy[0].results[0].contention_percent = 50;
+  for (const Reports& reports : {noisy, runs({7}), runs({50, 100, 300})}) {
+    const Comparison comparison = compare(reports, reports, {.fail_above_percent = 0});
+    CHECK(comparison.gate == Gate::passed);
+    CHECK(comparison.changes[0].verdict == Verdict::unchanged);
+  }
+}
+
+TEST_CASE("an op that a saved report left out is not taken for a new one") {
+  Reports before = runs_of({step("a", "conv", 5), step("b", "conv", 5)});
+  for (Report& report : before) {
+    report.results[0].ops.pop_back();
+    report.results[0].omitted.ops = 1;
+  }
+  const Change change =
+      compare(before, runs_of({step("a", "conv", 8), step("b", "conv", 5)})).changes[0];
+  REQUIRE(change.ops.size() == 1);
+  CHECK(change.ops[0].name == "a/conv");
+}
+
 TEST_CASE("a change of fusion does not hide the op that slowed down") {
   const Reports apart =
       runs_of({step("b.conv1", "conv", 4), step("b.bn1", "norm", 1), step("b", "relu", 1),

@@ -87,7 +87,9 @@ TEST_CASE("odd names stay text in Markdown") {
   CHECK(contains(text, R"(<summary>=a"b,c d&lt;/script&gt;&lt;!--|é)"));
   CHECK_FALSE(contains(text, "\xff"));
   Report report{.results = {timed_result({1})}};
-  report.results[0].warnings = {"1. *a* _b_ vit_b_16 @c", "- [d](e)"};
+  report.failures = {{.error = "1. *a* _b_ vit_b_16 @c"}, {.error = "- [d](e)"}};
+  report.results[0].warnings = {"*f* <g>"};
+  CHECK(contains(to_markdown(report), R"(- **Warning** \*f\* \<g\>)"));
   CHECK(contains(to_markdown(report), R"(- 1\. \*a\* \_b\_ vit_b_16 @&#8288;c)"));
   CHECK(contains(to_markdown(report), R"(- \- \[d\](e))"));
 }

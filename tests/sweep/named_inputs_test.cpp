@@ -50,6 +50,17 @@ TEST_CASE("named inputs and outputs wrap the caller's memory, planned and eager"
   }
 }
 
+TEST_CASE("a result names its free sizes, but not the batch") {
+  SweepOptions options = one_run();
+  options.batch_sizes = {1};
+  options.shapes = {{"length", {1}}};
+  const Report report = profile(two_by_two(free_sizes()), options);
+  REQUIRE(report.results.at(0).sizes.size() == 1);
+  CHECK(contains(to_text(report), "cpu, length=1, 1 thread"));
+  CHECK_FALSE(report.results[0].fixed_batch);
+  CHECK(profile(two_by_two({{.size = 1}, {.name = "length"}}), options).results.at(0).fixed_batch);
+}
+
 TEST_CASE("inputs and outputs that don't fit are refused by name") {
   const Model model = two_by_two({{.name = "batch"}, {.size = 2}});
   const Tensor ids = Tensor::zeros({2, 2}).to(DType::i64);

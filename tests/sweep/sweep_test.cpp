@@ -31,6 +31,9 @@ TEST_CASE("each combination is measured once, and says what it is") {
   CHECK(last.ops.at(0).layer == "fc");
   CHECK(last.ops.at(0).absorbed == std::vector<std::string>{"relu"});
   CHECK(last.ceilings.value().gflops > 0);
+  CHECK(last.ceilings.value().read_bytes_per_second > 0);
+  CHECK(last.ops.at(0).time_ms.p50 > 0);
+  CHECK(last.contention_percent.has_value() != contains(to_text(report), "contention is unknown"));
   CHECK(contains(report.machine.blas, "OpenBLAS 0."));
 }
 
@@ -46,6 +49,27 @@ TEST_CASE("memory is counted to the byte, whatever ran before and whatever the c
   const MemoryBytes later = profile(model, options).results.at(1).memory_bytes.value();
   CHECK(later.peak == alone.peak);
   CHECK(later.reserved == alone.reserved);
+}
+
+TEST_CASE("each step's operands say what ran since their last use, planned or eager") {
+  constexpr int64_t kWeightBytes = int64_t{64} * 64 * 4;
+  std::vector<Linear> layers;
+  layers.reserve(8);
+  for (int64_t i = 0; i < 8; ++i) layers.emplace_back(Weights::random() / i, 64, 64);
+  const auto forward = [&](Tensor x) {
+    for (const Linear& layer : layers) x = layer(x);
+    return x;
+  };
+  for (const bool eager : {false, true}) {
+    const Model chain("chain", forward, {.threads = 1, .eager = eager});
+    const Result result =
+        profile(chain, {.iterations = 2, .input = Tensor::zeros({1, 64})}).results.at(0);
+    const std::vector<OperandStats>& operands = result.ops.at(3).operands;
+    REQUIRE(operands.size() == 4);  // input, weight, bias and output
+    CHECK(operands[0].reuse_bytes / kWeightBytes == 1);
+    CHECK(operands[1].bytes == kWeightBytes);
+    CHECK(operands[1].reuse_bytes / kWeightBytes == 8);
+  }
 }
 
 TEST_CASE("the input callback runs before every run, and the model sees what it wrote") {
@@ -147,6 +171,29 @@ TEST_CASE("every photo gets its classes, whatever the batch size") {
             doctest::Approx(expected[image][0].probability));
     }
   }
+}
+
+TEST_CASE("many photos run in batches of eight, and the output is still that of all") {
+  const Model model(tiny_model("resnet_basic").network(), {.threads = 1});
+  SweepOptions options = quick();
+  options.input_size = 16;
+  options.batch_sizes = {};
+  for (int i = 0; i < 35; ++i) {
+    options.images.push_back(
+        fixture(i % 3 == 0 ? "images/decode/rgb_8.png" : "images/decode/grey.jpg"));
+  }
+  std::vector<float> logits;
+  options.on_result = [&](const Result&, const Tensor& output) { logits = output.to_vector(); };
+  const Result result = profile(model, options).results.at(0);
+  CHECK(result.batch_size == 8);
+  CHECK(result.predictions.size() == 35);
+  Preprocessing preprocessing = model.preprocessing();
+  preprocessing.size = 16;
+  CHECK(relative_error(logits, model.run(load_images(options.images, preprocessing)).to_vector()) <
+        1e-5);
+
+  options.images.push_back(fixture("images/refused/gif"));
+  CHECK_THROWS_AS(profile(model, options), InvalidInput);
 }
 
 }  // namespace

@@ -49,7 +49,9 @@ struct SweepOptions {
   std::optional<Size2d> input_size;
   /// The input itself, which sets batch and size. Without it or `images`, it is seeded random.
   Tensor input;
-  /// Photos to fill the batch with. Each result gets their top five classes.
+  /// Photos to fill the batch with. Each result gets their top five classes. Unless the batch size
+  /// is set, it is their number; over 32 run in batches of 8, and `on_result` gets the output of
+  /// all.
   std::vector<std::filesystem::path> images;
   /// Called before each run, untimed, to write that run's input into a CPU tensor. Each caller
   /// numbers its own runs from 0, and calls from its own thread.
@@ -79,6 +81,9 @@ struct SweepOptions {
 
   /// Replaces the usual batch sizes, for where neither `batch_sizes` nor the input sets any.
   std::vector<int64_t> default_batch_sizes;
+  /// Gets a warning that should not wait for the report, since the sweep may be about to stall. The
+  /// result has it too.
+  std::function<void(std::string_view warning)> on_warning = {};
 };
 
 /// Each configuration loads the model anew, so that its figures don't depend on any other.

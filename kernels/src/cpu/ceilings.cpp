@@ -20,6 +20,7 @@ namespace {
 constexpr int64_t kMostBytes = int64_t{40} << 20;
 constexpr int64_t kBytesPerThread = int64_t{12} << 20;
 constexpr int64_t kLineFloats = 16;
+constexpr int kBandwidthTrials = 8;
 
 void flush_from_caches([[maybe_unused]] std::span<const float> values) {
 #if defined(__x86_64__)
@@ -62,19 +63,21 @@ class Probe {
     return static_cast<double>(flops * threads_) / seconds / 1e9;
   }
 
-  double memory_bytes_per_second() const {
-    return update_rate(share_bytes_, 1,
-                       [&](int64_t task) { flush_from_caches(share(task, share_bytes_)); });
+  void measure_memory(Ceilings& ceilings) const {
+    const Task flush = [&](int64_t task) { flush_from_caches(share(task, share_bytes_)); };
+    ceilings.bytes_per_second = update_rate(share_bytes_, 1, flush);
+    ceilings.read_bytes_per_second = read_rate(share_bytes_, 1, flush);
   }
 
   CacheCeiling cache(const CacheLevel& level, int64_t nearer_bytes) const {
     const int64_t total_bytes = level.size_bytes * divide_up(threads_, level.shared_by_cpus);
-    // Just past the nearer cache, where this one is at its fastest.
-    const int64_t wanted = nearer_bytes > 0 ? nearer_bytes * 3 / 2 : level.size_bytes / 2;
+    // Far enough past the nearer cache that little is found there.
+    const int64_t wanted = std::clamp(level.size_bytes / 2, nearer_bytes * 3 / 2,
+                                      nearer_bytes > 0 ? nearer_bytes * 3 : level.size_bytes);
     const int64_t bytes = std::clamp<int64_t>(wanted, 4096, share_bytes_);
     // Milliseconds of work, so that the time a thread takes to wake does not count.
-    const int64_t passes = divide_up(int64_t{256} << 20, bytes);
-    return {level.level, total_bytes, update_rate(bytes, passes, {})};
+    const int64_t passes = divide_up(int64_t{128} << 20, bytes);
+    return {level.level, total_bytes, update_rate(bytes, passes, {}), read_rate(bytes, passes, {})};
   }
 
  private:
@@ -87,13 +90,22 @@ class Probe {
   // Bytes read plus bytes written, as an op's bytes are counted, for the op that moves them
   // fastest: one that works in place.
   double update_rate(int64_t bytes, int64_t passes, const Task& prepare) const {
-    const double seconds = best_seconds(6, prepare, [&](int64_t task) {
+    const double seconds = best_seconds(kBandwidthTrials, prepare, [&](int64_t task) {
       const std::span<float> values = share(task, bytes);
       for (int64_t pass = 0; pass < passes; ++pass) {
         simd_.rows.activate(Activation::relu, values.data(), values);
       }
     });
     return static_cast<double>(2 * bytes * passes * threads_) / seconds;
+  }
+
+  double read_rate(int64_t bytes, int64_t passes, const Task& prepare) const {
+    const double seconds = best_seconds(kBandwidthTrials, prepare, [&](int64_t task) {
+      for (int64_t pass = 0; pass < passes; ++pass) {
+        simd_.rows.reduce(Reduction::sum, share(task, bytes));
+      }
+    });
+    return static_cast<double>(bytes * passes * threads_) / seconds;
   }
 
   double best_seconds(int trials, const Task& prepare, const Task& work) const {
@@ -121,7 +133,8 @@ class Probe {
 
 Ceilings measure_ceilings(int threads) {
   const Probe probe(threads);
-  Ceilings ceilings{probe.gflops(), probe.memory_bytes_per_second()};
+  Ceilings ceilings{probe.gflops()};
+  probe.measure_memory(ceilings);
   int64_t nearer_bytes = 0;
   for (const CacheLevel& level : cache_levels()) {
     ceilings.caches.push_back(probe.cache(level, nearer_bytes));

@@ -66,10 +66,7 @@ std::string make_header(const NamedTensors& tensors) {
   return header;
 }
 
-}  // namespace
-
-Tensor load_tensor(const std::filesystem::path& path, std::string_view name) {
-  const SafetensorsFile file(path);
+Tensor read_tensor(const SafetensorsFile& file, std::string_view name) {
   const auto found = file.tensors().find(name);
   if (found == file.tensors().end()) {
     std::vector<std::string> names;
@@ -85,6 +82,21 @@ Tensor load_tensor(const std::filesystem::path& path, std::string_view name) {
   Tensor tensor = Tensor::empty(found->second.shape);
   file.read(found->second, tensor.data());
   return tensor;
+}
+
+}  // namespace
+
+Tensor load_tensor(const std::filesystem::path& path, std::string_view name) {
+  return read_tensor(SafetensorsFile(path), name);
+}
+
+std::vector<Tensor> load_tensors(const std::filesystem::path& path,
+                                 const std::vector<std::string>& names) {
+  const SafetensorsFile file(path);
+  std::vector<Tensor> tensors;
+  tensors.reserve(names.size());
+  for (const std::string& name : names) tensors.push_back(read_tensor(file, name));
+  return tensors;
 }
 
 std::string serialize_safetensors(const NamedTensors& tensors) {

@@ -19,12 +19,16 @@ struct Thresholds {
 };
 
 /// Places each op under the roof of its result's `ceilings`, replaces the bottlenecks, findings
-/// and suggestions, and adds the warnings of the self-checks.
+/// and suggestions, and adds the warnings of the self-checks. Nothing is drawn from timings that
+/// other work disturbed. A result that lost ops when it was saved keeps the analysis it has.
 void analyze(Report& report, const Thresholds& thresholds = {});
 
 /// For each model, the configuration with the most throughput within the budget. One that is
 /// proven to keep to it wins over a faster one that is not. Throws `InvalidInput` for a budget
 /// that makes no sense.
 Recommendation recommend(const Report& report, const Budget& budget);
+
+/// Sets the report's recommendation, and replaces its suggestions with those within the budget.
+void apply_budget(Report& report, const Budget& budget);
 
 }  // namespace tenscope

@@ -41,6 +41,10 @@ struct Change {
   /// What explains a verdict of slower or faster, the largest first. Steps that either side fused
   /// count together.
   std::vector<OpChange> ops, kinds;
+  /// The typical `contention_percent` of each side.
+  std::optional<double> old_contention_percent = {}, new_contention_percent = {};
+  /// How other work on the machine made the verdict inconclusive; otherwise empty.
+  std::string reason = {};
 };
 
 struct Comparison {

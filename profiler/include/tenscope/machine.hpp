@@ -27,6 +27,7 @@ struct CacheCeiling {
   int level = 0;
   int64_t size_bytes = 0;  ///< what the threads in use hold together
   double bytes_per_second = 0;
+  std::optional<double> read_bytes_per_second = {};
 };
 
 struct PrecisionCeiling {
@@ -37,9 +38,11 @@ struct PrecisionCeiling {
 /// Rates measured on the result's device, with its precision and thread count.
 struct Ceilings {
   double gflops = 0;
-  double bytes_per_second = 0;  ///< of main memory
+  double bytes_per_second = 0;  ///< of main memory: bytes read plus as many written
   std::vector<CacheCeiling> caches;
   std::vector<PrecisionCeiling> other_precisions;
+  std::optional<double> read_bytes_per_second = {};  ///< of main memory, with nothing written
+  std::optional<double> contention_percent = {};     ///< while these were measured
 };
 
 }  // namespace tenscope

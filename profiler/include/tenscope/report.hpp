@@ -77,21 +77,27 @@ struct Report {
 /// This release, as a report names it: "0.1.0".
 std::string_view version();
 
+/// A few megabytes at most for a model: very many raw samples are thinned, and very long tables
+/// lose their smallest rows. Every statistic is that of the whole.
 std::string to_json(const Report& report);
+/// With every sample and row.
+std::string to_full_json(const Report& report);
 
 /// Ignores unknown fields. Throws `InvalidInput` for other text, or a newer schema version.
 Report report_from_json(std::string_view text);
 
-enum class Breakdown : uint8_t { none, op, layer, kind, line };
+/// `automatic` is by kind for one configuration, a session or Markdown, and otherwise none.
+enum class Breakdown : uint8_t { none, op, layer, kind, line, automatic };
 
 struct TextOptions {
-  Breakdown by = Breakdown::kind;
+  Breakdown by = Breakdown::automatic;
   /// The most rows of a breakdown; 0 for all. Unset: ten ops, or forty rows of another kind.
   std::optional<int> rows = {};
   bool color = false;  ///< with a terminal's escape codes
 };
 
-/// The summary, then each result's breakdown and analysis, in 100 columns.
+/// The summary, the best configurations, and the five weightiest findings and warnings, in 100
+/// columns. Naming a breakdown adds that table and the whole analysis of each result.
 std::string to_text(const Report& report, const TextOptions& options = {});
 std::ostream& operator<<(std::ostream& stream, const Report& report);
 

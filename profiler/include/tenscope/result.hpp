@@ -25,6 +25,8 @@ struct TensorInfo {
 /// `std` is the population's standard deviation, as NumPy's is.
 struct Statistics {
   double mean = 0, std = 0, min = 0, max = 0;
+  /// The quartiles. Only an op has them, and only if the event of each call was kept.
+  std::optional<double> p25 = {}, p50 = {}, p75 = {};
 };
 
 struct LatencyStats {
@@ -78,6 +80,18 @@ struct Traced {
   double wall_ms = 0, ops_ms = 0, unattributed_ms = 0;
   std::optional<double> overhead_percent;
   int64_t dropped_events = 0;
+  /// As in `Result`, for the traced runs.
+  std::optional<double> contention_percent = {}, contention_ms = {};
+};
+
+/// An input or the output of a step.
+struct OperandStats {
+  std::string use;  ///< "read" or "write". An input that the step overwrites is left out.
+  int64_t bytes = 0;
+  /// The reuse distance: the distinct bytes that were touched from its last use on.
+  int64_t reuse_bytes = 0;
+  /// The nearest memory that holds so many: "L1", "L2", "L3" or "memory".
+  std::optional<std::string> level = {};
 };
 
 /// One step. `calls` counts over all traced runs; times, FLOPs and bytes are per call.
@@ -95,7 +109,7 @@ struct OpStats {
   int64_t flops = 0, executed_flops = 0, bytes = 0;
   int64_t allocated_bytes = 0;
   std::optional<int64_t> live_bytes;
-  std::optional<std::string> bound;  ///< "compute", "memory" or "overhead"
+  std::optional<std::string> bound;  ///< "compute", "memory", "overhead" or "neither"
   std::optional<double> intensity;   ///< executed FLOPs per byte
   std::optional<double> roof_percent;
   /// What the step computes in: "fp32", "tf32", "fp16", "bf16", "int8", "int32" or "int64".
@@ -104,6 +118,8 @@ struct OpStats {
   bool fusable = false;
   /// For a product of the `blas` kernels, the FLOPs that the `tuned` ones would execute.
   std::optional<int64_t> tuned_flops;
+  /// Known for the steps of a sweep on the CPU.
+  std::vector<OperandStats> operands = {};
 };
 
 /// The ops of a kind or under a layer. `calls` counts over all traced runs and `time_ms` is per
@@ -169,15 +185,22 @@ struct Utilization {
   std::optional<double> throttled_percent;  ///< of the cgroup's scheduling periods
 };
 
+/// The time of a run that an op or scope would save at its roof; with no roof, all of its time.
+struct Gain {
+  std::string name;
+  double gain_ms = 0;
+};
+
 struct Bottleneck {
-  /// "compute", "memory_bandwidth", "dispatch_overhead", "synchronization", "transfer", "io",
-  /// "network" or "none"
+  /// "compute", "memory_bandwidth", "below_roofs", "dispatch_overhead", "synchronization",
+  /// "transfer", "io", "network" or "none"
   std::string kind;
   std::string severity;  ///< "high", "medium" or "low"
   double percent = 0;    ///< of the time
   std::vector<std::string> ops;
   std::string when;
   std::string evidence;
+  std::vector<Gain> gains = {};  ///< the largest few, largest first
 };
 
 struct Finding {
@@ -205,6 +228,17 @@ struct Prediction {
   double probability = 0;
 };
 
+/// A free dimension of a model's inputs.
+struct NamedSize {
+  std::string name;
+  int64_t size = 0;
+};
+
+/// The smallest rows that a saved report left out of each table.
+struct OmittedRows {
+  int64_t ops = 0, layers = 0, at_peak = 0;
+};
+
 struct Result {
   std::string model, device;
   int64_t batch_size = 1;
@@ -220,7 +254,7 @@ struct Result {
   std::optional<double> enqueue_ms;      ///< the host's time to launch a run on a GPU
   std::optional<double> relative_error;  ///< of a reduced precision's output against fp32
   std::optional<LatencyStats> latency_ms;
-  std::vector<double> samples_ms;
+  std::vector<double> samples_ms;  ///< a saved report keeps 10,000 at most
   std::optional<double> samples_per_second;
 
   int64_t macs = 0, flops = 0, executed_flops = 0;
@@ -250,6 +284,13 @@ struct Result {
 
   /// The raw events, for a trace file. They are the one thing that JSON does not hold.
   std::shared_ptr<const detail::Trace> trace;
+
+  /// What other work took from the untraced runs: as a share of the cores asked for, and as time
+  /// summed over those cores.
+  std::optional<double> contention_percent = {}, contention_ms = {};
+  std::vector<NamedSize> sizes = {};  ///< the batch aside
+  bool fixed_batch = false;           ///< the model or the given input allows no other
+  OmittedRows omitted = {};
 };
 
 }  // namespace tenscope

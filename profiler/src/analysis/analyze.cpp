@@ -40,12 +40,18 @@ Result whole_session(const std::string& name, const Snapshot& snapshot, int32_t 
 
 void analyze(Report& report, const Thresholds& thresholds) {
   for (Result& result : report.results) {
+    if (result.omitted.ops > 0) continue;
     detail::apply_roofline(result);
     result.bottlenecks = detail::find_bottlenecks(result);
     result.findings = detail::find_outliers(result, thresholds);
     result.suggestions = detail::suggest(result, report);
     detail::add_self_checks(result, report.build);
   }
+}
+
+void apply_budget(Report& report, const Budget& budget) {
+  report.recommendation = recommend(report, budget);
+  for (Result& result : report.results) result.suggestions = detail::suggest(result, report);
 }
 
 Report Profiler::report() const {

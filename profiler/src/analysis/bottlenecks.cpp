@@ -10,6 +10,7 @@
 #include "analysis/roofline.hpp"
 #include "analysis/settings.hpp"
 #include "report/page.hpp"
+#include "tenscope/detail/contention.hpp"
 #include "units.hpp"
 
 namespace tenscope::detail {
@@ -17,13 +18,14 @@ namespace {
 
 constexpr double kLeastPercent = 10;
 constexpr size_t kMostNames = 10;
+constexpr size_t kMostGains = 3;
 
 /// The time of a run that one cause takes.
 struct Cause {
   double time_ms = 0;
   double roof_ms = 0;  // the least that the ops and scopes could take
   double calls = 0;
-  std::map<std::string, double> ms_by_name;
+  std::map<std::string, double> gain_ms_by_name;
   std::array<double, 3> op_ms_by_third{};
   double other_ms = 0;  // outside ops and scopes
   std::string other_evidence;
@@ -32,7 +34,7 @@ struct Cause {
     time_ms += ms;
     roof_ms += ms * roof.value_or(0) / 100;
     calls += call_count;
-    ms_by_name[name] += ms;
+    gain_ms_by_name[name] += ms * (1 - roof.value_or(0) / 100);
   }
 
   void add_other(double ms, std::string evidence) {
@@ -46,6 +48,7 @@ using Causes = std::map<std::string, Cause>;
 
 std::string cause_of(const std::string& bound) {
   if (bound == "memory") return "memory_bandwidth";
+  if (bound == "neither") return "below_roofs";
   return bound == "overhead" ? "dispatch_overhead" : bound;
 }
 
@@ -93,7 +96,7 @@ void add_scopes(Causes& causes, const Result& result) {
 /// what its ops and scopes account for counts.
 double add_the_rest(Causes& causes, const Result& result) {
   if (is_session(result) || !result.traced) return attributed_ms(result);
-  const double between_ms = result.traced->wall_ms - attributed_ms(result);
+  const double between_ms = typical_run_ms(result) - attributed_ms(result);
   if (between_ms > 0) {
     causes["dispatch_overhead"].add_other(
         between_ms, fmt::format("{} of a run passes between ops.", format_time(between_ms)));
@@ -103,17 +106,21 @@ double add_the_rest(Causes& causes, const Result& result) {
     causes["transfer"].add_other(
         transfer_ms, fmt::format("Copies to and from the host take {}.", format_time(transfer_ms)));
   }
-  return result.traced->wall_ms + transfer_ms;
+  return typical_run_ms(result) + transfer_ms;
 }
 
-std::vector<std::string> slowest_names(const Cause& cause) {
-  std::vector<std::pair<std::string, double>> named(cause.ms_by_name.begin(),
-                                                    cause.ms_by_name.end());
-  std::ranges::stable_sort(named, std::greater{}, [](const auto& entry) { return entry.second; });
+std::vector<Gain> largest_gains(const Cause& cause, size_t count) {
+  std::vector<Gain> gains;
+  gains.reserve(cause.gain_ms_by_name.size());
+  for (const auto& [name, ms] : cause.gain_ms_by_name) gains.push_back({name, ms});
+  std::ranges::stable_sort(gains, std::greater{}, &Gain::gain_ms);
+  gains.resize(std::min(gains.size(), count));
+  return gains;
+}
+
+std::vector<std::string> names_by_gain(const Cause& cause) {
   std::vector<std::string> names;
-  for (const auto& [name, ms] : named) {
-    if (names.size() < kMostNames) names.push_back(name);
-  }
+  for (Gain& gain : largest_gains(cause, kMostNames)) names.push_back(std::move(gain.name));
   return names;
 }
 
@@ -122,8 +129,8 @@ std::string when(const std::string& kind, const Cause& cause, const Result& resu
     return kind == "transfer" ? "before and after each run" : "between ops";
   }
   const auto& thirds = cause.op_ms_by_third;
-  if (thirds[0] + thirds[1] + thirds[2] < cause.time_ms / 2 && !cause.ms_by_name.empty()) {
-    return "in " + slowest_names(cause).front();
+  if (thirds[0] + thirds[1] + thirds[2] < cause.time_ms / 2 && !cause.gain_ms_by_name.empty()) {
+    return "in " + largest_gains(cause, 1).front().name;
   }
   constexpr std::array kPhases = {"early in a run", "midway through a run", "late in a run"};
   const auto busiest = std::ranges::max_element(thirds);
@@ -138,15 +145,23 @@ std::string evidence(const std::string& kind, const Cause& cause, const Result& 
   std::string text =
       fmt::format("{} in {:.6g} call{}", format_time(ms), cause.calls, cause.calls == 1 ? "" : "s");
   const double roof_percent = percent_of(cause.roof_ms, ms);
-  if (kind == "compute" && result.ceilings) {
-    text += fmt::format(", at {:.0f}% of the ceiling of {} GFLOP/s", roof_percent,
-                        format_number(result.ceilings->gflops));
+  if (kind == "compute") {
+    const auto same_type = [&](const OpStats& op) {
+      return op.bound != "compute" || op.precision.value_or(result.precision) == result.precision;
+    };
+    text += std::ranges::all_of(result.ops, same_type)
+                ? fmt::format(", at {:.0f}% of the ceiling of {} GFLOP/s", roof_percent,
+                              format_number(result.ceilings->gflops))
+                : fmt::format(", at {:.0f}% of the ceilings of their types", roof_percent);
   } else if (kind == "memory_bandwidth") {
     text += fmt::format(", at {:.0f}% of what the caches and memory can move", roof_percent);
+  } else if (kind == "below_roofs") {
+    text += ", far below the roofs of both compute and memory";
   } else if (cause.calls > 1) {
     text += fmt::format(", of {} each", format_time(ms / cause.calls));
   }
-  return join({text + ".", cause.other_evidence}, " ");
+  return join({text + ".", cause.other_evidence, gains_text(largest_gains(cause, kMostGains))},
+              " ");
 }
 
 Bottleneck no_bottleneck(const Result& result) {
@@ -154,8 +169,8 @@ Bottleneck no_bottleneck(const Result& result) {
                         std::ranges::any_of(result.scopes, &ScopeStats::flops);
   return {.kind = "none",
           .severity = "low",
-          .evidence = has_work && !result.ceilings
-                          ? "Without ceilings, compute and memory bandwidth were not judged."
+          .evidence = has_work && (!result.ceilings || is_contended(*result.ceilings))
+                          ? "Without sound ceilings, compute and memory bandwidth were not judged."
                           : fmt::format("No known cause takes {}% of the time.", kLeastPercent)};
 }
 
@@ -165,6 +180,18 @@ double attributed_ms(const Result& result) {
   double scopes_ms = 0;
   for (const ScopeStats& scope : result.scopes) scopes_ms += scope.self_ms;
   return all_ops(result).total_ms + scopes_ms / static_cast<double>(run_count(result));
+}
+
+std::string gains_text(const std::vector<Gain>& gains) {
+  std::vector<std::string> parts;
+  for (const auto& [name, ms] : gains) {
+    if (ms > 0) parts.push_back(fmt::format("{} in {}", format_time(ms), name));
+  }
+  return parts.empty() ? "" : "Most to gain: " + join(parts) + ".";
+}
+
+double typical_run_ms(const Result& result) {
+  return all_ops(result).total_ms + result.traced->unattributed_ms;
 }
 
 std::optional<Bottleneck> waiting_for_host(const Result& result) {
@@ -182,7 +209,7 @@ std::optional<Bottleneck> waiting_for_host(const Result& result) {
 }
 
 std::vector<Bottleneck> find_bottlenecks(const Result& result) {
-  if (result.ops.empty() && result.scopes.empty()) return {};
+  if ((result.ops.empty() && result.scopes.empty()) || is_contended(result)) return {};
   Causes causes;
   add_ops(causes, result);
   add_scopes(causes, result);
@@ -191,7 +218,7 @@ std::vector<Bottleneck> find_bottlenecks(const Result& result) {
   std::vector<Bottleneck> bottlenecks;
   if (const auto waiting = waiting_for_host(result)) {
     bottlenecks.push_back(*waiting);
-    bottlenecks.back().ops = slowest_names(causes[waiting->kind]);
+    bottlenecks.back().ops = names_by_gain(causes[waiting->kind]);
     causes.erase(waiting->kind);
   }
   const auto first_by_share = std::ssize(bottlenecks);
@@ -199,8 +226,8 @@ std::vector<Bottleneck> find_bottlenecks(const Result& result) {
     const double percent = percent_of(cause.time_ms, whole_ms);
     if (!(percent >= kLeastPercent)) continue;
     const char* severity = percent >= 50 ? "high" : percent >= 25 ? "medium" : "low";
-    bottlenecks.push_back({kind, severity, percent, slowest_names(cause), when(kind, cause, result),
-                           evidence(kind, cause, result)});
+    bottlenecks.push_back({kind, severity, percent, names_by_gain(cause), when(kind, cause, result),
+                           evidence(kind, cause, result), largest_gains(cause, kMostGains)});
   }
   std::ranges::stable_sort(bottlenecks.begin() + first_by_share, bottlenecks.end(), std::greater{},
                            &Bottleneck::percent);

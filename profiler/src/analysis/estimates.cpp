@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "analysis/diagnosis.hpp"
 #include "analysis/groups.hpp"
 #include "analysis/roofline.hpp"
 #include "analysis/settings.hpp"
@@ -15,29 +16,34 @@ namespace {
 
 // What the tuned kernels reach in ResNet and ViT layers, on a Zen 3 core.
 constexpr double kTunedShareOfCeiling = 0.85;
+constexpr int64_t kWinogradGrowth = 4;  // of a 3x3 convolution's weights
 
 double between_ops_ms(const Result& result) {
   return std::max(0.0, result.traced->unattributed_ms);
 }
 
-/// The time of a run that is saved if each op's call takes `new_ms(op)`, where that is less.
+/// The time of a run that is saved if each op's call takes `new_ms(op, ms)` in place of `ms`, where
+/// that is less.
 template <class NewTime>
 double saved_ms(const Result& result, NewTime new_ms) {
   double saved = 0;
   for (const OpStats& op : result.ops) {
-    saved += std::max(0.0, op.time_ms.mean - new_ms(op)) * calls_per_run(op, result);
+    const double ms = ms_per_call(op, result);
+    saved += std::max(0.0, ms - new_ms(op, ms)) * calls_per_run(op, result);
   }
   return saved;
 }
 
-/// The rate that the faster half of the matrix work reaches, which one lucky op cannot set.
+/// The rate that the faster half of the compute-bound matrix work reaches, which one lucky op
+/// cannot set. 0 if there is none.
 double good_matrix_gflops(const Result& result) {
   std::vector<std::pair<double, double>> work_by_rate;
   double remaining = 0;
   for (const OpStats& op : result.ops) {
-    if (op.flops <= 0 || !(op.time_ms.mean > 0)) continue;
+    const double ms = ms_per_call(op, result);
+    if (op.flops <= 0 || op.bound != "compute" || !(ms > 0)) continue;
     const double work = static_cast<double>(op.executed_flops) * static_cast<double>(op.calls);
-    work_by_rate.emplace_back(gflops_of(op.executed_flops, op.time_ms.mean), work);
+    work_by_rate.emplace_back(gflops_of(op.executed_flops, ms), work);
     remaining += work / 2;
   }
   std::ranges::sort(work_by_rate, std::greater{});
@@ -60,17 +66,9 @@ double elements(const std::vector<int64_t>& shape) {
   return std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies{});
 }
 
-/// The roofline can't tell: it allows for weights that sit in cache, but a run's other layers
-/// push them out. So this asks whether main memory would explain most of the op's time.
-bool waits_for_weights(const OpStats& op, const Result& result) {
-  if (op.flops <= 0 || !result.ceilings || !(result.ceilings->bytes_per_second > 0)) return false;
-  if (op.input_shapes.size() < 2 ||
-      elements(op.input_shapes[1]) <= elements(op.input_shapes[0]) + elements(op.output_shape)) {
-    return false;
-  }
-  // A CPU's ceiling counts as many bytes written as read.
-  const double read_rate = result.ceilings->bytes_per_second / (on_gpu(result) ? 1 : 2);
-  return 1000 * static_cast<double>(op.bytes) / read_rate > op.time_ms.mean * 2 / 3;
+bool waits_for_weights(const OpStats& op) {
+  return op.bound == "memory" && op.flops > 0 && op.input_shapes.size() >= 2 &&
+         elements(op.input_shapes[1]) > elements(op.input_shapes[0]) + elements(op.output_shape);
 }
 
 }  // namespace
@@ -79,18 +77,21 @@ bool waits_for_weights(const OpStats& op, const Result& result) {
 // bound takes as long for each sample as before.
 std::optional<Estimate> estimate_larger_batch(const Result& result, const Machine&) {
   constexpr int kFactor = 4;
-  const double ops_ms = saved_ms(result, [&](const OpStats& op) {
-    if (op.bound == "overhead") return op.time_ms.mean / kFactor;
-    if (!waits_for_weights(op, result) || !(result.ceilings->gflops > 0)) return op.time_ms.mean;
-    return std::max(op.time_ms.mean / kFactor,
-                    time_at(result.ceilings->gflops * kTunedShareOfCeiling, op));
+  if (result.fixed_batch) return {};
+  const double best_gflops = result.ceilings.value_or(Ceilings{}).gflops * kTunedShareOfCeiling;
+  const double own_gflops = good_matrix_gflops(result);
+  const double gflops = own_gflops > 0 ? std::min(own_gflops, best_gflops) : best_gflops;
+  const double ops_ms = saved_ms(result, [&](const OpStats& op, double ms) {
+    if (op.bound == "overhead") return ms / kFactor;
+    return waits_for_weights(op) && gflops > 0 ? std::max(ms / kFactor, time_at(gflops, op)) : ms;
   });
   const double saved = ops_ms + between_ops_ms(result) * (kFactor - 1) / kFactor;
   return Estimate{fmt::format("batch {:.0f}", static_cast<double>(result.batch_size) * kFactor),
                   saved,
                   {},
                   "More samples would share the cost of starting ops and of reading weights; "
-                  "each run would take longer."};
+                  "each run would take longer.",
+                  kFactor};
 }
 
 // Amdahl's law, with the ops that arithmetic bounds as the part that scales.
@@ -99,19 +100,19 @@ std::optional<Estimate> estimate_more_threads(const Result& result, const Machin
   const int threads = machine.cores / std::max(1, result.concurrency);
   if (on_gpu(result) || threads <= result.threads) return {};
   double scaling_ms = 0;
-  const double saved = saved_ms(result, [&](const OpStats& op) {
-    if (op.bound ? op.bound != "compute" : op.flops == 0) return op.time_ms.mean;
+  const double saved = saved_ms(result, [&](const OpStats& op, double ms) {
+    if (op.bound != "compute") return ms;
     scaling_ms += ms_per_run(op, result);
-    return op.time_ms.mean * result.threads / threads + kHandoverMs;
+    return ms * result.threads / threads + kHandoverMs;
   });
   return Estimate{counted(threads, "thread"),
                   saved,
                   {},
                   fmt::format("{:.0f}% of a run is arithmetic that more cores can share.",
-                              percent_of(scaling_ms, result.traced->wall_ms))};
+                              percent_of(scaling_ms, typical_run_ms(result)))};
 }
 
-// Each op keeps its share of the roof, and the roof moves.
+// Assumes that each op reaches the same fraction of peak as it does now.
 std::optional<Estimate> estimate_lower_precision(const Result& result, const Machine&) {
   if (!result.ceilings || result.ceilings->other_precisions.empty()) return {};
   const Ceilings& ceilings = *result.ceilings;
@@ -119,8 +120,10 @@ std::optional<Estimate> estimate_lower_precision(const Result& result, const Mac
       *std::ranges::max_element(ceilings.other_precisions, {}, &PrecisionCeiling::gflops);
   if (!(best.gflops > ceilings.gflops)) return {};
   const double size = 1.0 * element_bytes(best.precision) / element_bytes(result.precision);
-  const double saved = saved_ms(result, [&](const OpStats& op) {
-    if (op.bound == "overhead" || op.roof_percent <= 0) return op.time_ms.mean;
+  const double saved = saved_ms(result, [&](const OpStats& op, double ms) {
+    if ((op.bound != "compute" && op.bound != "memory") || op.roof_percent <= 0) return ms;
+    // A step in another type than the run's would stay in it.
+    if (op.flops > 0 && op.precision.value_or(result.precision) != result.precision) return ms;
     const double roof_ms =
         std::max(time_at(op.flops > 0 ? best.gflops : ceilings.gflops, op),
                  least_memory_ms(static_cast<double>(op.bytes) * size, ceilings));
@@ -163,15 +166,17 @@ std::optional<Estimate> estimate_tuned_kernels(const Result& result, const Machi
     return {};
   }
   const double gflops = result.ceilings->gflops;
-  const double saved = saved_ms(result, [&](const OpStats& op) {
-    if (!op.tuned_flops || op.bound != "compute") return op.time_ms.mean;
+  const double saved = saved_ms(result, [&](const OpStats& op, double ms) {
+    if (!op.tuned_flops || op.bound != "compute") return ms;
     return static_cast<double>(*op.tuned_flops) / (gflops * kTunedShareOfCeiling * 1e6);
   });
   return Estimate{"tuned",
                   saved,
                   {},
                   fmt::format("Matrix ops run at about {} GFLOP/s, under a ceiling of {}.",
-                              format_number(good_matrix_gflops(result)), format_number(gflops))};
+                              format_number(good_matrix_gflops(result)), format_number(gflops)),
+                  1,
+                  kWinogradGrowth};
 }
 
 }  // namespace tenscope::detail

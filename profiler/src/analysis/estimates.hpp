@@ -14,6 +14,9 @@ struct Estimate {
   double saved_ms = 0;  ///< of a traced run, for the same number of samples
   std::optional<int64_t> saved_bytes;
   std::string evidence;
+  int64_t batch_factor = 1;
+  /// The most that the weights could grow by.
+  int64_t weights_factor = 1;
 };
 
 /// Each is empty if the change does not apply. The result must have been traced.

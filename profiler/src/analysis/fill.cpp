@@ -35,9 +35,28 @@ class SourceFiles {
   std::map<std::string, File> files_;
 };
 
-std::vector<LineStats> lines_per_run(std::vector<LineStats> lines, int64_t runs) {
+void set_op_shares(Result& result) {
+  const double all_ms = all_ops(result).total_ms;
+  for (OpStats& op : result.ops) op.percent = percent_of(ms_per_run(op, result), all_ms);
+}
+
+/// The snapshot's lines have their ops' whole time, in place of their medians.
+std::vector<LineStats> lines_per_run(std::vector<LineStats> lines, const Result& result) {
+  std::map<std::pair<std::string_view, int>, double> excess_ms;
+  for (const OpStats& op : result.ops) {
+    excess_ms[{op.file, op.line}] +=
+        (op.time_ms.mean - ms_per_call(op, result)) * static_cast<double>(op.calls);
+  }
+  double all_ms = 0;
+  for (LineStats& line : lines) {
+    line.total_ms -= excess_ms[{line.file, line.line}];
+    all_ms += line.total_ms;
+  }
+  const int64_t runs = run_count(result);
   SourceFiles sources;
   for (LineStats& line : lines) {
+    line.percent = percent_of(line.total_ms, all_ms);
+    if (line.hits > 0) line.per_hit_ms = line.total_ms / static_cast<double>(line.hits);
     line.total_ms /= static_cast<double>(runs);
     line.allocated_bytes /= runs;
     line.source = sources.line(line.file, line.line);
@@ -83,7 +102,8 @@ void fill_profile(Result& result, const Snapshot& snapshot, int32_t device) {
   traced.dropped_events = snapshot.trace->dropped_events;
   const GroupStats all = all_ops(result);
   traced.wall_ms = snapshot.wall_ms / static_cast<double>(run_count(result));
-  traced.ops_ms = all.total_ms;
+  traced.ops_ms =
+      all.time_ms.mean * static_cast<double>(all.calls) / static_cast<double>(run_count(result));
   traced.unattributed_ms = traced.wall_ms - traced.ops_ms;
   if (snapshot.runs > 0 && result.latency_ms && result.latency_ms->p50 > 0) {
     // Medians, since one slow run on either side would swamp a cost this small.
@@ -93,9 +113,10 @@ void fill_profile(Result& result, const Snapshot& snapshot, int32_t device) {
     traced.overhead_percent = percent_of(traced_ms - untraced_ms, untraced_ms);
   }
   result.executed_flops = all.executed_flops;
+  set_op_shares(result);
   result.kinds = kind_table(result);
   result.layers = layer_table(result);
-  result.lines = lines_per_run(snapshot.lines, run_count(result));
+  result.lines = lines_per_run(snapshot.lines, result);
   result.scopes = snapshot.scopes;
   result.events = snapshot.events;
   fill_memory(result, snapshot, device);

@@ -7,6 +7,7 @@
 #include "analysis/groups.hpp"
 #include "report/text_parts.hpp"
 #include "saturating.hpp"
+#include "tenscope/detail/contention.hpp"
 #include "units.hpp"
 
 namespace tenscope::detail {
@@ -43,10 +44,11 @@ void find_many_calls(Findings& findings, const Result& result, int64_t threshold
   const auto check = [&](const auto& part) {
     const int64_t calls = part.calls / run_count(result);
     if (calls <= threshold) return;
-    findings.push_back({"many_calls", part.name, static_cast<double>(calls),
-                        static_cast<double>(threshold),
-                        fmt::format("{} is called {} times, for {} each.", part.name,
-                                    format_count(calls), format_time(part.time_ms.mean))});
+    const std::string each =
+        is_contended(result) ? "" : ", for " + format_time(part.time_ms.mean) + " each";
+    findings.push_back(
+        {"many_calls", part.name, static_cast<double>(calls), static_cast<double>(threshold),
+         fmt::format("{} is called {} times{}.", part.name, format_count(calls), each)});
   };
   std::ranges::for_each(result.kinds, check);
   std::ranges::for_each(result.scopes, check);
@@ -54,7 +56,7 @@ void find_many_calls(Findings& findings, const Result& result, int64_t threshold
 
 void find_slow_matrix_ops(Findings& findings, const Result& result, double threshold) {
   for (const OpStats& op : result.ops) {
-    const double gflops = gflops_of(op.flops, op.time_ms.mean);
+    const double gflops = gflops_of(op.flops, ms_per_call(op, result));
     if (op.flops <= 0 || op.percent < 1 || !(gflops < threshold)) continue;
     findings.push_back({"slow_matrix_op", op.name, gflops, threshold,
                         fmt::format("{} reaches only {} GFLOP/s.", with_place(op.name, op),
@@ -98,9 +100,10 @@ int64_t leaked_bytes(const Result& result) {
 
 std::vector<Finding> find_outliers(const Result& result, const Thresholds& thresholds) {
   Findings findings;
-  find_slow_parts(findings, result, thresholds.op_percent);
+  const bool timed = !is_contended(result);
+  if (timed) find_slow_parts(findings, result, thresholds.op_percent);
   find_many_calls(findings, result, thresholds.calls);
-  find_slow_matrix_ops(findings, result, thresholds.matrix_gflops);
+  if (timed) find_slow_matrix_ops(findings, result, thresholds.matrix_gflops);
   if (result.memory && result.memory_bytes) {
     find_large_allocations(findings, result, thresholds.allocation_percent);
     find_leaks(findings, result, thresholds.leak_percent);

@@ -11,10 +11,11 @@ namespace {
 class Group {
  public:
   /// `own` is false for an op that belongs to a layer below this one.
-  void add(const OpStats& op, bool own = true) {
-    const Moments time = Moments::of(op.time_ms, op.calls);
-    time_ms_.merge(time);
-    if (own) self_ms_ += time.sum;
+  void add(const OpStats& op, const Result& result, bool own = true) {
+    time_ms_.merge(Moments::of(op.time_ms, op.calls));
+    const double ms = ms_per_call(op, result) * static_cast<double>(op.calls);
+    total_ms_ += ms;
+    if (own) self_ms_ += ms;
     percent_ += op.percent;
     flops_ += total(op.flops, op.calls);
     executed_flops_ += total(op.executed_flops, op.calls);
@@ -30,7 +31,7 @@ class Group {
             .depth = depth,
             .calls = time_ms_.count,
             .time_ms = time_ms_.statistics(),
-            .total_ms = time_ms_.sum / static_cast<double>(runs),
+            .total_ms = total_ms_ / static_cast<double>(runs),
             .self_ms = self_ms_ / static_cast<double>(runs),
             .percent = percent_,
             .flops = per_run(flops_),
@@ -48,7 +49,7 @@ class Group {
   }
 
   Moments time_ms_;
-  double self_ms_ = 0, percent_ = 0;
+  double total_ms_ = 0, self_ms_ = 0, percent_ = 0;
   Wide flops_ = 0, executed_flops_ = 0, bytes_ = 0, allocated_bytes_ = 0;
 };
 
@@ -83,13 +84,13 @@ struct Branch {
 
 GroupStats all_ops(const Result& result) {
   Group group;
-  for (const OpStats& op : result.ops) group.add(op);
+  for (const OpStats& op : result.ops) group.add(op, result);
   return group.stats("all", 0, run_count(result));
 }
 
 std::vector<GroupStats> kind_table(const Result& result) {
   std::map<std::string, Group> by_kind;
-  for (const OpStats& op : result.ops) by_kind[op.kind].add(op);
+  for (const OpStats& op : result.ops) by_kind[op.kind].add(op, result);
   std::vector<GroupStats> kinds;
   kinds.reserve(by_kind.size());
   for (const auto& [kind, group] : by_kind)
@@ -114,7 +115,7 @@ std::vector<GroupStats> layer_table(const Result& result, Repeats repeats) {
         tree.push_back({path, static_cast<int>(depth)});
       }
       parent = entry->second;
-      tree[parent].group.add(op, depth + 1 == parts.size());
+      tree[parent].group.add(op, result, depth + 1 == parts.size());
     }
   }
   std::vector<GroupStats> layers;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "analysis/settings.hpp"
 #include "tenscope/result.hpp"
 
 namespace tenscope::detail {
@@ -17,8 +18,14 @@ inline double calls_per_run(const OpStats& op, const Result& result) {
   return static_cast<double>(op.calls) / static_cast<double>(run_count(result));
 }
 
+/// The median, since one disturbed run in a few moves the mean. A session accounts for all the
+/// time that it saw, so it keeps to the mean.
+inline double ms_per_call(const OpStats& op, const Result& result) {
+  return is_session(result) ? op.time_ms.mean : op.time_ms.p50.value_or(op.time_ms.mean);
+}
+
 inline double ms_per_run(const OpStats& op, const Result& result) {
-  return op.time_ms.mean * calls_per_run(op, result);
+  return ms_per_call(op, result) * calls_per_run(op, result);
 }
 
 /// The sum of all ops.

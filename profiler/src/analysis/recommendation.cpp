@@ -7,6 +7,7 @@
 #include "report/page.hpp"
 #include "tenscope/analysis.hpp"
 #include "tenscope/detail/budget.hpp"
+#include "tenscope/detail/contention.hpp"
 #include "tenscope/detail/statistics.hpp"
 #include "tenscope/error.hpp"
 #include "units.hpp"
@@ -44,13 +45,11 @@ std::vector<Entry> entries_of(const Report& report, const std::string& model,
   for (size_t i = 0; i < report.results.size(); ++i) {
     const Result& result = report.results[i];
     if (result.model != model || !result.samples_per_second) continue;
-    const auto sorted = sorted_with_copies(result);
-    if (sorted.empty()) continue;
-    Entry entry{i, *result.samples_per_second, percentile_of(sorted, budget.percentile),
-                std::ssize(sorted)};
-    if (const auto& memory = result.memory_bytes) {
-      entry.memory_bytes = std::max(memory->peak, memory->reserved);
-    }
+    const auto latency_ms = budgeted_latency_ms(result, budget);
+    if (!latency_ms) continue;
+    Entry entry{i, *result.samples_per_second, *latency_ms,
+                result.latency_ms ? result.latency_ms->samples : std::ssize(result.samples_ms),
+                budgeted_bytes(result)};
     entry.fits_memory =
         !budget.memory_bytes || (entry.memory_bytes && entry.memory_bytes <= budget.memory_bytes);
     entry.verdict = latency_verdict(result, budget);
@@ -101,9 +100,11 @@ Choice choose(const Report& report, const std::string& model, const Budget& budg
   std::string reason = figures_of(*best, budget) + ".";
   if (!best->proven()) {
     const int64_t needed = samples_to_bound(budget.percentile);
-    reason += best->samples < needed ? fmt::format(" Bounding p{} takes {}.", budget.percentile,
-                                                   counted(needed, "run"))
-                                     : " It is too near the budget to be sure.";
+    const int64_t kept = std::ssize(report.results[best->index].samples_ms);
+    reason += kept >= needed ? " It is too near the budget to be sure."
+                             : fmt::format(" Bounding p{} takes {}{}.", budget.percentile,
+                                           counted(needed, "run"),
+                                           kept < best->samples ? ", and fewer were saved" : "");
   } else if (likely < best) {
     reason += fmt::format(" With more runs, {} may prove better: {}.",
                           describe_among(report.results[likely->index], report.results),
@@ -127,6 +128,24 @@ void check_budget(const Budget& budget) {
     throw InvalidInput(fmt::format("the budget's percentile is {}, but must be between 0 and 100",
                                    budget.percentile));
   }
+}
+
+// A saved report may keep only some samples, but its usual percentiles are those of all.
+std::optional<double> budgeted_latency_ms(const Result& result, const Budget& budget) {
+  const auto sorted = sorted_with_copies(result);
+  if (sorted.empty()) return {};
+  if (const auto& all = result.latency_ms; all && all->samples > std::ssize(result.samples_ms)) {
+    for (const auto& [percentile, ms] :
+         {std::pair{50.0, all->p50}, {90, all->p90}, {95, all->p95}, {99, all->p99}}) {
+      if (percentile == budget.percentile) return ms + result.transfer_ms.value_or(0);
+    }
+  }
+  return percentile_of(sorted, budget.percentile);
+}
+
+std::optional<int64_t> budgeted_bytes(const Result& result) {
+  if (!result.memory_bytes) return {};
+  return std::max(result.memory_bytes->peak, result.memory_bytes->reserved);
 }
 
 Verdict latency_verdict(const Result& result, const Budget& budget) {
@@ -154,7 +173,13 @@ Recommendation recommend(const Report& report, const Budget& budget) {
   detail::check_budget(budget);
   Recommendation recommendation{budget, {}};
   for (const std::string& model : detail::models_of(report)) {
-    recommendation.choices.push_back(detail::choose(report, model, budget));
+    Choice& choice = recommendation.choices.emplace_back(detail::choose(report, model, budget));
+    if (std::ranges::any_of(report.results, [&](const Result& result) {
+          return result.model == model &&
+                 detail::latency_contention(result) >= detail::kContendedPercent;
+        })) {
+      choice.reason += " The machine was busy, so the answer may differ on a quiet one.";
+    }
   }
   return recommendation;
 }

@@ -8,6 +8,7 @@
 #include "analysis/groups.hpp"
 #include "analysis/roofline.hpp"
 #include "analysis/settings.hpp"
+#include "tenscope/detail/contention.hpp"
 #include "tenscope/detail/snapshot.hpp"
 #include "tenscope/detail/statistics.hpp"
 #include "units.hpp"
@@ -17,8 +18,8 @@ namespace {
 
 using Warning = std::optional<std::string>;
 
-/// Clock speeds wander by about this much between a probe and a run.
-constexpr double kCeilingTolerance = 1.05;
+constexpr std::string_view kContentionLead = "Other work took ";
+constexpr std::string_view kRoutineLead = "Too few samples ";
 constexpr double kMostUnattributedPercent = 5;
 
 /// A session's runs hold the application's own work, so only a model's must add up.
@@ -42,7 +43,10 @@ Warning check_op_flops(const Result& result) {
 }
 
 Warning check_compute_ceiling(const Result& result) {
-  if (!result.ceilings || result.ceilings->gflops <= 0 || !result.latency_ms) return {};
+  if (!result.ceilings || result.ceilings->gflops <= 0 || !result.latency_ms ||
+      is_contended(*result.ceilings)) {
+    return {};
+  }
   const double rate = gflops_of(result.executed_flops, result.latency_ms->p50);
   if (rate <= result.ceilings->gflops * kCeilingTolerance) return {};
   return fmt::format("The run executed {} GFLOP/s, which passes the measured ceiling of {}.",
@@ -50,10 +54,33 @@ Warning check_compute_ceiling(const Result& result) {
 }
 
 Warning check_roofs(const Result& result) {
-  const auto highest = std::ranges::max_element(result.ops, {}, &OpStats::roof_percent);
-  if (highest == result.ops.end() || highest->roof_percent <= 100 * kCeilingTolerance) return {};
-  return fmt::format("{} ran at {:.0f}% of its roof: the ceilings or its cost are wrong.",
-                     highest->name, *highest->roof_percent);
+  std::vector<const OpStats*> above;
+  double percent = 0;
+  for (const OpStats& op : result.ops) {
+    if (!place(call_of(op, result), result).above_roof) continue;
+    above.push_back(&op);
+    percent += op.percent;
+  }
+  if (!(percent >= 1)) return {};
+  return fmt::format(
+      "No bound is given for {} that ran faster than the ceilings allow, such as {}: the ceilings "
+      "read low, or the cost is wrong.",
+      counted(std::ssize(above), "step"), std::ranges::max(above, {}, &OpStats::percent)->name);
+}
+
+Warning check_contention(const Result& result) {
+  if (!is_contended(result)) return {};
+  return fmt::format(
+      "{}{:.0f}% of the cores asked for{}, so the times are too long, and nothing is concluded "
+      "from "
+      "them.",
+      kContentionLead, *worst_contention(result),
+      latency_contention(result) >= kContendedPercent ? "" : " in the traced runs");
+}
+
+Warning check_probes(const Result& result) {
+  if (!result.ceilings || !is_contended(*result.ceilings)) return {};
+  return "The machine was busy while the ceilings were measured, so no step is held against them.";
 }
 
 Warning check_sample_count(const Result& result) {
@@ -61,7 +88,7 @@ Warning check_sample_count(const Result& result) {
   for (const int percentile : {50, 90, 95, 99}) {
     const int64_t needed = samples_to_bound(percentile);
     if (result.latency_ms->samples >= needed) continue;
-    return fmt::format("Too few samples to bound p{}{} with 95% confidence: p{} takes {}.",
+    return fmt::format("{}to bound p{}{} with 95% confidence: p{} takes {}.", kRoutineLead,
                        percentile, percentile < 99 ? " and above" : "", percentile, needed);
   }
   return {};
@@ -74,10 +101,11 @@ Warning check_throttling(const Result& result) {
 }
 
 /// A run on the CPU keeps at least one thread busy all the time, and a long one keeps several.
+/// Where contention was not measured, this is the only sign of it.
 Warning check_cpu_share(const Result& result) {
   if (!is_model_run(result) || on_gpu(result) || !result.utilization.cpu_percent) return {};
   const double percent = *result.utilization.cpu_percent;
-  if (percent < 85) {
+  if (percent < 85 && !result.contention_percent) {
     return fmt::format("The process got only {:.0f}% of a core, so other work has slowed it.",
                        percent);
   }
@@ -116,15 +144,36 @@ Warning check_build(const BuildInfo& build) {
 }  // namespace
 
 void add_self_checks(Result& result, const BuildInfo& build) {
+  std::vector<std::string>& warnings = result.warnings;
+  const auto is_new = [&](const Warning& warning) {
+    return warning && std::ranges::count(warnings, *warning) == 0;
+  };
+  if (const Warning busy = check_contention(result); is_new(busy)) {
+    warnings.insert(warnings.begin(), *busy);
+  }
+  const auto if_quiet = [&](Warning (*check)(const Result&)) {
+    return is_contended(result) ? std::nullopt : check(result);
+  };
   for (const Warning& warning :
-       {check_build(build), check_op_times(result), check_op_flops(result),
-        check_compute_ceiling(result), check_roofs(result), check_throttling(result),
-        check_enqueue(result), check_cpu_share(result), check_traced_speed(result),
-        check_sample_count(result), check_dropped_events(result)}) {
-    if (warning && std::ranges::count(result.warnings, *warning) == 0) {
-      result.warnings.push_back(*warning);
-    }
+       {check_build(build), if_quiet(check_probes), if_quiet(check_op_times),
+        check_op_flops(result), if_quiet(check_compute_ceiling), if_quiet(check_roofs),
+        check_throttling(result), if_quiet(check_enqueue), if_quiet(check_cpu_share),
+        if_quiet(check_traced_speed), check_sample_count(result), check_dropped_events(result)}) {
+    if (is_new(warning)) warnings.push_back(*warning);
   }
 }
+
+std::string sort_of_warning(std::string_view warning) {
+  if (is_routine_warning(warning)) return std::string(kRoutineLead);
+  std::string sort(warning);
+  std::erase_if(sort, [](char c) { return (c >= '0' && c <= '9') || c == '.' || c == ','; });
+  return sort;
+}
+
+bool is_contention_warning(std::string_view warning) {
+  return warning.starts_with(kContentionLead);
+}
+
+bool is_routine_warning(std::string_view warning) { return warning.starts_with(kRoutineLead); }
 
 }  // namespace tenscope::detail

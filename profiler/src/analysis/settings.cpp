@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <utility>
 #include <vector>
 
 #include "report/page.hpp"
@@ -9,6 +11,8 @@
 
 namespace tenscope::detail {
 namespace {
+
+constexpr size_t kMostInputParts = 4;
 
 template <auto member>
 std::string text_of(const Result& result) {
@@ -20,15 +24,25 @@ std::string number_of(const Result& result) {
   return is_session(result) ? "" : std::to_string(result.*member);
 }
 
-/// Without the batch, which is a setting of its own.
-std::string input_size(const Result& result) {
-  std::vector<std::string> sizes;
-  for (const TensorInfo& input : result.inputs) {
-    const bool batched = !input.shape.empty() && input.shape[0] == result.batch_size;
-    sizes.push_back(format_shape(std::span(input.shape).subspan(batched ? 1 : 0)));
+/// The free sizes, or else the shapes, with each that many inputs share given once.
+std::vector<std::string> input_parts(const Result& result) {
+  std::vector<std::string> parts;
+  for (const auto& [name, size] : result.sizes) parts.push_back(name + "=" + std::to_string(size));
+  if (!parts.empty()) return parts;
+  const std::vector<std::string> shapes = sample_shapes(result);
+  if (shapes.size() <= kMostInputParts) return {join(shapes, "+")};
+  std::map<std::string_view, int64_t> counts;
+  for (const std::string& shape : shapes) ++counts[shape];
+  for (const std::string& shape : shapes) {
+    const int64_t count = std::exchange(counts[shape], 0);
+    if (count > 0 && !shape.empty()) {
+      parts.push_back(count > 1 ? format_count(count) + " of " + shape : shape);
+    }
   }
-  return join(sizes, "+");
+  return parts;
 }
+
+std::string input_size(const Result& result) { return join(input_parts(result)); }
 
 std::string batch_phrase(const Result& result) {
   return is_session(result) ? "" : "batch " + std::to_string(result.batch_size);
@@ -45,7 +59,7 @@ std::string callers_phrase(const Result& result) {
 constexpr std::array kAllSettings = {
     Setting{"model", false, text_of<&Result::model>, text_of<&Result::model>},
     Setting{"device", false, text_of<&Result::device>, text_of<&Result::device>},
-    Setting{"input", false, input_size, input_size},
+    Setting{"input", false, input_size, input_phrase},
     Setting{"batch", true, number_of<&Result::batch_size>, batch_phrase},
     Setting{"threads", true, number_of<&Result::threads>, threads_phrase},
     Setting{"callers", true, number_of<&Result::concurrency>, callers_phrase},
@@ -57,18 +71,39 @@ constexpr std::array kAllSettings = {
 
 }  // namespace
 
+std::vector<std::string> sample_shapes(const Result& result) {
+  std::vector<std::string> shapes;
+  for (const TensorInfo& input : result.inputs) {
+    const bool batched = !input.shape.empty() && input.shape[0] == result.batch_size;
+    shapes.push_back(format_shape(std::span(input.shape).subspan(batched ? 1 : 0)));
+  }
+  return shapes;
+}
+
+std::string input_phrase(const Result& result) {
+  std::vector<std::string> parts = input_parts(result);
+  if (parts.size() > kMostInputParts) {
+    parts[kMostInputParts] =
+        "and " + format_count(std::ssize(parts) - int64_t{kMostInputParts}) + " more";
+    parts.resize(kMostInputParts + 1);
+  }
+  return join(parts);
+}
+
 std::span<const Setting> settings() { return kAllSettings; }
 
 bool varies(const Setting& setting, std::span<const Result> results) {
-  return std::ranges::any_of(results, [&](const Result& result) {
-    return setting.value(result) != setting.value(results.front());
-  });
+  if (results.empty()) return false;
+  const std::string first = setting.value(results.front());
+  return std::ranges::any_of(results,
+                             [&](const Result& result) { return setting.value(result) != first; });
 }
 
 std::string describe(const Result& result) {
   std::vector<std::string> phrases;
   for (const Setting& setting : kAllSettings) {
-    if (setting.heading != "input") phrases.push_back(setting.phrase(result));
+    if (setting.heading != "input" || !result.sizes.empty())
+      phrases.push_back(setting.phrase(result));
   }
   return join(phrases);
 }

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tenscope/result.hpp"
 
@@ -25,6 +26,12 @@ std::string describe(const Result& result);
 
 /// The model, and the settings in which `results` differ.
 std::string describe_among(const Result& result, std::span<const Result> results);
+
+/// "past=512, seq=1" for a model with free sizes, and otherwise "3x224x224". It stays short.
+std::string input_phrase(const Result& result);
+
+/// The shape of each input without the batch.
+std::vector<std::string> sample_shapes(const Result& result);
 
 bool varies(const Setting& setting, std::span<const Result> results);
 

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "analysis/settings.hpp"
+#include "compare/disturbance.hpp"
 #include "compare/interval.hpp"
 #include "compare/op_changes.hpp"
 #include "compare/side.hpp"
@@ -64,6 +65,15 @@ Verdict verdict_of(const Change& change, double threshold) {
   return within ? Verdict::unchanged : Verdict::inconclusive;
 }
 
+/// A report against itself has no noise between the sides.
+bool are_same_runs(Runs before, Runs after) {
+  const auto same = [](const Result* a, const Result* b) {
+    return a->samples_ms == b->samples_ms &&
+           timings_of({&a, 1}).medians_ms == timings_of({&b, 1}).medians_ms;
+  };
+  return std::ranges::is_permutation(before, after, same);
+}
+
 Change change_of(std::string name, Runs before, Runs after, double threshold) {
   const Timings old_times = timings_of(before);
   const Timings new_times = timings_of(after);
@@ -80,7 +90,13 @@ Change change_of(std::string name, Runs before, Runs after, double threshold) {
 
   const double log_ratio = std::log(*change.new_ms / *change.old_ms);
   change.percent = 100 * std::expm1(log_ratio);
-  if (const auto margin = log_margin(old_times, new_times)) {
+  check_disturbance(change, before, after);
+  if (are_same_runs(before, after)) {
+    change.reason.clear();
+    change.low_percent = change.high_percent = 0;
+  } else if (!change.reason.empty()) {
+    return change;
+  } else if (const auto margin = log_margin(old_times, new_times)) {
     change.low_percent = 100 * std::expm1(log_ratio - *margin);
     change.high_percent = 100 * std::expm1(log_ratio + *margin);
   }
@@ -102,6 +118,8 @@ void check_time(Objections& objections, const Change& change, double threshold) 
   if (change.old_runs == 0) return;
   if (change.new_runs == 0) {
     objections.failures.push_back(change.name + " has no timings in the new reports.");
+  } else if (!change.reason.empty()) {
+    objections.doubts.push_back(reason_text(change));
   } else if (!change.low_percent) {
     objections.doubts.push_back(change.name + " has too few samples for an interval.");
   } else if (change.low_percent > 0 && change.percent > threshold) {
@@ -174,6 +192,8 @@ void add_warnings(Comparison& comparison, const Side& before, const Side& after)
         "With one run a side, the interval misses the drift between runs. Give each side a folder "
         "of five reports, taken in turns.");
   }
+  std::ranges::move(before.warnings("Old"), std::back_inserter(warnings));
+  std::ranges::move(after.warnings("New"), std::back_inserter(warnings));
   if (const int copies = before.copies + after.copies; copies > 0) {
     warnings.push_back(fmt::format("Left out {} that had the same samples as another of its side.",
                                    counted(copies, "result")));

@@ -9,6 +9,7 @@
 #include "analysis/groups.hpp"
 #include "compare/interval.hpp"
 #include "report/page.hpp"
+#include "tenscope/detail/contention.hpp"
 
 namespace tenscope::detail {
 namespace {
@@ -93,6 +94,10 @@ struct Sum {
     if (std::ranges::count(kernels[step.side], kernel) == 0) kernels[step.side].push_back(kernel);
   }
 
+  bool is_in_every_run() const {
+    return std::ranges::count(ms[0], 0.0) + std::ranges::count(ms[1], 0.0) == 0;
+  }
+
   OpChange change(std::string name) const {
     return {std::move(name), trimmed_mean(ms[0]), trimmed_mean(ms[1]), join(kernels[0], "+"),
             join(kernels[1], "+")};
@@ -112,19 +117,27 @@ void explain(Change& change, Runs before, Runs after) {
   Groups groups;
   std::vector<Step> steps;
   std::array<size_t, 2> runs = {};
+  bool abridged = false;
   for (size_t side = 0; side < 2; ++side) {
     for (const Result* result : side == 0 ? before : after) {
-      if (!result->ops.empty()) add_steps(steps, groups, *result, {side, runs[side]++});
+      if (result->ops.empty() || is_contended(*result)) continue;
+      add_steps(steps, groups, *result, {side, runs[side]++});
+      abridged |= result->omitted.ops > 0;
     }
     if (runs[side] == 0) return;
   }
-  unite_replaced(steps, groups);
+  if (!abridged) unite_replaced(steps, groups);
 
   std::map<size_t, Sum> by_group;
   for (const Step& step : steps) by_group[groups.find(step.group)].add(step, runs);
   std::map<std::string, Sum> by_kind;
   for (const Step& step : steps) {
     by_kind[by_group[groups.find(step.group)].slowest->op->kind].add(step, runs);
+  }
+  // An op that a saved report left out is not one that it lacks.
+  if (abridged) {
+    std::erase_if(by_group, [](const auto& entry) { return !entry.second.is_in_every_run(); });
+    by_kind.clear();
   }
   for (const auto& [group, sum] : by_group) change.ops.push_back(sum.change(sum.slowest->op->name));
   for (const auto& [kind, sum] : by_kind) change.kinds.push_back(sum.change(kind));

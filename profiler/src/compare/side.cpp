@@ -6,6 +6,7 @@
 #include <array>
 #include <set>
 
+#include "analysis/diagnosis.hpp"
 #include "analysis/settings.hpp"
 #include "report/ranking.hpp"
 #include "tenscope/compare.hpp"
@@ -18,7 +19,8 @@ namespace {
 Key key_of(const Result& result) {
   Key key;
   for (const Setting& setting : settings()) {
-    if (setting.heading != "source") key.push_back(setting.value(result));
+    if (setting.heading != "source" && setting.heading != "input")
+      key.push_back(setting.value(result));
   }
   for (const TensorInfo& input : result.inputs) key.push_back(format_shape(input.shape));
   return key;
@@ -83,6 +85,34 @@ std::string Side::origin() const {
   const std::string first = origin_text(sources_of(reports.front()).front());
   return reports.size() == 1 ? first
                              : fmt::format("{} reports; the first: {}", reports.size(), first);
+}
+
+std::vector<std::string> Side::warnings(std::string_view name) const {
+  struct Sort {
+    std::string first;
+    int64_t count = 0;
+  };
+  std::vector<Sort> sorts;
+  std::map<std::string, size_t> index_of;
+  int64_t results = 0;
+  for (const Key& key : order) {
+    for (const Result* result : runs.at(key)) {
+      ++results;
+      for (const std::string& warning : result->warnings) {
+        // Only medians are compared, and their interval shows if the samples were too few.
+        if (is_routine_warning(warning)) continue;
+        const auto [entry, is_new] = index_of.try_emplace(sort_of_warning(warning), sorts.size());
+        ++(is_new ? sorts.emplace_back(Sort{warning}) : sorts[entry->second]).count;
+      }
+    }
+  }
+  std::vector<std::string> texts;
+  texts.reserve(sorts.size());
+  for (const auto& [first, count] : sorts) {
+    texts.push_back(
+        fmt::format("{}, in {} of {}: {}", name, count, counted(results, "result"), first));
+  }
+  return texts;
 }
 
 std::vector<std::string> differences(const Side& before, const Side& after) {

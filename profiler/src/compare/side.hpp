@@ -21,6 +21,8 @@ struct Side {
   std::optional<std::string> failure_of(const Result& configuration) const;
   /// "5 reports; the first: nightly, commit 1a2b3c4, ..."
   std::string origin() const;
+  /// The results' own warnings, each sort once, after the side's `name`.
+  std::vector<std::string> warnings(std::string_view name) const;
 
   std::span<const Report> reports;
   std::vector<Key> order;  ///< as first seen

@@ -126,6 +126,11 @@ void print_outcome(Page& page, const Comparison& comparison) {
   page.heading(join({gate.text, counts.empty() ? "nothing compared" : join(counts)}, ": "),
                gate.tone);
   for (const std::string& reason : comparison.reasons) page.item(reason);
+  for (const Change& change : comparison.changes) {
+    if (change.reason.empty() || std::ranges::count(comparison.reasons, reason_text(change)) > 0)
+      continue;
+    page.item(reason_text(change));
+  }
 }
 
 std::string print(Page&& page, const Comparison& comparison) {
@@ -143,6 +148,10 @@ std::string print(Page&& page, const Comparison& comparison) {
 }
 
 }  // namespace
+
+std::string reason_text(const Change& change) {
+  return fmt::format("{} is inconclusive: {}.", change.name, change.reason);
+}
 
 std::string interval_text(const Change& change) {
   return join({signed_percent(change.low_percent), signed_percent(change.high_percent)}, " to ");

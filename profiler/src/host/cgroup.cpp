@@ -101,8 +101,8 @@ std::optional<Quota> tightest_quota(const Hierarchy& hierarchy) {
   return tightest;
 }
 
-std::optional<int64_t> headroom_of(const fs::path& group, bool version1) {
-  const auto limit = read_integer(group / (version1 ? "memory.limit_in_bytes" : "memory.max"));
+std::optional<int64_t> headroom_of(const fs::path& group, bool version1, const char* limit_file) {
+  const auto limit = read_integer(group / limit_file);
   if (!limit) return {};
   int64_t used =
       read_integer(group / (version1 ? "memory.usage_in_bytes" : "memory.current")).value_or(0);
@@ -112,6 +112,15 @@ std::optional<int64_t> headroom_of(const fs::path& group, bool version1) {
     used -= integer_of(stat, prefix + reclaimable).value_or(0);
   }
   return std::clamp<int64_t>(*limit - used, 0, *limit);
+}
+
+std::optional<int64_t> least_headroom(const Hierarchy& hierarchy, const char* limit_file) {
+  std::optional<int64_t> least;
+  for (const fs::path& group : hierarchy.groups) {
+    const auto headroom = headroom_of(group, hierarchy.version1, limit_file);
+    if (headroom && (!least || *headroom < *least)) least = headroom;
+  }
+  return least;
 }
 
 }  // namespace
@@ -147,12 +156,11 @@ std::optional<Throttling> cgroup_throttling(const fs::path& root) {
 
 std::optional<int64_t> cgroup_memory_headroom(const fs::path& root) {
   const Hierarchy hierarchy = hierarchy_of(root, "memory");
-  std::optional<int64_t> least;
-  for (const fs::path& group : hierarchy.groups) {
-    const auto headroom = headroom_of(group, hierarchy.version1);
-    if (headroom && (!least || *headroom < *least)) least = headroom;
-  }
-  return least;
+  return least_headroom(hierarchy, hierarchy.version1 ? "memory.limit_in_bytes" : "memory.max");
+}
+
+std::optional<int64_t> unthrottled_memory_bytes(const fs::path& root) {
+  return least_headroom(hierarchy_of(root, "memory"), "memory.high");
 }
 
 }  // namespace tenscope::detail

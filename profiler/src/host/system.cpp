@@ -29,14 +29,6 @@ std::optional<int64_t> limit_headroom(const fs::path& root, std::string_view lim
   return std::max<int64_t>(0, *limit - used);
 }
 
-int affinity_cores() {
-  std::array<cpu_set_t, 8> sets{};  // room for 8,192 CPUs, the most that Linux is built for
-  if (sched_getaffinity(0, sizeof sets, sets.data()) != 0) {
-    return static_cast<int>(std::thread::hardware_concurrency());
-  }
-  return CPU_COUNT_S(sizeof sets, sets.data());
-}
-
 /// "0-3,8" is 5.
 int cpus_in_list(std::string_view list) {
   int64_t count = 0;
@@ -60,8 +52,20 @@ std::string cpu_name(const fs::path& root) {
   return "AArch64 implementer " + std::string(*implementer) + " part " + std::string(*part);
 }
 
+std::vector<int> allowed_cpus() {
+  std::array<cpu_set_t, 8> sets{};  // room for 8,192 CPUs, the most that Linux is built for
+  std::vector<int> cpus;
+  if (sched_getaffinity(0, sizeof sets, sets.data()) != 0) return cpus;
+  const int count = CPU_COUNT_S(sizeof sets, sets.data());
+  for (int cpu = 0; std::ssize(cpus) < count; ++cpu) {
+    if (CPU_ISSET_S(cpu, sizeof sets, sets.data())) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
 int usable_cores() {
-  double cores = affinity_cores();
+  const size_t allowed = allowed_cpus().size();
+  auto cores = static_cast<double>(allowed > 0 ? allowed : std::thread::hardware_concurrency());
   if (const auto quota = cgroup_quota_cores()) cores = std::min(cores, *quota);
   return std::max(1, static_cast<int>(cores));
 }

@@ -1,5 +1,8 @@
 #include "host/text_files.hpp"
 
+#include <sys/stat.h>
+
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstdio>
@@ -11,6 +14,9 @@ std::optional<std::string> read_text(const std::filesystem::path& path, size_t m
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
   if (!file) return {};
   std::string text;
+  if (struct stat status{}; ::fstat(::fileno(file.get()), &status) == 0) {
+    text.reserve(std::min<size_t>(status.st_size, most_bytes));
+  }
   std::array<char, 4096> buffer;
   while (text.size() < most_bytes) {
     const size_t count = std::fread(buffer.data(), 1, buffer.size(), file.get());

@@ -42,9 +42,9 @@ bool same_absorbed(const OpSite& site, std::span<const AbsorbedOp> absorbed) {
 }
 
 bool matches(const OpSite& site, const OpDescription& op) {
-  return site.step == op.step && site.flops == op.flops &&
-         site.executed_flops == op.executed_flops && site.bytes == op.bytes &&
-         site.line == static_cast<int>(op.where.line()) &&
+  return site.step == op.step && same_shape(site.operand_bytes, op.operand_bytes) &&
+         site.flops == op.flops && site.executed_flops == op.executed_flops &&
+         site.bytes == op.bytes && site.line == static_cast<int>(op.where.line()) &&
          (site.file_address == op.where.file_name() || site.file == op.where.file_name()) &&
          same_text(site.kind, op.kind) && same_text(site.layer, op.layer) &&
          same_text(site.kernel, op.kernel) && same_text(site.precision, op.precision) &&
@@ -79,6 +79,7 @@ OpSite site_for(const OpDescription& op, uint64_t hash) {
   site.precision = op.precision;
   site.fusable = op.fusable;
   site.tuned_flops = op.tuned_flops;
+  site.operand_bytes.assign(op.operand_bytes.begin(), op.operand_bytes.end());
   return site;
 }
 

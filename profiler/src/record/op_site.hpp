@@ -9,6 +9,7 @@ namespace tenscope::detail {
 
 struct OpSite : Site, std::enable_shared_from_this<OpSite> {
   uint64_t hash = 0;
+  std::vector<int64_t> operand_bytes;
   const char* file_address = nullptr;  ///< only compared, to spare comparing the text
 };
 

@@ -7,6 +7,7 @@
 
 #include "record/recorder.hpp"
 #include "record/tables.hpp"
+#include "tenscope/detail/statistics.hpp"
 #include "units.hpp"
 
 namespace tenscope::detail {
@@ -61,6 +62,24 @@ Trace trace_of(const SessionReading& session, std::vector<Sample> samples) {
   return trace;
 }
 
+void add_quartiles(Snapshot& snapshot, const SessionReading& session) {
+  if (!session.events) return;
+  std::unordered_map<const Site*, std::vector<double>> times_ms;
+  session.events->for_each([&](const Event& event) {
+    if (event.node->site->type != SiteType::op) return;
+    times_ms[event.node->site].push_back(to_ms(event.end_ns - event.start_ns));
+  });
+  for (size_t i = 0; i < snapshot.ops.size(); ++i) {
+    OpStats& op = snapshot.ops[i];
+    std::vector<double>& times = times_ms[snapshot.op_sites[i]];
+    if (std::ssize(times) < op.calls) continue;
+    std::ranges::sort(times);
+    op.time_ms.p25 = percentile_of(times, 25);
+    op.time_ms.p50 = percentile_of(times, 50);
+    op.time_ms.p75 = percentile_of(times, 75);
+  }
+}
+
 }  // namespace
 
 const DeviceMemory* Snapshot::memory_of(int32_t device) const {
@@ -71,8 +90,7 @@ const DeviceMemory* Snapshot::memory_of(int32_t device) const {
 Snapshot snapshot(const Profiler& profiler) {
   Recorder& recorder = recorder_of(profiler);
   SessionReading session = recorder.read();
-  Snapshot result{.ops = op_table(session.nodes),
-                  .scopes = scope_table(session.nodes, to_ms(session.wall_ns)),
+  Snapshot result{.scopes = scope_table(session.nodes, to_ms(session.wall_ns)),
                   .lines = line_table(session.nodes),
                   .events = event_table(session.nodes),
                   .runs = session.runs,
@@ -81,6 +99,8 @@ Snapshot snapshot(const Profiler& profiler) {
                   .tracks_memory = recorder.config().track_memory,
                   .tracks_compute = recorder.config().track_compute,
                   .warnings = std::move(session.warnings)};
+  result.ops = op_table(session.nodes, &result.op_sites);
+  add_quartiles(result, session);
   for (auto& warning : recorder.sampler().warnings()) result.warnings.push_back(std::move(warning));
 
   const std::vector<Ledger> ledgers = recorder.memory().ledgers();

@@ -104,7 +104,7 @@ std::vector<ScopeBranch> scope_tree(std::span<const NodeReading> nodes) {
 
 }  // namespace
 
-std::vector<OpStats> op_table(std::span<const NodeReading> nodes) {
+std::vector<OpStats> op_table(std::span<const NodeReading> nodes, std::vector<const Site*>* sites) {
   std::vector<NodeReading> sums;
   std::unordered_map<const Site*, size_t> index_of;
   double all_ops_ns = 0;
@@ -120,7 +120,10 @@ std::vector<OpStats> op_table(std::span<const NodeReading> nodes) {
   });
   std::vector<OpStats> ops;
   ops.reserve(sums.size());
-  for (const NodeReading& op : sums) ops.push_back(op_stats(op, all_ops_ns));
+  for (const NodeReading& op : sums) {
+    ops.push_back(op_stats(op, all_ops_ns));
+    if (sites != nullptr) sites->push_back(op.node->site);
+  }
   return ops;
 }
 

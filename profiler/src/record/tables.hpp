@@ -8,7 +8,9 @@
 
 namespace tenscope::detail {
 
-std::vector<OpStats> op_table(std::span<const NodeReading> nodes);
+/// `sites`, if given, gets the site of each row.
+std::vector<OpStats> op_table(std::span<const NodeReading> nodes,
+                              std::vector<const Site*>* sites = nullptr);
 /// In the order of a walk through the tree.
 std::vector<ScopeStats> scope_table(std::span<const NodeReading> nodes, double wall_ms);
 /// A scope's line is charged its self time, so that the lines add up.

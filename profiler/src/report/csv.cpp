@@ -64,14 +64,18 @@ std::string shapes_text(const std::vector<std::vector<int64_t>>& shapes) {
   return detail::join(texts, " ");
 }
 
-Row configuration(const Result& result) {
+std::string all_inputs_text(const Result& result) {
   std::vector<std::vector<int64_t>> shapes;
   shapes.reserve(result.inputs.size());
   for (const TensorInfo& input : result.inputs) shapes.push_back(input.shape);
+  return shapes_text(shapes);
+}
+
+Row configuration(const Result& result, const std::string& inputs) {
   Row row;
   row.add("model", result.model);
   row.add("device", result.device);
-  row.add("inputs", shapes_text(shapes));
+  row.add("inputs", inputs);
   row.add("batch_size", result.batch_size);
   row.add("threads", result.threads);
   row.add("concurrency", result.concurrency);
@@ -83,7 +87,7 @@ Row configuration(const Result& result) {
 }
 
 Row result_row(const Report& report, const Result& result) {
-  Row row = configuration(result);
+  Row row = configuration(result, all_inputs_text(result));
   row.add("samples", result.latency_ms, &LatencyStats::samples);
   row.add("mean_ms", result.latency_ms, &LatencyStats::mean);
   row.add("std_ms", result.latency_ms, &LatencyStats::std);
@@ -123,6 +127,8 @@ Row result_row(const Report& report, const Result& result) {
   row.add("timestamp", origin.timestamp);
   row.add("commit", origin.build.commit);
   row.add("cpu", origin.machine.cpu);
+  row.add("contention_percent", result.contention_percent);
+  row.add("sizes", result.sizes.empty() ? "" : detail::input_phrase(result));
   return row;
 }
 
@@ -150,6 +156,9 @@ Row op_row(Row row, const Result& result, const OpStats& op) {
   row.add("file", op.file);
   row.add("line", op.line);
   row.add("op_precision", op.precision);
+  row.add("p25_ms", op.time_ms.p25);
+  row.add("p50_ms", op.time_ms.p50);
+  row.add("p75_ms", op.time_ms.p75);
   return row;
 }
 
@@ -162,9 +171,12 @@ std::string to_csv(const Report& report) {
 }
 
 std::string to_ops_csv(const Report& report) {
-  std::string text = op_row(configuration({}), {}, {}).headings + '\n';
+  std::string text = op_row(configuration({}, ""), {}, {}).headings + '\n';
   for (const Result& result : report.results) {
-    const Row start = configuration(result);
+    constexpr size_t kMostListedInputs = 8;  // since every row repeats them
+    const Row start = configuration(result, result.inputs.size() <= kMostListedInputs
+                                                ? all_inputs_text(result)
+                                                : detail::input_phrase(result));
     for (const OpStats& op : result.ops) text += op_row(start, result, op).cells + '\n';
   }
   return text;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <memory>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
@@ -9,6 +10,14 @@
 #include "tenscope/report.hpp"
 
 namespace tenscope::detail {
+
+template <class T, template <class...> class Template>
+inline constexpr bool kIsA = false;
+template <class... Arguments, template <class...> class Template>
+inline constexpr bool kIsA<Template<Arguments...>, Template> = true;
+
+template <class Member>
+inline constexpr bool kIsSaved = !kIsA<std::remove_cvref_t<Member>, std::shared_ptr>;
 
 /// Takes the first name off "a, b, c".
 inline std::string_view next_name(std::string_view& names) {
@@ -30,22 +39,25 @@ inline std::string_view next_name(std::string_view& names) {
   }
 
 TENSCOPE_FIELDS(TensorInfo, name, dtype, shape)
-TENSCOPE_FIELDS(Statistics, mean, std, min, max)
+TENSCOPE_FIELDS(Statistics, mean, std, min, max, p25, p50, p75)
 TENSCOPE_FIELDS(LatencyStats, mean, std, min, max, p50, p90, p95, p99, samples, p50_low, p50_high)
-TENSCOPE_FIELDS(CacheCeiling, level, size_bytes, bytes_per_second)
+TENSCOPE_FIELDS(CacheCeiling, level, size_bytes, bytes_per_second, read_bytes_per_second)
 TENSCOPE_FIELDS(PrecisionCeiling, precision, gflops)
-TENSCOPE_FIELDS(Ceilings, gflops, bytes_per_second, caches, other_precisions)
+TENSCOPE_FIELDS(Ceilings, gflops, bytes_per_second, caches, other_precisions, read_bytes_per_second,
+                contention_percent)
 TENSCOPE_FIELDS(MemoryBytes, weights, activations, scratch, application, peak, reserved,
                 process_peak_rss)
 TENSCOPE_FIELDS(BlockGroup, origin, use, file, line, shape, blocks, bytes)
 TENSCOPE_FIELDS(SizeBucket, up_to_bytes, blocks)
 TENSCOPE_FIELDS(MemoryProfile, current_bytes, mean_run_peak_bytes, average_bytes, cache_hit_percent,
                 fragmentation_percent, at_peak, leaks, sizes)
-TENSCOPE_FIELDS(Traced, runs, wall_ms, ops_ms, unattributed_ms, overhead_percent, dropped_events)
+TENSCOPE_FIELDS(Traced, runs, wall_ms, ops_ms, unattributed_ms, overhead_percent, dropped_events,
+                contention_percent, contention_ms)
+TENSCOPE_FIELDS(OperandStats, use, bytes, reuse_bytes, level)
 TENSCOPE_FIELDS(OpStats, name, kind, layer, kernel, absorbed, absorbed_layers, input_shapes,
                 output_shape, file, line, calls, time_ms, percent, flops, executed_flops, bytes,
                 allocated_bytes, live_bytes, bound, intensity, roof_percent, precision, fusable,
-                tuned_flops)
+                tuned_flops, operands)
 TENSCOPE_FIELDS(GroupStats, name, depth, calls, time_ms, total_ms, self_ms, percent, flops,
                 executed_flops, bytes, allocated_bytes)
 TENSCOPE_FIELDS(ScopeStats, name, depth, tag, file, line, calls, time_ms, total_ms, self_ms,
@@ -57,18 +69,21 @@ TENSCOPE_FIELDS(Timeline, time_ms, values, peak)
 TENSCOPE_FIELDS(Timelines, live_bytes, reserved_bytes, resident_bytes, gflops, bytes_per_second,
                 cpu_percent, gpu_percent, gpu_memory_bytes)
 TENSCOPE_FIELDS(Utilization, cpu_percent, gpu_percent, throttled_percent)
-TENSCOPE_FIELDS(Bottleneck, kind, severity, percent, ops, when, evidence)
+TENSCOPE_FIELDS(Gain, name, gain_ms)
+TENSCOPE_FIELDS(Bottleneck, kind, severity, percent, ops, when, evidence, gains)
 TENSCOPE_FIELDS(Finding, kind, subject, value, threshold, message)
 TENSCOPE_FIELDS(Suggestion, category, priority, effort, action, gain_ms, gain_percent, gain_bytes,
                 basis, evidence)
 TENSCOPE_FIELDS(Prediction, index, label, probability)
+TENSCOPE_FIELDS(NamedSize, name, size)
+TENSCOPE_FIELDS(OmittedRows, ops, layers, at_peak)
 TENSCOPE_FIELDS(Result, model, device, batch_size, threads, concurrency, precision, kernels, mode,
                 weights_source, inputs, parameters, load_ms, first_run_ms, transfer_ms, enqueue_ms,
                 relative_error, latency_ms, samples_ms, samples_per_second, macs, flops,
                 executed_flops, achieved_gflops, ceilings, memory_bytes, memory,
                 allocations_per_run, traced, ops, kinds, layers, lines, scopes, events, timelines,
                 utilization, bottlenecks, findings, suggestions, warnings, predictions, images,
-                source, trace)
+                source, trace, contention_percent, contention_ms, sizes, fixed_batch, omitted)
 TENSCOPE_FIELDS(BuildInfo, commit, type, optimized)
 TENSCOPE_FIELDS(GpuInfo, name, memory_bytes, compute_capability, driver, clock_mhz,
                 memory_clock_mhz)

@@ -7,7 +7,6 @@
 #include <system_error>
 
 #include "host/text_files.hpp"
-#include "report/load_limits.hpp"
 #include "tenscope/error.hpp"
 #include "tenscope/report.hpp"
 
@@ -45,16 +44,18 @@ void Report::save(const std::filesystem::path& path) const {
 }
 
 Report Report::load(const std::filesystem::path& path) {
-  const size_t most_bytes = detail::LoadLimits::now().file_bytes;
-  const auto text = detail::read_text(path, most_bytes);
+  constexpr size_t kMostReportBytes = size_t{1} << 30;
+  std::error_code no_size;  // of a pipe
+  const bool known_large =
+      std::filesystem::file_size(path, no_size) >= kMostReportBytes && !no_size;
+  const auto text = detail::read_text(path, known_large ? 0 : kMostReportBytes);
   if (!text) {
     const std::string reason = std::generic_category().message(errno);
     throw InvalidInput(fmt::format("cannot read {}: {}", in_quotes(path.string()), reason));
   }
   try {
-    if (text->size() >= most_bytes) {
-      throw InvalidInput(
-          fmt::format("too large to read here: it has {} MiB or more", most_bytes >> 20));
+    if (known_large || text->size() >= kMostReportBytes) {
+      throw InvalidInput("too large to read: it has 1 GiB or more");
     }
     return report_from_json(*text);
   } catch (const InvalidInput& error) {

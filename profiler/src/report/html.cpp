@@ -6,7 +6,9 @@
 #include "analysis/settings.hpp"
 #include "html_page.inc"
 #include "report/json.hpp"
+#include "report/notes.hpp"
 #include "report/ranking.hpp"
+#include "tenscope/detail/contention.hpp"
 
 namespace tenscope {
 namespace detail {
@@ -33,12 +35,20 @@ std::string words_json(const Report& report) {
   for (const std::optional<Rank>& rank : ranks_of(report.results)) {
     ranks.push_back(rank ? std::to_string(rank->place) : "null");
   }
+  std::vector<std::string> contended;
+  contended.reserve(report.results.size());
+  for (const Result& result : report.results) {
+    contended.push_back(is_contended(result)
+                            ? fmt::format("{}", std::min(*worst_contention(result), 100.0))
+                            : "null");
+  }
   std::vector<std::string> origins;
   origins.reserve(report.sources.size());
   for (const Source& source : report.sources) origins.push_back(origin_text(source));
-  return fmt::format(R"({{"settings":[{}],"ranks":[{}],"machine":{},"origins":{}}})",
-                     join(columns, ","), join(ranks, ","),
-                     compact_json(machine_text(report.machine)), compact_json(origins));
+  return fmt::format(
+      R"({{"settings":[{}],"ranks":[{}],"machine":{},"origins":{},"busy":{},"contended":[{}]}})",
+      join(columns, ","), join(ranks, ","), compact_json(machine_text(report.machine)),
+      compact_json(origins), compact_json(contention_notice(report.results)), join(contended, ","));
 }
 
 /// In JSON, "<" occurs only in strings, where its escape means the same but cannot end a script.

@@ -16,7 +16,7 @@ namespace {
 
 /// Throughputs can be ranked only where a sample is the same work.
 std::pair<std::string, std::string> contest_of(const Result& result) {
-  return {result.model, std::ranges::find(settings(), "input", &Setting::heading)->value(result)};
+  return {result.model, join(sample_shapes(result), "+")};
 }
 
 double throughput_of(const Result& result) {

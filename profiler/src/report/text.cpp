@@ -1,12 +1,15 @@
-// The text report: the summary, then each result, then what concerns the whole sweep.
+// The text report: the summary, the answer, findings and warnings, and then each result.
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <ostream>
 
 #include "analysis/settings.hpp"
+#include "report/notes.hpp"
 #include "report/ranking.hpp"
 #include "report/text_parts.hpp"
+#include "tenscope/detail/contention.hpp"
 #include "units.hpp"
 
 namespace tenscope {
@@ -18,6 +21,9 @@ using Holds = Column::Holds;
 std::string cell(std::optional<double> value) { return value ? format_number(*value) : ""; }
 
 void print_heading(Page& page, const Report& report) {
+  if (const std::string notice = contention_notice(report.results); !notice.empty()) {
+    page.heading(notice, Tone::doubtful);
+  }
   const Machine& machine = report.machine;
   page.heading(join({"tenscope " + report.tenscope_version, report.label, host_text(machine)}),
                Tone::plain);
@@ -40,6 +46,7 @@ std::vector<std::string> summary_figures(const Result& result) {
   cells.push_back(cell(result.achieved_gflops));
   const auto& memory = result.memory_bytes;
   cells.push_back(memory ? cell(static_cast<double>(memory->peak) / (1 << 20)) : "");
+  cells.push_back(is_contended(result) ? fmt::format("{:.0f}%", *worst_contention(result)) : "");
   return cells;
 }
 
@@ -58,17 +65,15 @@ void print_summary(Page& page, const Report& report) {
         {std::string(setting.heading), setting.is_number ? Holds::numbers : Holds::text});
     for (size_t i = 0; i < results.size(); ++i) table.rows[i].push_back(setting.value(results[i]));
   }
-  const bool images = std::ranges::all_of(results, [](const Result& result) {
-    return result.inputs.size() == 1 && result.inputs[0].shape.size() == 4;
-  });
   table.columns.insert(table.columns.end(), {{"p50 ms"},
                                              {"mean ms", Holds::numbers, 4},
                                              {"std ms", Holds::numbers, 6},
                                              {"p99 ms", Holds::numbers, 3},
                                              {"runs", Holds::numbers, 5},
-                                             {images ? "images/s" : "samples/s"},
+                                             {sample_unit(results)},
                                              {"GFLOP/s", Holds::numbers, 2},
-                                             {"peak MiB", Holds::numbers, 1}});
+                                             {"peak MiB", Holds::numbers, 1},
+                                             {"other work"}});
   for (size_t i = 0; i < results.size(); ++i) {
     for (std::string& figure : summary_figures(results[i])) table.rows[i].push_back(figure);
   }
@@ -95,51 +100,118 @@ void print_recommendation(Page& page, const Report& report) {
   }
 }
 
-/// A warning that several results share is printed once.
-void print_warnings(Page& page, const std::vector<Result>& results) {
-  std::vector<std::pair<std::string, std::vector<std::string>>> warnings;
-  for (const Result& result : results) {
-    for (const std::string& text : result.warnings) {
-      auto known = std::ranges::find(warnings, text, [](const auto& entry) { return entry.first; });
-      if (known == warnings.end()) known = warnings.insert(known, {text, {}});
-      known->second.push_back(describe_among(result, results));
-    }
+void print_answer(Page& page, const Report& report) {
+  page.gap();
+  if (report.recommendation) {
+    print_recommendation(page, report);
+    return page.gap();
   }
-  if (warnings.empty()) return;
-  page.heading("Warnings", Tone::doubtful);
-  for (const auto& [text, subjects] : warnings) {
-    const bool all = subjects.size() >= results.size();
-    page.item(all ? text : fmt::format("{} ({})", text, join(subjects, "; ")));
-  }
+  for (const std::string& line : best_configurations(report.results)) page.labelled("Best", line);
 }
 
+/// An error that several configurations share is printed once.
 void print_failures(Page& page, std::string_view heading, Tone tone,
                     const std::vector<Failure>& failures) {
   if (failures.empty()) return;
   page.heading(heading, tone);
+  std::map<std::string_view, std::vector<std::string>> subjects;
   for (const Failure& failure : failures) {
     const std::string batch =
         failure.batch_size ? fmt::format("batch {}", *failure.batch_size) : "";
-    page.item(join({join({failure.model, failure.device, batch}), failure.error}, ": "));
+    subjects[failure.error].push_back(join({failure.model, failure.device, batch}));
   }
-}
-
-void print_results(Page& page, const Report& report, const TextOptions& options) {
-  for (const Result& result : report.results) {
-    if (options.by == Breakdown::none && result.predictions.empty()) continue;
-    page.fold(describe(result));
-    if (options.by != Breakdown::none) {
-      print_figures(page, result);
-      print_breakdown(page, result, options);
-      print_analysis(page, result);
+  for (const Failure& failure : failures) {
+    if (const auto same = subjects.extract(failure.error)) {
+      page.item(join({join(same.mapped(), "; "), failure.error}, ": "));
     }
-    print_predictions(page, result);
   }
 }
 
-void print_conclusions(Page& page, const Report& report) {
-  print_recommendation(page, report);
-  print_warnings(page, report.results);
+bool same_classes(const Result& a, const Result& b) {
+  const auto same_photo = [](const auto& x, const auto& y) {
+    return std::ranges::equal(x, y, {}, &Prediction::index, &Prediction::index);
+  };
+  return a.model == b.model && a.precision == b.precision &&
+         std::ranges::equal(a.predictions, b.predictions, same_photo);
+}
+
+/// What a text shows beyond the summary.
+struct Detail {
+  TextOptions breakdown;
+  /// Each result's whole analysis, and every warning, in place of the weightiest few.
+  bool analysis = false;
+};
+
+Detail detail_for(const Report& report, TextOptions options, bool folds) {
+  if (options.by != Breakdown::automatic) return {options, options.by != Breakdown::none};
+  const bool asked = options.rows || std::ranges::any_of(report.results, is_session);
+  options.by = asked || folds || report.results.size() == 1 ? Breakdown::kind : Breakdown::none;
+  return {options, asked};
+}
+
+class Overview {
+ public:
+  static constexpr size_t kMostNotes = 5;
+
+  Overview(const Report& report, bool whole_analysis)
+      : report_(report),
+        whole_analysis_(whole_analysis),
+        warnings_(warning_notes(report.results)),
+        findings_(whole_analysis ? std::vector<Note>() : finding_notes(report.results)) {}
+
+  void print(Page& page, size_t most_notes) const {
+    print_heading(page, report_);
+    print_summary(page, report_);
+    print_answer(page, report_);
+    if (std::ranges::any_of(report_.results, [](const Result& r) { return is_contended(r); }))
+      --most_notes;
+    const size_t warnings = std::min(warnings_.size(), whole_analysis_ ? SIZE_MAX : most_notes);
+    const size_t findings = std::min(findings_.size(), most_notes - std::min(warnings, most_notes));
+    for (size_t i = 0; i < findings; ++i) page.labelled(findings_[i].label, findings_[i].text);
+    for (size_t i = 0; i < warnings; ++i) page.labelled(warnings_[i].label, warnings_[i].text);
+    if (const size_t more = warnings_.size() + findings_.size() - warnings - findings; more > 0) {
+      page.paragraph("  ", fmt::format("and {} more, which --by kind shows", more));
+    }
+  }
+
+  /// Fewer than five if they are long: 30 lines for six results, and 45 for sixteen.
+  size_t notes_that_fit() const {
+    const auto most_lines = 21 + 3 * std::max<int64_t>(std::ssize(report_.results), 6) / 2;
+    size_t notes = kMostNotes;
+    for (; notes > 2; --notes) {
+      TextPage trial(false);
+      print(trial, notes);
+      if (std::ranges::count(trial.text(), '\n') <= most_lines) break;
+    }
+    return notes;
+  }
+
+ private:
+  const Report& report_;
+  bool whole_analysis_;
+  std::vector<Note> warnings_, findings_;
+};
+
+void print_results(Page& page, const Report& report, const Detail& shown) {
+  const bool breakdown = shown.breakdown.by != Breakdown::none;
+  const Result* classified = nullptr;
+  for (const Result& result : report.results) {
+    const bool new_classes = !result.predictions.empty() &&
+                             (classified == nullptr || !same_classes(*classified, result));
+    if (!breakdown && !new_classes) continue;
+    page.fold(describe(result));
+    if (breakdown) {
+      print_figures(page, result);
+      print_breakdown(page, result, shown.breakdown);
+    }
+    if (shown.analysis) print_analysis(page, result);
+    if (!new_classes) continue;
+    print_predictions(page, result);
+    classified = &result;
+  }
+}
+
+void print_all_failures(Page& page, const Report& report) {
   print_failures(page, "Skipped", Tone::doubtful, report.skipped);
   print_failures(page, "Failed", Tone::bad, report.failures);
 }
@@ -148,21 +220,22 @@ void print_conclusions(Page& page, const Report& report) {
 }  // namespace detail
 
 std::string to_text(const Report& report, const TextOptions& options) {
+  const detail::Detail shown = detail::detail_for(report, options, false);
+  const detail::Overview overview(report, shown.analysis);
   detail::TextPage page(options.color);
-  detail::print_heading(page, report);
-  detail::print_summary(page, report);
-  detail::print_results(page, report, options);
-  detail::print_conclusions(page, report);
+  overview.print(page, overview.notes_that_fit());
+  detail::print_all_failures(page, report);
+  detail::print_results(page, report, shown);
   return page.text();
 }
 
-// A terminal is read from the end, and a comment from the top.
 std::string to_markdown(const Report& report, const TextOptions& options) {
+  detail::Detail shown = detail::detail_for(report, options, true);
   detail::MarkdownPage page;
-  detail::print_heading(page, report);
-  detail::print_summary(page, report);
-  detail::print_conclusions(page, report);
-  detail::print_results(page, report, options);
+  detail::Overview(report, shown.analysis).print(page, detail::Overview::kMostNotes);
+  detail::print_all_failures(page, report);
+  shown.analysis = shown.breakdown.by != Breakdown::none;  // folded, it is in nobody's way
+  detail::print_results(page, report, shown);
   return page.text();
 }
 

@@ -5,6 +5,7 @@
 
 #include "analysis/settings.hpp"
 #include "report/text_parts.hpp"
+#include "tenscope/detail/contention.hpp"
 #include "units.hpp"
 
 namespace tenscope::detail {
@@ -102,15 +103,14 @@ std::string device_text(const Result& result) {
   return join(
       {ceilings,
        phrase("CPU {:.0f}% (100% is one core)", result.utilization.cpu_percent, std::identity{}),
+       phrase("other work {:.0f}%", latency_contention(result), std::identity{}),
        phrase("GPU {:.0f}%", result.utilization.gpu_percent, std::identity{})});
 }
 
 std::string bottleneck_text(const Bottleneck& bottleneck) {
   if (bottleneck.kind == "none") return "none. " + bottleneck.evidence;
-  std::string kind = bottleneck.kind == "io" ? "I/O" : bottleneck.kind;
-  std::ranges::replace(kind, '_', ' ');
-  return fmt::format("{} ({}, {:.0f}% of the time, {}). {}", kind, bottleneck.severity,
-                     bottleneck.percent, bottleneck.when, bottleneck.evidence);
+  return fmt::format("{} ({}, {:.0f}% of the time, {}). {}", bottleneck_name(bottleneck),
+                     bottleneck.severity, bottleneck.percent, bottleneck.when, bottleneck.evidence);
 }
 
 std::string suggestion_text(const Suggestion& suggestion) {
@@ -125,6 +125,20 @@ std::string suggestion_text(const Suggestion& suggestion) {
 }
 
 }  // namespace
+
+std::string bottleneck_name(const Bottleneck& bottleneck) {
+  if (bottleneck.kind == "below_roofs") return "neither compute nor memory";
+  std::string kind = bottleneck.kind == "io" ? "I/O" : bottleneck.kind;
+  std::ranges::replace(kind, '_', ' ');
+  return kind;
+}
+
+std::string sample_unit(std::span<const Result> results) {
+  const bool images = std::ranges::all_of(results, [](const Result& result) {
+    return result.inputs.size() == 1 && result.inputs[0].shape.size() == 4;
+  });
+  return images ? "images/s" : "samples/s";
+}
 
 std::string short_place(const std::string& file, int line) {
   return file.empty() ? "" : fmt::format("{}:{}", file.substr(file.rfind('/') + 1), line);

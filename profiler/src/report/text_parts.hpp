@@ -1,6 +1,8 @@
 // The parts of the text report that concern one result.
 #pragma once
 
+#include <span>
+
 #include "report/page.hpp"
 #include "tenscope/report.hpp"
 
@@ -14,6 +16,10 @@ void print_breakdown(Page& page, const Result& result, const TextOptions& option
 void print_analysis(Page& page, const Result& result);
 void print_predictions(Page& page, const Result& result);
 
+/// "memory bandwidth"
+std::string bottleneck_name(const Bottleneck& bottleneck);
+/// "images/s" or "samples/s"
+std::string sample_unit(std::span<const Result> results);
 /// "resnet.cpp:41", or empty.
 std::string short_place(const std::string& file, int line);
 

@@ -9,6 +9,7 @@
 #include "analysis/groups.hpp"
 #include "analysis/settings.hpp"
 #include "report/text_parts.hpp"
+#include "saturating.hpp"
 #include "units.hpp"
 
 namespace tenscope::detail {
@@ -28,6 +29,11 @@ std::string bytes_cell(int64_t bytes) { return bytes > 0 ? format_bytes(bytes) :
 std::string rate_cell(int64_t flops, double time_ms) {
   return flops > 0 && time_ms > 0 ? format_number(gflops_of(flops, time_ms)) : "";
 }
+/// The interquartile range, against the median.
+std::string spread_cell(const Statistics& time_ms) {
+  if (!time_ms.p25 || !time_ms.p50 || !time_ms.p75 || !(time_ms.max > time_ms.min)) return "";
+  return fmt::format("{:.0f}%", percent_of(*time_ms.p75 - *time_ms.p25, *time_ms.p50));
+}
 std::string indented(std::string_view name, int depth) {
   return std::string(2 * static_cast<size_t>(std::clamp(depth, 0, 12)), ' ').append(name);
 }
@@ -39,8 +45,8 @@ class Tables {
 
   void ops() {
     Table table{{text("op"), text("kernel", 1), text("output", 4), number(per_run("calls"), 6),
-                 number(per_run("ms")), number("share"), number("GFLOP/s"), number("GB/s", 5),
-                 number("of roof", 3), text("bound", 2)}};
+                 number(per_run("ms")), number("spread"), number("share"), number("GFLOP/s"),
+                 number("GB/s", 5), number("of roof", 3), text("bound", 2)}};
     const auto time = [this](const OpStats& op) { return ms_per_run(op, result_); };
     auto shown = largest(result_.ops, time);
     const bool whole = shown.size() == result_.ops.size();
@@ -49,13 +55,13 @@ class Tables {
     for (const OpStats* op : shown) {
       table.rows.push_back({join({op->name, join(op->absorbed, "+")}, "+"), op->kernel,
                             format_shape(op->output_shape), calls(op->calls),
-                            format_number(time(*op)), share(op->percent),
-                            rate_cell(op->flops, op->time_ms.mean),
-                            rate_cell(op->bytes, op->time_ms.mean),
+                            format_number(time(*op)), spread_cell(op->time_ms), share(op->percent),
+                            rate_cell(op->flops, ms_per_call(*op, result_)),
+                            rate_cell(op->bytes, ms_per_call(*op, result_)),
                             op->roof_percent ? fmt::format("{:.0f}%", *op->roof_percent) : "",
                             op->bound.value_or("")});
     }
-    print(table, result_.ops.size(), "op");
+    print(table, result_.ops.size(), "op", result_.omitted.ops);
   }
 
   void kinds() {
@@ -74,8 +80,9 @@ class Tables {
 
   /// A tree that is too long has its repeated blocks merged.
   void layers() {
-    const auto layers =
-        result_.layers.size() > most_rows_ ? layer_table(result_, Repeats::merged) : result_.layers;
+    const auto layers = result_.layers.size() > most_rows_ && result_.omitted.ops == 0
+                            ? layer_table(result_, Repeats::merged)
+                            : result_.layers;
     Table table{{text("layer"), number(per_run("calls"), 2), number(per_run("ms")),
                  number("self ms"), number("share"), number("GFLOP/s"), number("allocated", 1)}};
     for (const GroupStats* layer : largest(layers, &GroupStats::total_ms)) {
@@ -85,7 +92,7 @@ class Tables {
                             rate_cell(layer->flops, layer->total_ms),
                             bytes_cell(layer->allocated_bytes)});
     }
-    print(table, layers.size(), "layer");
+    print(table, layers.size(), "layer", result_.omitted.ops > 0 ? result_.omitted.layers : 0);
   }
 
   void lines() {
@@ -169,11 +176,13 @@ class Tables {
     return shown;
   }
 
-  void print(const Table& table, size_t all_rows, std::string_view noun) {
+  void print(const Table& table, size_t all_rows, std::string_view noun, int64_t omitted = 0) {
     if (table.rows.empty()) return;
     page_.gap();
     page_.table(table);
-    if (const auto hidden = static_cast<int64_t>(all_rows - table.rows.size()); hidden > 0) {
+    const int64_t hidden =
+        saturating_sum(static_cast<int64_t>(all_rows - table.rows.size()), omitted);
+    if (hidden > 0) {
       page_.paragraph("  ",
                       fmt::format("and {}", counted(hidden, fmt::format("smaller {}", noun))));
     }
@@ -198,7 +207,7 @@ void print_breakdown(Page& page, const Result& result, const TextOptions& option
   tables(40).scopes();
   tables(40).events();
   if (!result.memory) return;
-  if (options.by == Breakdown::op || is_session(result)) {
+  if ((options.by == Breakdown::op || is_session(result)) && result.omitted.at_peak == 0) {
     tables(5).blocks("alive at the peak", peak_with_weights_merged(*result.memory));
   }
   tables(5).blocks("not freed", result.memory->leaks);

@@ -12,6 +12,11 @@ namespace tenscope::detail {
 /// Throws `InvalidInput` unless the limits are positive and the percentile is between 0 and 100.
 void check_budget(const Budget& budget);
 
+/// The latency at the budget's percentile, host copies included. Empty if there are no samples.
+std::optional<double> budgeted_latency_ms(const Result& result, const Budget& budget);
+/// The larger of the peak and the bytes reserved.
+std::optional<int64_t> budgeted_bytes(const Result& result);
+
 enum class Verdict : uint8_t { within, over, undecided };
 
 /// Whether `samples_ms`, with `transfer_ms` added, show with 95% confidence that the percentile

@@ -11,8 +11,6 @@ namespace tenscope::detail {
 struct JsonLimits {
   /// Keys and values together. Parsed, each takes some 80 bytes, however short it is.
   int64_t items = 0;
-  /// Of one object.
-  int64_t keys = INT64_MAX;
 };
 
 /// The limit that `text` passes, as in "is nested over 64 levels deep", if there is one. The text

@@ -60,6 +60,8 @@ struct OpDescription {
   std::string_view precision;
   bool fusable = false;
   std::optional<int64_t> tuned_flops;
+  /// What the step touches of each input that its kernel gets, and then of each output.
+  std::span<const int64_t> operand_bytes = {};
 };
 
 /// An interned `OpDescription`: equal descriptions give the same site, valid for the life of the

@@ -37,6 +37,8 @@ struct Snapshot {
   std::vector<std::string> warnings;   ///< misuse, and sources that are missing
   std::shared_ptr<const Trace> trace;  ///< never null; counts the dropped events
 
+  std::vector<const Site*> op_sites;  ///< one for each of `ops`, only to be compared
+
   /// The ledger of a GPU, or of the host (-1); null if it saw nothing.
   const DeviceMemory* memory_of(int32_t device) const;
 };

@@ -15,6 +15,9 @@ std::string cpu_name(const std::filesystem::path& root = "/");
 /// using it gets the process throttled; the answer is at least 1.
 int usable_cores();
 
+/// The numbers of the CPUs that this thread's affinity allows; empty if it cannot be read.
+std::vector<int> allowed_cpus();
+
 /// The tightest CPU quota of this process's cgroup and its parents.
 std::optional<double> cgroup_quota_cores(const std::filesystem::path& root = "/");
 
@@ -22,6 +25,9 @@ std::optional<double> cgroup_quota_cores(const std::filesystem::path& root = "/"
 /// address space and data allow.
 std::optional<int64_t> available_memory_bytes();
 std::optional<int64_t> available_memory_bytes(const std::filesystem::path& root);
+
+/// What this process can still take before a cgroup's `memory.high` slows it down.
+std::optional<int64_t> unthrottled_memory_bytes(const std::filesystem::path& root = "/");
 
 std::optional<int64_t> resident_bytes(const std::filesystem::path& root = "/");
 std::optional<int64_t> peak_resident_bytes(const std::filesystem::path& root = "/");
