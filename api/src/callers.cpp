@@ -13,6 +13,7 @@ namespace tenscope::detail {
 void Samples::append(const Samples& more) {
   run_ms.insert(run_ms.end(), more.run_ms.begin(), more.run_ms.end());
   enqueue_ms.insert(enqueue_ms.end(), more.enqueue_ms.begin(), more.enqueue_ms.end());
+  issue_rates.insert(issue_rates.end(), more.issue_rates.begin(), more.issue_rates.end());
   elapsed_ms += more.elapsed_ms;
   if (!contention || !more.contention) return;
   contention->asked_ms += more.contention->asked_ms;
@@ -89,7 +90,8 @@ Samples Callers::run(const Quota& quota, const Profiler* profiler) {
 Samples Callers::samples_of(const std::vector<Run>& runs) const {
   Samples samples;
   std::vector<Interval> intervals;
-  for (const auto& [on_host, on_gpu] : runs) {
+  for (const auto& [on_host, on_gpu, issue_rate] : runs) {
+    if (issue_rate) samples.issue_rates.push_back(*issue_rate);
     intervals.push_back(on_host);
     samples.run_ms.push_back(uses_gpu() ? static_cast<double>(on_gpu.device_ns) / 1e6
                                         : on_host.length_ms);
@@ -106,8 +108,10 @@ std::vector<Callers::Run> Callers::run_one(Caller& caller, const Quota& quota,
                                            const Profiler* profiler) const {
   // Whatever session the application has, it sees neither these runs nor the making of inputs.
   const RecorderBinding unrecorded(nullptr);
+  constexpr double kProbeIntervalMs = 4;
   std::vector<Run> runs;
   double elapsed_ms = 0;
+  double next_probe_ms = 0;
   for (int64_t run = 0; run < quota.most_runs; ++run) {
     if (run >= quota.least_runs && elapsed_ms >= quota.seconds * 1000) break;
     if (options_.stop != nullptr && *options_.stop) throw Stopped{};
@@ -128,6 +132,10 @@ std::vector<Callers::Run> Callers::run_one(Caller& caller, const Quota& quota,
     recorded.reset();
     runs.push_back({{start_ms, run_ms}, times});
     elapsed_ms += run_ms;
+    if (profiler == nullptr && !uses_gpu() && elapsed_ms >= next_probe_ms) {
+      runs.back().issue_rate = probe_issue_rate();
+      next_probe_ms = elapsed_ms + kProbeIntervalMs;
+    }
   }
   return runs;
 }

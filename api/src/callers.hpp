@@ -44,6 +44,7 @@ struct Samples {
   std::vector<double> enqueue_ms;
 
   std::optional<Contention> contention;
+  std::vector<double> issue_rates;
 
   void append(const Samples& more);
 };
@@ -88,6 +89,8 @@ class Callers {
   struct Run {
     Interval on_host;
     RunTimes on_gpu;
+    /// Probed after some runs.
+    std::optional<double> issue_rate;
   };
 
   bool uses_gpu() const { return !runtime_.backend().device().is_cpu(); }

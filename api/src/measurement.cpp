@@ -242,6 +242,7 @@ class Measurement {
     result_.macs = result_.flops / 2;
     fill_latency(result_, std::move(samples_.run_ms), samples_.elapsed_ms);
     fill_profile(result_, recorded, ledger_of(device_));
+    if (!samples_.issue_rates.empty()) result_.issue_rate = median_of(samples_.issue_rates);
     set_contention(result_, samples_);
     set_contention(*result_.traced, traced);
     if (!result_.contention_percent) {

@@ -277,6 +277,15 @@ TEST_CASE("a gain is called measured only with ten runs a side") {
   CHECK(basis(10) == "measured");
 }
 
+TEST_CASE("no gain is claimed over a result whose physical core was shared") {
+  Result one = timed_result(std::vector(10, 14.0));
+  Result four = timed_result(std::vector(10, 40.0), 4);
+  one.issue_rate = four.issue_rate = 10.7;
+  CHECK(analyzed({one, four}).suggestions.size() == 1);
+  one.issue_rate = 7;
+  CHECK(analyzed({one, four}).suggestions.empty());
+}
+
 TEST_CASE("a suggestion keeps to the budget") {
   const auto actions = [](std::vector<Result> results, const Budget& budget) {
     Report report{.machine = {.cores = 1}, .results = std::move(results)};

@@ -182,6 +182,30 @@ TEST_CASE("other work on the machine makes a result inconclusive, and blames no 
   CHECK(gate(side(10, 0), one_disturbed) == Gate::failed);
 }
 
+TEST_CASE("runs whose physical core was shared are left out, or make a result inconclusive") {
+  // On a shared core, the model takes 1.4 times as long.
+  const auto side = [](double ms, std::string_view cores, const char* cpu = "") {
+    Reports reports;
+    for (const char core : cores) {
+      ms *= 1.001;
+      reports.push_back(
+          {.machine = {.cpu = cpu}, .results = {timed_result({core == 's' ? 1.4 * ms : ms})}});
+      reports.back().results[0].issue_rate = core == 's' ? 7 : 10.7;
+    }
+    return reports;
+  };
+  const Comparison caught = compare(side(10, "sss.."), side(11.5, ".s..."), kGated);
+  CHECK(caught.gate == Gate::failed);
+  CHECK(*caught.changes[0].percent == doctest::Approx(15).epsilon(0.02));
+  CHECK(contains(to_text(caught), "Left out 4 results whose physical core was shared"));
+  CHECK(compare(side(10, "...s."), side(10, "ss.ss"), kGated).gate == Gate::passed);
+  const Comparison unlucky = compare(side(10, "...s."), side(10, "sssss"), kGated);
+  CHECK(unlucky.gate == Gate::too_noisy);
+  CHECK(contains(unlucky.reasons.at(0), "shared the physical core in the new runs"));
+  CHECK(compare(side(10, "sssss"), side(11.5, "sssss"), kGated).gate == Gate::failed);
+  CHECK(compare(side(10, "....."), side(10, "sssss", "another"), kGated).gate == Gate::failed);
+}
+
 TEST_CASE("a comparison passes on its reports' warnings, each sort once") {
   Reports warned = runs_around(10);
   warned[0].results[0].warnings = {"The quota throttled 4.5%.", "Too few samples to bound p99."};

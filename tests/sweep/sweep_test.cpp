@@ -33,6 +33,9 @@ TEST_CASE("each combination is measured once, and says what it is") {
   CHECK(last.ceilings.value().gflops > 0);
   CHECK(last.ceilings.value().read_bytes_per_second > 0);
   CHECK(last.ops.at(0).time_ms.p50 > 0);
+#ifdef __x86_64__
+  CHECK(last.issue_rate > 0);
+#endif
   CHECK(last.contention_percent.has_value() != contains(to_text(report), "contention is unknown"));
   CHECK(contains(report.machine.blas, "OpenBLAS 0."));
 }

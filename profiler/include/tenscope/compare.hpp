@@ -45,6 +45,8 @@ struct Change {
   std::optional<double> old_contention_percent = {}, new_contention_percent = {};
   /// How other work on the machine made the verdict inconclusive; otherwise empty.
   std::string reason = {};
+  /// Runs that were left out, since other work shared their physical core.
+  int shared_runs = 0;
 };
 
 struct Comparison {

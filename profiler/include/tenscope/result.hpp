@@ -291,6 +291,9 @@ struct Result {
   std::vector<NamedSize> sizes = {};  ///< the batch aside
   bool fixed_batch = false;           ///< the model or the given input allows no other
   OmittedRows omitted = {};
+  /// How fast a caller's core issued instructions between the untraced runs. It falls when another
+  /// hardware thread uses the same physical core, and compares only on one model of CPU.
+  std::optional<double> issue_rate = {};
 };
 
 }  // namespace tenscope

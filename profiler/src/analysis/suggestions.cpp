@@ -205,6 +205,12 @@ std::optional<Suggestion> free_the_leak(const Result& result) {
 // So the smaller of the two gains counts.
 std::optional<double> clear_gain_percent(const Result& result, const Result& other) {
   if (!is_timed(result) || !is_timed(other)) return {};
+  // Unless threads of its own shared the core, `result` was just unlucky.
+  if (result.issue_rate && other.issue_rate && result.source == other.source &&
+      int64_t{result.threads} * result.concurrency <= int64_t{other.threads} * other.concurrency &&
+      is_more_shared(*result.issue_rate, *other.issue_rate)) {
+    return {};
+  }
   const auto per_sample = [](const Result& of) {
     return of.latency_ms->p50 / (static_cast<double>(of.batch_size) * of.concurrency);
   };

@@ -74,28 +74,33 @@ bool are_same_runs(Runs before, Runs after) {
   return std::ranges::is_permutation(before, after, same);
 }
 
-Change change_of(std::string name, Runs before, Runs after, double threshold) {
-  const Timings old_times = timings_of(before);
-  const Timings new_times = timings_of(after);
+Change change_of(std::string name, std::vector<const Result*> before,
+                 std::vector<const Result*> after, double threshold, bool same_cpu) {
   Change change{.name = std::move(name),
-                .old_runs = static_cast<int>(old_times.medians_ms.size()),
-                .new_runs = static_cast<int>(new_times.medians_ms.size()),
                 .old_peak_bytes = peak_of(before),
                 .new_peak_bytes = peak_of(after),
                 .old_flops = before[0]->flops,
                 .new_flops = after[0]->flops};
+  const bool same_runs = are_same_runs(before, after);
+  check_disturbance(change, before, after);
+  if (same_runs) {
+    change.reason.clear();
+  } else if (same_cpu && change.reason.empty()) {
+    drop_shared_runs(change, before, after);
+  }
+  const Timings old_times = timings_of(before);
+  const Timings new_times = timings_of(after);
+  change.old_runs = static_cast<int>(old_times.medians_ms.size());
+  change.new_runs = static_cast<int>(new_times.medians_ms.size());
   if (change.old_runs > 0) change.old_ms = typical_ms(old_times);
   if (change.new_runs > 0) change.new_ms = typical_ms(new_times);
   if (!change.old_ms || !change.new_ms) return change;
 
   const double log_ratio = std::log(*change.new_ms / *change.old_ms);
   change.percent = 100 * std::expm1(log_ratio);
-  check_disturbance(change, before, after);
-  if (are_same_runs(before, after)) {
-    change.reason.clear();
+  if (!change.reason.empty()) return change;
+  if (same_runs) {
     change.low_percent = change.high_percent = 0;
-  } else if (!change.reason.empty()) {
-    return change;
   } else if (const auto margin = log_margin(old_times, new_times)) {
     change.low_percent = 100 * std::expm1(log_ratio - *margin);
     change.high_percent = 100 * std::expm1(log_ratio + *margin);
@@ -194,6 +199,12 @@ void add_warnings(Comparison& comparison, const Side& before, const Side& after)
   }
   std::ranges::move(before.warnings("Old"), std::back_inserter(warnings));
   std::ranges::move(after.warnings("New"), std::back_inserter(warnings));
+  int64_t shared_runs = 0;
+  for (const Change& change : comparison.changes) shared_runs += change.shared_runs;
+  if (shared_runs > 0) {
+    warnings.push_back(fmt::format("Left out {} whose physical core was shared with other work.",
+                                   counted(shared_runs, "result")));
+  }
   if (const int copies = before.copies + after.copies; copies > 0) {
     warnings.push_back(fmt::format("Left out {} that had the same samples as another of its side.",
                                    counted(copies, "result")));
@@ -225,14 +236,16 @@ Comparison compare(std::span<const Report> old_runs, std::span<const Report> new
   const auto names = names_of(before, after);
   const double threshold = options.fail_above_percent.value_or(kUsualThresholdPercent);
 
+  const bool same_cpu = have_one_cpu(before, after);
+
   Comparison comparison;
   for (const Key& key : before.order) {
-    const Runs runs = before.runs.at(key);
+    const std::vector<const Result*>& runs = before.runs.at(key);
     const std::string& name = names.at(key);
     const auto error = after.failure_of(*runs[0]);
     if (error) comparison.failed_in_new.push_back(name + ": " + *error);
     if (const auto match = after.runs.find(key); match != after.runs.end()) {
-      comparison.changes.push_back(change_of(name, runs, match->second, threshold));
+      comparison.changes.push_back(change_of(name, runs, match->second, threshold, same_cpu));
     } else if (!error) {
       comparison.only_old.push_back(name);
     }

@@ -31,6 +31,8 @@ std::optional<double> cpu_use_of(const Result& result) {
   return is_session(result) || on_gpu(result) ? std::nullopt : result.utilization.cpu_percent;
 }
 
+std::optional<double> issue_rate_of(const Result& result) { return result.issue_rate; }
+
 std::string share_text(std::optional<double> percent) {
   return percent ? fmt::format("{:.0f}%", *percent) : "an unknown share";
 }
@@ -60,6 +62,39 @@ void check_disturbance(Change& change, Runs before, Runs after) {
         "other work took the rest",
         *old_use, *new_use);
   }
+}
+
+void drop_shared_runs(Change& change, std::vector<const Result*>& before,
+                      std::vector<const Result*>& after) {
+  double best = 0;
+  for (const auto* side : {&before, &after}) {
+    for (const Result* run : *side) {
+      if (!(run->issue_rate > 0) || !std::isfinite(*run->issue_rate)) return;
+      best = std::max(best, *run->issue_rate);
+    }
+  }
+  const auto alone = [&](std::vector<const Result*> runs) {
+    std::erase_if(runs, [&](const Result* run) { return is_more_shared(*run->issue_rate, best); });
+    return runs;
+  };
+  auto old_alone = alone(before);
+  auto new_alone = alone(after);
+  // The interval needs two runs on one side to show the drift between them.
+  if (!old_alone.empty() && !new_alone.empty() && old_alone.size() + new_alone.size() > 2) {
+    change.shared_runs =
+        static_cast<int>(before.size() + after.size() - old_alone.size() - new_alone.size());
+    before = std::move(old_alone);
+    after = std::move(new_alone);
+    return;
+  }
+  const double old_rate = *typical_of(before, issue_rate_of);
+  const double new_rate = *typical_of(after, issue_rate_of);
+  if (!is_more_shared(std::min(old_rate, new_rate), std::max(old_rate, new_rate))) return;
+  change.reason = fmt::format(
+      "other work shared the physical core in the {} runs, which issued instructions {:.0f}% more "
+      "slowly",
+      old_rate < new_rate ? "old" : "new",
+      100 * (1 - std::min(old_rate, new_rate) / std::max(old_rate, new_rate)));
 }
 
 }  // namespace tenscope::detail

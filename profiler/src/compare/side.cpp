@@ -115,6 +115,12 @@ std::vector<std::string> Side::warnings(std::string_view name) const {
   return texts;
 }
 
+bool have_one_cpu(const Side& before, const Side& after) {
+  const Trait cpu{"CPUs", [](const Source& source) { return source.machine.cpu; }};
+  const auto names = values_of(cpu, before);
+  return names.size() == 1 && names == values_of(cpu, after);
+}
+
 std::vector<std::string> differences(const Side& before, const Side& after) {
   std::vector<std::string> warnings;
   for (const Trait& trait : kTraits) {

@@ -30,6 +30,8 @@ struct Side {
   int copies = 0;  ///< results left out since they repeat another's samples
 };
 
+bool have_one_cpu(const Side& before, const Side& after);
+
 /// How the machines and builds differ, between the sides or within one.
 std::vector<std::string> differences(const Side& before, const Side& after);
 

@@ -83,7 +83,8 @@ TENSCOPE_FIELDS(Result, model, device, batch_size, threads, concurrency, precisi
                 executed_flops, achieved_gflops, ceilings, memory_bytes, memory,
                 allocations_per_run, traced, ops, kinds, layers, lines, scopes, events, timelines,
                 utilization, bottlenecks, findings, suggestions, warnings, predictions, images,
-                source, trace, contention_percent, contention_ms, sizes, fixed_batch, omitted)
+                source, trace, contention_percent, contention_ms, sizes, fixed_batch, omitted,
+                issue_rate)
 TENSCOPE_FIELDS(BuildInfo, commit, type, optimized)
 TENSCOPE_FIELDS(GpuInfo, name, memory_bytes, compute_capability, driver, clock_mhz,
                 memory_clock_mhz)

@@ -56,6 +56,17 @@ class ContentionMeter {
   SchedulerReading start_;
 };
 
+/// The no-ops that this core issues in the time of one dependent multiply, whatever its clock. Work
+/// on the core's other hardware thread takes issue slots, and no scheduler here need see it: it may
+/// be another virtual machine's. Takes 10 us. Empty on a CPU other than x86-64.
+std::optional<double> probe_issue_rate();
+
+/// Whether a core of this `issue_rate` was shared more than one of `other_rate`.
+inline bool is_more_shared(double issue_rate, double other_rate) {
+  return issue_rate <
+         0.93 * other_rate;  // an Ice Lake core by itself varies by 2%, and loses 20 to 50%
+}
+
 /// From this share on, timings say more about the other work than about the model.
 inline constexpr double kContendedPercent = 10;
 
