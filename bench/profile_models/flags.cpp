@@ -277,6 +277,7 @@ Request parse_flags(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     throw InvalidInput(fmt::format("{}; see --help", error.what()));
   }
+  for (std::string& path : request.saved) path = parse_path(path);
   if (request.outputs.text.rows.value_or(0) < 0) throw InvalidInput("--rows must be 0 or more");
   return request;
 }

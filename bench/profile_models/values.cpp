@@ -63,9 +63,8 @@ template double parse_number(std::string_view, std::string_view);
 template <class Number>
 Number parse_listed_number(std::string_view flag, std::string_view text) {
   if (const auto value = to_number<Number>(text)) return *value;
-  reject(flag, text,
-         fmt::format("a whole number up to {}, or a list such as 1,2,4,8",
-                     std::numeric_limits<Number>::max()));
+  if (to_number<double>(text)) return parse_number<Number>(flag, text);
+  reject(flag, text, "a whole number, or a list such as 1,2,4,8");
 }
 
 template int parse_listed_number(std::string_view, std::string_view);

@@ -23,6 +23,7 @@ TEST_CASE("a tilde after an equals sign is the home folder") {
   REQUIRE(run_shell(program + kRedraw + "--output-dir=~/x --csv=~/a.csv", folder).status == 0);
   CHECK(std::filesystem::exists(home.path() / "x/report.json"));
   CHECK(std::filesystem::exists(home.path() / "a.csv"));
+  CHECK(run_shell(program + "compare '~/x' '~/x/report.json'", folder).status == 0);
   CHECK(std::filesystem::is_empty(folder.path()));
   for (const char* flag : {"--image=~/a.png", "--weights=~/w", "--input=~/i", "--model=~/m.onnx"}) {
     CHECK(contains(run_shell(program + "--model resnet18 " + flag, folder).err,

@@ -165,4 +165,31 @@ TEST_CASE("a report of 10,000 steps is under 5 MB, and says what it left out") {
   CHECK((to_json(saved) == json));
 }
 
+TEST_CASE("the best configuration names one caller too, and fits the cores") {
+  Report report{.machine = {.cores = 2}};
+  for (const int callers : {1, 2, 8}) {
+    Result& result = report.results.emplace_back(timed_result(std::vector(50, 10.0 + callers)));
+    result.threads = 1;
+    result.concurrency = callers;
+    result.samples_per_second = 1000 * callers / (10.0 + callers);
+  }
+  CHECK(contains(to_text(report), "1 caller for latency (11.0 ms); 2 callers for throughput"));
+}
+
+TEST_CASE("time between ops is not laid to the model's steps") {
+  Report report{.results = {traced_result({{{.kind = "relu", .bytes = 8}, 100}}, kMs)}};
+  analyze(report);
+  const std::string text = to_text(report);
+  CHECK(contains(text, "between ops"));
+  CHECK_FALSE(contains(text, "Most to gain"));
+}
+
+TEST_CASE("many inputs leave less room for the tables") {
+  Report report{.results = {with_many_ops(20'000, 1), with_many_ops(20'000, 4)}};
+  for (Result& result : report.results) {
+    result.inputs.assign(20'000, {"past_key_values.10000.value", "f32", {1, 12, 512, 64}});
+  }
+  CHECK(to_json(report).size() < 5'000'000);
+}
+
 }  // namespace tenscope::testing

@@ -114,4 +114,20 @@ TEST_CASE("a real report reads the same with sorted keys, CRLF, a BOM, or in UTF
   }
 }
 
+TEST_CASE("ops of a version 1 report get the facts that its suggestions rested on") {
+  Json saved = Json::parse(version_1());
+  saved["results"][0]["kernels"] = "blas";
+  saved["results"][0]["ops"][0]["kind"] = "relu";
+  const std::vector<OpStats> ops = report_from_json(saved.dump()).results.at(0).ops;
+  CHECK(ops.at(0).fusable);
+  const auto named = [&](std::string_view layer) {
+    const auto op = std::ranges::find(ops, layer, &OpStats::layer);
+    REQUIRE(op != ops.end());
+    return *op;
+  };
+  CHECK(named("layer1.0.conv1").tuned_flops == named("layer1.0.conv1").executed_flops / 2);
+  CHECK(named("fc").tuned_flops == named("fc").executed_flops);
+  CHECK_FALSE(named("maxpool").tuned_flops);
+}
+
 }  // namespace tenscope::testing

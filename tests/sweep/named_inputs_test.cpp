@@ -61,6 +61,14 @@ TEST_CASE("a result names its free sizes, but not the batch") {
   CHECK(profile(two_by_two({{.size = 1}, {.name = "length"}}), options).results.at(0).fixed_batch);
 }
 
+TEST_CASE("a size whose name is a placeholder goes by its place") {
+  const Model model("m", {{"x", DType::f32, {"batch", "?"}}}, {"y"},
+                    [](std::span<const Tensor> in) { return std::vector{relu(in[0])}; });
+  SweepOptions options = one_run();
+  options.shapes = {{"x", {1, 5}}};
+  CHECK(contains(to_text(profile(model, options)), "cpu, x[1]=5,"));
+}
+
 TEST_CASE("inputs and outputs that don't fit are refused by name") {
   const Model model = two_by_two({{.name = "batch"}, {.size = 2}});
   const Tensor ids = Tensor::zeros({2, 2}).to(DType::i64);

@@ -190,6 +190,9 @@ TEST_CASE("many photos run in batches of eight, and the output is still that of 
   const Result result = profile(model, options).results.at(0);
   CHECK(result.batch_size == 8);
   CHECK(result.predictions.size() == 35);
+  CHECK(std::ranges::any_of(result.warnings, [](const std::string& text) {
+    return contains(text, "set the batch size to 35");
+  }));
   Preprocessing preprocessing = model.preprocessing();
   preprocessing.size = 16;
   CHECK(relative_error(logits, model.run(load_images(options.images, preprocessing)).to_vector()) <

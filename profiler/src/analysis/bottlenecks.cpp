@@ -19,6 +19,7 @@ namespace {
 constexpr double kLeastPercent = 10;
 constexpr size_t kMostNames = 10;
 constexpr size_t kMostGains = 3;
+constexpr double kLeastGainShare = 0.001;  // of a run
 
 /// The time of a run that one cause takes.
 struct Cause {
@@ -118,6 +119,13 @@ std::vector<Gain> largest_gains(const Cause& cause, size_t count) {
   return gains;
 }
 
+std::vector<Gain> notable_gains(const Cause& cause, const Result& result) {
+  std::vector<Gain> gains = largest_gains(cause, kMostGains);
+  const double least_ms = kLeastGainShare * (attributed_ms(result) + cause.other_ms);
+  std::erase_if(gains, [&](const Gain& gain) { return gain.gain_ms < least_ms; });
+  return gains;
+}
+
 std::vector<std::string> names_by_gain(const Cause& cause) {
   std::vector<std::string> names;
   for (Gain& gain : largest_gains(cause, kMostNames)) names.push_back(std::move(gain.name));
@@ -126,7 +134,7 @@ std::vector<std::string> names_by_gain(const Cause& cause) {
 
 std::string when(const std::string& kind, const Cause& cause, const Result& result) {
   if (cause.other_ms > cause.time_ms / 2) {
-    return kind == "transfer" ? "before and after each run" : "between ops";
+    return std::string(kind == "transfer" ? "before and after each run" : kBetweenOps);
   }
   const auto& thirds = cause.op_ms_by_third;
   if (thirds[0] + thirds[1] + thirds[2] < cause.time_ms / 2 && !cause.gain_ms_by_name.empty()) {
@@ -160,8 +168,7 @@ std::string evidence(const std::string& kind, const Cause& cause, const Result& 
   } else if (cause.calls > 1) {
     text += fmt::format(", of {} each", format_time(ms / cause.calls));
   }
-  return join({text + ".", cause.other_evidence, gains_text(largest_gains(cause, kMostGains))},
-              " ");
+  return join({text + ".", cause.other_evidence, gains_text(notable_gains(cause, result))}, " ");
 }
 
 Bottleneck no_bottleneck(const Result& result) {
@@ -227,7 +234,7 @@ std::vector<Bottleneck> find_bottlenecks(const Result& result) {
     if (!(percent >= kLeastPercent)) continue;
     const char* severity = percent >= 50 ? "high" : percent >= 25 ? "medium" : "low";
     bottlenecks.push_back({kind, severity, percent, names_by_gain(cause), when(kind, cause, result),
-                           evidence(kind, cause, result), largest_gains(cause, kMostGains)});
+                           evidence(kind, cause, result), notable_gains(cause, result)});
   }
   std::ranges::stable_sort(bottlenecks.begin() + first_by_share, bottlenecks.end(), std::greater{},
                            &Bottleneck::percent);

@@ -38,4 +38,10 @@ bool is_contention_warning(std::string_view warning);
 /// Nearly every short run has too few samples for some percentile.
 bool is_routine_warning(std::string_view warning);
 
+/// The `when` of a bottleneck that lies mostly outside the model's ops.
+inline constexpr std::string_view kBetweenOps = "between ops";
+
+/// Whether its threads and callers each had a core, on the machine that measured it.
+bool fits_the_cores(const Result& result, const Report& report);
+
 }  // namespace tenscope::detail

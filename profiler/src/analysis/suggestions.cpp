@@ -61,23 +61,23 @@ std::optional<double> noise_between(const Result& a, const Result& b) {
   return log_margin({{a.latency_ms->p50}, a.samples_ms}, {{b.latency_ms->p50}, b.samples_ms});
 }
 
+const Machine& machine_of(const Result& result, const Report& report) {
+  const auto source = std::ranges::find(report.sources, result.source, &Source::name);
+  return source != report.sources.end() ? source->machine : report.machine;
+}
+
 /// What a suggestion has to keep to.
 class Limits {
  public:
   Limits(const Result& result, const Report& report)
-      : machine_(report.machine),
-        budget_(report.recommendation ? report.recommendation->budget : Budget{}) {
-    for (const Source& source : report.sources) {
-      if (source.name == result.source) machine_ = source.machine;
-    }
-  }
+      : report_(report),
+        machine_(machine_of(result, report)),
+        budget_(report.recommendation ? report.recommendation->budget : Budget{}) {}
 
   const Machine& machine() const { return machine_; }
 
   bool allow(const Result& peer) const {
-    const bool has_cores = on_gpu(peer) || machine_.cores <= 0 ||
-                           int64_t{peer.threads} * peer.concurrency <= machine_.cores;
-    return has_cores && within_budget(peer, 1, 0);
+    return fits_the_cores(peer, report_) && within_budget(peer, 1, 0);
   }
 
   bool allow(const Result& result, const Estimate& estimate, double gain_percent) const {
@@ -104,7 +104,8 @@ class Limits {
                                                   static_cast<double>(*budget_.memory_bytes));
   }
 
-  Machine machine_;
+  const Report& report_;
+  const Machine& machine_;
   Budget budget_;
 };
 
@@ -200,6 +201,11 @@ std::optional<Suggestion> free_the_leak(const Result& result) {
 }
 
 }  // namespace
+
+bool fits_the_cores(const Result& result, const Report& report) {
+  const int64_t cores = machine_of(result, report).cores;
+  return on_gpu(result) || cores <= 0 || int64_t{result.threads} * result.concurrency <= cores;
+}
 
 // The medians miss the time that callers wait for each other, and throughput follows the outliers.
 // So the smaller of the two gains counts.

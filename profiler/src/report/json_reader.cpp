@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "report/fields.hpp"
+#include "report/migration.hpp"
 #include "tenscope/detail/text.hpp"
 #include "tenscope/error.hpp"
 
@@ -224,7 +225,9 @@ Report report_from_json(std::string_view text) {
   }
   ReportReader reader(text.size());
   Token::sax_parse(text, &reader);
-  return reader.finish();
+  Report report = reader.finish();
+  detail::migrate(report);
+  return report;
 }
 
 }  // namespace tenscope

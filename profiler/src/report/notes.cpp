@@ -69,7 +69,7 @@ class NoteList {
 };
 
 std::string short_text(const Bottleneck& bottleneck) {
-  const std::string gains = gains_text(bottleneck.gains);
+  const std::string gains = bottleneck.when == kBetweenOps ? "" : gains_text(bottleneck.gains);
   return fmt::format("{}, {:.0f}% of the time. {}", bottleneck_name(bottleneck), bottleneck.percent,
                      gains.empty() ? bottleneck.evidence : gains);
 }
@@ -91,7 +91,8 @@ std::string settings_among(const Result& result, const std::vector<const Result*
     };
     if (std::ranges::any_of(others, differs)) phrases.push_back(setting.phrase(result));
   }
-  return phrases.empty() ? "1 caller" : join(phrases);
+  const std::string text = join(phrases);
+  return text.empty() ? "1 caller" : text;
 }
 
 std::string best_among(const std::vector<const Result*>& results, std::string_view unit) {
@@ -129,11 +130,13 @@ std::string contention_notice(std::span<const Result> results) {
           : "");
 }
 
-std::vector<std::string> best_configurations(std::span<const Result> results) {
+std::vector<std::string> best_configurations(const Report& report) {
+  const std::span<const Result> results = report.results;
   std::vector<std::vector<const Result*>> groups;
   std::map<std::string, size_t> index_of;
   for (const Result& result : results) {
-    if (!result.latency_ms || !result.samples_per_second) continue;
+    if (!result.latency_ms || !result.samples_per_second || !fits_the_cores(result, report))
+      continue;
     const std::string work = result.model + '\0' + input_phrase(result);
     const auto [entry, is_new] = index_of.try_emplace(work, groups.size());
     (is_new ? groups.emplace_back() : groups[entry->second]).push_back(&result);

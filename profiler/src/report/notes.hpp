@@ -13,7 +13,7 @@ namespace tenscope::detail {
 std::string contention_notice(std::span<const Result> results);
 
 /// For each model that was measured in several ways, the best of them.
-std::vector<std::string> best_configurations(std::span<const Result> results);
+std::vector<std::string> best_configurations(const Report& report);
 
 struct Note {
   std::string label;  ///< "Bottleneck", "Suggestion", "Finding" or "Warning"

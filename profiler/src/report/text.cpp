@@ -106,7 +106,7 @@ void print_answer(Page& page, const Report& report) {
     print_recommendation(page, report);
     return page.gap();
   }
-  for (const std::string& line : best_configurations(report.results)) page.labelled("Best", line);
+  for (const std::string& line : best_configurations(report)) page.labelled("Best", line);
 }
 
 /// An error that several configurations share is printed once.
