@@ -127,7 +127,7 @@ std::vector<Callers::Run> Callers::run_one(Caller& caller, const Quota& quota,
     }
     RunTimes times;
     const double start_ms = clock_.ms();
-    executor_.run_all(caller.inputs, caller.outputs, &times);
+    executor_.run(caller.inputs, caller.outputs, &times);
     const double run_ms = clock_.ms() - start_ms;
     recorded.reset();
     runs.push_back({{start_ms, run_ms}, times});
@@ -142,10 +142,10 @@ std::vector<Callers::Run> Callers::run_one(Caller& caller, const Quota& quota,
 
 double Callers::rehearse() {
   const Stopwatch stopwatch;
-  executor_.run_all(callers_.front().inputs, callers_.front().outputs);
+  executor_.run(callers_.front().inputs, callers_.front().outputs);
   const double first_ms = stopwatch.ms();
   for (Caller& caller : std::span(callers_).subspan(1))
-    executor_.run_all(caller.inputs, caller.outputs);
+    executor_.run(caller.inputs, caller.outputs);
   return first_ms;
 }
 

@@ -40,7 +40,7 @@ void compare_with_fp32(const Configuration& configuration, std::span<const Tenso
   try {
     const Model model(ModelAccess::network(*configuration.model), options);
     std::vector<Tensor> results(outputs.size());
-    ModelAccess::executor(model).run_all(inputs, results);
+    ModelAccess::executor(model).run(inputs, results);
     exact = floats_of(results);
   } catch (const OutOfMemory& error) {
     result.warnings.push_back(fmt::format("The error against fp32 is unknown: {}.", error.what()));

@@ -136,9 +136,9 @@ class Measurement {
     const int callers = configuration_.concurrency;
     const int64_t bytes =
         total_bytes(input_types_) + total_bytes(executor_.output_types(input_types_));
-    executor_.require_room_all(input_types_, callers, callers * bytes);
+    executor_.require_room(input_types_, callers, callers * bytes);
     check_memory_high(result_.parameters.value_or(0) * size_in_bytes(DType::f32) + callers * bytes);
-    executor_.prepare_all({&input_types_, 1}, 1);
+    executor_.prepare({&input_types_, 1}, 1);
     result_.load_ms = stopwatch.ms();
     callers_.emplace(model_, configuration_, sweep_);
   }
@@ -282,6 +282,12 @@ class Measurement {
       }
     }
     for (const auto& path : sweep_.images) result_.images.push_back(path.string());
+    if (inputs.splits_photos()) {
+      result_.warnings.push_back(
+          fmt::format("The {0} photos ran in batches of {1}. To time them as one batch, set the "
+                      "batch size to {0}.",
+                      inputs.photo_count(), batch.size(0)));
+    }
     const auto& notes = ModelAccess::network(model_).image_warnings;
     result_.warnings.insert(result_.warnings.end(), notes.begin(), notes.end());
     return all;

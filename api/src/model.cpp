@@ -49,8 +49,28 @@ DeclaredInput declaration_of(const ModelInput& input) {
   }
   std::vector<DeclaredInput::Dimension> dimensions;
   dimensions.reserve(input.shape.size());
-  for (const InputAxis& axis : input.shape) dimensions.push_back({axis.size, axis.name});
+  for (const InputAxis& axis : input.shape) {
+    if (axis.size < -1)
+      throw InvalidInput(
+          fmt::format("the input {} has an axis of size {}", in_quotes(input.name), axis.size));
+    dimensions.push_back({axis.size, axis.name});
+  }
   return {input.name, input.dtype, std::move(dimensions), input.index_limit};
+}
+
+void require_one_size_for_each_name(std::span<const ModelInput> declared, Inputs given) {
+  std::map<std::string_view, int64_t> sizes;
+  for (size_t i = 0; i < declared.size(); ++i) {
+    for (int axis = 0; axis < given[i].rank(); ++axis) {
+      const std::string& name = declared[i].shape[axis].name;
+      const int64_t size = given[i].size(axis);
+      if (const int64_t first = sizes.emplace(name, size).first->second;
+          first != size && !name.empty()) {
+        throw InvalidInput(fmt::format("the axis {} is {} in the input {}, but was {} before it",
+                                       in_quotes(name), size, in_quotes(declared[i].name), first));
+      }
+    }
+  }
 }
 
 Network own_network(std::string name, const ModelOptions& options) {
@@ -78,7 +98,9 @@ Network with_signature(Network network, const std::vector<ModelInput>& inputs,
   const size_t count = outputs.size();
   network.outputs = std::move(outputs);
   if (!forward) return network;  // which the executor refuses
-  network.forward = [forward = std::move(forward), count, name = network.name](Inputs given) {
+  network.forward = [forward = std::move(forward), inputs, count,
+                     name = network.name](Inputs given) {
+    require_one_size_for_each_name(inputs, given);
     std::vector<Tensor> results = forward(given);
     if (results.size() != count) {
       throw InvalidInput(
@@ -89,11 +111,15 @@ Network with_signature(Network network, const std::vector<ModelInput>& inputs,
   return network;
 }
 
-// Whether another model is being captured with these among its values, or is running eagerly.
-bool is_inside_a_model(Inputs inputs) {
-  return std::ranges::any_of(inputs, [](const Tensor& input) {
-    return symbol_id(input) >= 0 || Runtime::is_running_eagerly(input.device());
-  });
+// A model is always captured before it runs eagerly, so `inner` knows by then if it gets the outer
+// one's values. If it only gets ordinary data, it runs by its own plan and options.
+bool is_part_of_another_model(Executor& inner, Inputs inputs) {
+  if (std::ranges::any_of(inputs, [](const Tensor& input) { return symbol_id(input) >= 0; })) {
+    inner.is_nested = true;
+    return true;
+  }
+  return inner.is_nested &&
+         std::ranges::any_of(inputs, Runtime::is_running_eagerly, &Tensor::device);
 }
 
 void require_defined_outputs(Inputs outputs) {
@@ -173,14 +199,14 @@ void Model::prepare_named(const NamedShapes& largest, int callers) const {
   }
   const Signature::Types types = types_of(*signature_, largest);
   std::vector<Signature::Types> alternatives = {types};
-  executor_->prepare_all(alternatives, callers);  // fails, if it will, before the rest is planned
+  executor_->prepare(alternatives, callers);  // fails, if it will, before the rest is planned
   if (!options_.eager && !signature_->fixed_batch()) {
     const int64_t most = std::min(signature_->batch_of(types) - 1, kMostPreparedBatches);
     for (int64_t batch = 1; batch <= most; ++batch) {
       alternatives.push_back(signature_->with_batch(types, batch));
     }
   }
-  executor_->prepare_all(alternatives, callers);
+  executor_->prepare(alternatives, callers);
 }
 
 NamedShapes Model::output_shapes(const NamedShapes& inputs) const {
@@ -218,7 +244,8 @@ void Model::run_in_order(Inputs inputs, std::span<Tensor> outputs) const {
     signature_->check_input(i, type_of(inputs[i]));
   }
   const bool has_destinations = std::ranges::any_of(outputs, &Tensor::defined);
-  if (has_destinations || !is_inside_a_model(inputs)) return executor_->run_all(inputs, outputs);
+  if (has_destinations || !is_part_of_another_model(*executor_, inputs))
+    return executor_->run(inputs, outputs);
 
   const std::string outer_layer = current_origin({}, {}).layer;
   const OriginScope nested(OriginState{.prefix = outer_layer});

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <set>
 
 #include "tenscope/detail/image_file.hpp"
@@ -123,7 +124,8 @@ void ModelInputs::fill_with_photos(const Tensor& batch, int64_t first) const {
   }
 }
 
-// The batch is what changes with the batch size. A dimension with no name goes by its place.
+// The batch is what changes with the batch size. A dimension with no name, or with a placeholder
+// such as "?", goes by its place.
 void ModelInputs::name_sizes(const NamedShapes& given) {
   const int64_t batch = signature_.batch_of(sample_);
   const Signature::Types other = signature_.fixed_batch() ? sample_ : types(batch == 1 ? 2 : 1);
@@ -134,7 +136,9 @@ void ModelInputs::name_sizes(const NamedShapes& given) {
       const auto& [declared, name] = (*input.dimensions)[axis];
       const int64_t size = sample_[i].shape[axis];
       if (declared >= 0 || size != other[i].shape[axis]) continue;
-      NamedSize named{name.empty() ? fmt::format("{}[{}]", input.name, axis) : name, size};
+      const bool has_name = std::ranges::any_of(
+          name, [](unsigned char c) { return std::isalpha(c) != 0 || c > 127; });
+      NamedSize named{!has_name ? fmt::format("{}[{}]", input.name, axis) : name, size};
       if (seen.insert(fmt::format("{}={}", named.name, size)).second)
         sizes_.push_back(std::move(named));
     }

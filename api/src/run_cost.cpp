@@ -43,7 +43,7 @@ TimedRun timed_model(const Model& model, const Tensor& input) {
   return [=] {
     RunTimes times;
     Tensor result = output;
-    ModelAccess::executor(fresh).run_all({&placed, 1}, {&result, 1}, &times);
+    ModelAccess::executor(fresh).run({&placed, 1}, {&result, 1}, &times);
     return static_cast<double>(times.device_ns) / 1e9;
   };
 }

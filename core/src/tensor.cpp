@@ -139,7 +139,16 @@ Tensor Tensor::contiguous(Where where) const {
 }
 
 Tensor Tensor::to(DType dtype, Where where) const {
-  return dtype == dtype_ ? *this : with_layout(*this, row_major(rank()), dtype, where);
+  if (dtype == dtype_) return *this;
+  Tensor source = *this;
+  if (is_integer(dtype_) && is_integer(dtype)) {
+    // A copy wraps, as ONNX's Cast does.
+    const IntegerRange from = range_of(dtype_);
+    const IntegerRange to = range_of(dtype);
+    if (to.least > from.least) source = maximum({source, where}, {to.least, where});
+    if (to.most < from.most) source = minimum({source, where}, {to.most, where});
+  }
+  return with_layout(source, row_major(rank()), dtype, where);
 }
 
 Tensor Tensor::to(Device device) const {

@@ -28,16 +28,23 @@ bool names_a_batch(const DeclaredInput& input) {
   return std::ranges::any_of(dimensions_of(input), is_named_batch);
 }
 
-bool is_inner_dimension(const std::string& name, std::span<const DeclaredInput> all) {
-  return std::ranges::any_of(all, [&](const DeclaredInput& input) {
-    const std::span<const Dimension> own = dimensions_of(input);
-    return !own.empty() && std::ranges::count(own.subspan(1), name, &Dimension::name) > 0;
-  });
-}
+// What the inputs together say of the names of their first dimensions.
+struct DimensionNames {
+  explicit DimensionNames(std::span<const DeclaredInput> all)
+      : has_batch(std::ranges::any_of(all, names_a_batch)) {
+    for (const DeclaredInput& input : all) {
+      const std::span<const Dimension> own = dimensions_of(input);
+      for (size_t axis = 1; axis < own.size(); ++axis) inner.insert(own[axis].name);
+    }
+  }
+
+  bool has_batch;
+  std::set<std::string_view> inner;
+};
 
 // The dimension that is called the batch. Or else the first one, unless its name shows it to be
 // something else: some input's inner one, or not the one that is called the batch.
-int find_batch_axis(const DeclaredInput& input, std::span<const DeclaredInput> all) {
+int find_batch_axis(const DeclaredInput& input, const DimensionNames& names) {
   if (!input.dimensions) return 0;
   const std::span<const Dimension> own = dimensions_of(input);
   const auto named = std::ranges::find_if(own, is_named_batch);
@@ -45,7 +52,7 @@ int find_batch_axis(const DeclaredInput& input, std::span<const DeclaredInput> a
   if (own.empty() || own[0].size >= 0) return -1;
   const std::string& name = own[0].name;
   if (name.empty()) return 0;
-  return std::ranges::any_of(all, names_a_batch) || is_inner_dimension(name, all) ? -1 : 0;
+  return names.has_batch || names.inner.contains(name) ? -1 : 0;
 }
 
 // A plain list, such as positions, follows the batch of other inputs but does not set it.
@@ -119,9 +126,10 @@ Signature::Signature(const Network& network)
       from_file_(!network.files.empty()),
       inputs_(network.inputs),
       output_names_(network.outputs) {
+  const DimensionNames names(inputs_);
   for (const DeclaredInput& input : inputs_) {
     input_names_.push_back(input.name);
-    batch_axes_.push_back(find_batch_axis(input, inputs_));
+    batch_axes_.push_back(find_batch_axis(input, names));
   }
   lead_ = find_lead(inputs_, batch_axes_);
   if (!lead_) std::ranges::fill(batch_axes_, -1);

@@ -103,9 +103,9 @@ TEST_CASE("a plan that cannot fit is refused before any memory is taken or weigh
                    "the plan for input [1000, 3, 24, 24] needs"));
     CHECK_THROWS_AS(executor.prepare({DType::f32, {INT64_MAX, 3, 24, 24}}), OutOfMemory);
     const TensorType one{DType::f32, {1, 3, 24, 24}};
-    CHECK_NOTHROW(executor.require_room_all({one}, 1, 0));
-    CHECK_THROWS_AS(executor.require_room_all({one}, 1000, 0), OutOfMemory);
-    CHECK_THROWS_AS(executor.require_room_all({one}, 1, 16 * kMiB), OutOfMemory);
+    CHECK_NOTHROW(executor.require_room({one}, 1, 0));
+    CHECK_THROWS_AS(executor.require_room({one}, 1000, 0), OutOfMemory);
+    CHECK_THROWS_AS(executor.require_room({one}, 1, 16 * kMiB), OutOfMemory);
     CHECK(books.acquisitions == 0);
     CHECK(reads == 0);
     CHECK(executor.run(images(1), {}).shape() == Shape{1, 10});

@@ -37,7 +37,9 @@ void check_against_eager(const Graph& graph, const Function& function, const Ten
   for (int run = 0; run < 2; ++run) {
     Tensors outputs;
     for (const TensorType& type : plan.outputs()) outputs.push_back(Tensor::full(type.shape, NAN));
-    plan.run(runtime, workspace, {&x, 1}, outputs);
+    std::vector<std::byte*> destinations;
+    std::ranges::transform(outputs, std::back_inserter(destinations), address_of);
+    plan.run(runtime, workspace, std::array{address_of(x)}, destinations);
     REQUIRE(outputs.size() == expected.size());
     for (size_t i = 0; i < outputs.size(); ++i) {
       CHECK(difference(outputs[i], reference::Array::of(expected[i]), {1e-4, 1e-4}) == "");
@@ -174,6 +176,20 @@ TEST_CASE("a plan reads a caller's tensor in place, and never folds its values")
   factor.data()[1] = 3;
   mask.data()[2] = -5;
   check_against_eager(graph, function, Tensor::random({2, 4, 4, 4}));
+}
+
+TEST_CASE("a caller's bias, weight or keys are not copied to let a step fuse") {
+  const Tensor bias = Tensor::full({4}, 1);
+  const Tensor keys = Tensor::random({2, 4, 4, 4});
+  const Tensor plain = Tensor::random({4, 4});
+  CHECK(STEPS(linear(x, weight({4, 4}), bias) * 2) == "linear multiply");
+  CHECK(STEPS(linear(x, weight({4, 4}), bias) + 1) == "linear add");
+  CHECK(STEPS(linear(x, plain) * 2) == "linear multiply");
+  CHECK(STEPS(matmul(softmax(matmul(x, keys)), x)) == "matmul softmax matmul");
+}
+
+TEST_CASE("a factor that could overflow the weights is not folded") {
+  CHECK(STEPS(linear(x, weight({4, 4})) * 1e38F) == "linear multiply");
 }
 
 TEST_CASE("nothing is fused that would change the result") {

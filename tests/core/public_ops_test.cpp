@@ -7,6 +7,22 @@
 #include "tenscope/error.hpp"
 #include "tenscope/ops.hpp"
 
+namespace app {
+namespace {
+
+tenscope::Tensor silu(const tenscope::Tensor& x) { return x + 1; }
+tenscope::Tensor clamp(const tenscope::Tensor& x, double low, double high) {
+  return x * static_cast<float>(high - low);
+}
+
+TEST_CASE("a program's own function wins over an op of the same name") {
+  using namespace tenscope;
+  CHECK(clamp(silu(Tensor::zeros({1})), 1.0, 8.0).to_vector()[0] == 7);
+}
+
+}  // namespace
+}  // namespace app
+
 namespace tenscope::testing {
 namespace {
 
@@ -58,7 +74,9 @@ TEST_CASE("comparisons, and numbers beside integers") {
     CHECK(holds(clamp(chosen, 5, 100), {7, 5, 6}));
   }
   const Tensor bytes = Tensor::zeros({1}).to(DType::u8);
-  for (const float number : {0.5F, -1.0F, 256.0F}) {
+  CHECK_THROWS_WITH_AS(gt(bytes, -1), "the number -1 is outside the range of u8", InvalidInput);
+  CHECK_THROWS_WITH_AS(bytes + 256.0F, "the number 256 is outside the range of u8", InvalidInput);
+  for (const float number : {0.5F, 0x1p24F}) {
     CHECK_THROWS_WITH_AS(bytes + number, "add: one operand holds u8 and the other f32",
                          InvalidInput);
   }
@@ -82,6 +100,13 @@ TEST_CASE("a boolean mask says which keys a query sees") {
   const Tensor values = Tensor::from({1, 1, 3, 1}, {1, 2, 6});
   const Tensor causal = Tensor::from({3, 3}, {1, 0, 0, 1, 1, 0, 1, 1, 1}).to(DType::boolean);
   CHECK(holds(masked_attention(zeros, zeros, values, causal), {1, 1.5F, 3}));
+}
+
+TEST_CASE("an integer beside integers is exact, however large") {
+  const std::array<int64_t, 3> values = {16'777'216, 16'777'217, INT64_MAX};
+  const Tensor ids = Tensor::wrap({3}, values);
+  CHECK(eq(ids, 16'777'217).to_vector() == std::vector<float>{0, 1, 0});
+  CHECK(lt(ids, INT64_MAX).to_vector() == std::vector<float>{1, 1, 0});
 }
 
 }  // namespace tenscope::testing

@@ -81,7 +81,7 @@ TEST_CASE("a back end's rule finds an int8 weight and its scale in front of a co
 
   const Tensor x = Tensor::from({1, 3, 1, 1}, {1, 10, 100});
   Tensor y;
-  Executor(forward, backend, false).run_all({&x, 1}, {&y, 1});
+  Executor(forward, backend, false).run({&x, 1}, {&y, 1});
   CHECK(y.to_vector() == std::vector<float>{(1 - 20 + 300) * 0.5F, (127 - 12800) * 0.25F});
 }
 

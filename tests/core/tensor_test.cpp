@@ -218,4 +218,13 @@ TEST_CASE("conversion to an integer truncates and saturates") {
   CHECK(concat({wide, wide}, 0).data<int64_t>()[6] == INT64_MAX - 1);
 }
 
+TEST_CASE("conversion to a narrower integer saturates") {
+  const std::array<int64_t, 4> values = {int64_t{1} << 40, -(int64_t{1} << 40), 200, -7};
+  const Tensor wide = Tensor::wrap({4}, values);
+  const Tensor narrow = wide.to(DType::i32);
+  CHECK(std::ranges::equal(narrow.data<int32_t>(), std::array{INT32_MAX, INT32_MIN, 200, -7}));
+  CHECK(wide.to(DType::u8).to_vector() == Floats{255, 0, 200, 0});
+  CHECK(wide.to(DType::u8).to(DType::i8).to_vector() == Floats{127, 0, 127, 0});
+}
+
 }  // namespace tenscope::testing

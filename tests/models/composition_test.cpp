@@ -60,6 +60,9 @@ TEST_CASE("a signature that cannot hold is refused") {
   const ModelInput x{"x", DType::f32, {"batch", 3}};
   CHECK(refusal({x, x}, {"y"}) == R"(two inputs are named "x")");
   CHECK(refusal({x}, {"y", "y"}) == R"(two outputs are named "y")");
+  CHECK(refusal({{"x", DType::f32, {"n", "n"}}}, {"y"}) ==
+        R"(the axis "n" is 3 in the input "x", but was 2 before it)");
+  CHECK(refusal({{"x", DType::f32, {-5, 3}}}, {"y"}) == R"(the input "x" has an axis of size -5)");
   CHECK(refusal({x}, {}) == "a model needs at least one output");
   CHECK(refusal({x}, {"y", "z"}) == "m names 2 outputs, but gave 1");
   CHECK(refusal({{"x", DType::f32, {1, 3}}}, {"y"}) ==
@@ -91,6 +94,33 @@ TEST_CASE("a model that is called from another becomes part of it") {
     CHECK(layers.contains("backbone.layer1.0.conv1"));
     CHECK(result.ops.back().kind == (eager ? "sigmoid" : "linear"));
   }
+}
+
+TEST_CASE("a model that another calls on ordinary data runs by itself") {
+  const Model inner("inner", [](const Tensor& x) { return (x * 2).transpose(0, 1); });
+  const auto forward = [&](const Tensor& x) {
+    return x * inner.run(Tensor::from({2, 2}, {1, 2, 3, 4})).data()[1];
+  };
+  for (const bool eager : {false, true}) {
+    CHECK(Model("outer", forward, {.eager = eager}).run(Tensor::from({1, 2}, {1, 2})).to_vector() ==
+          std::vector<float>{6, 12});
+  }
+}
+
+TEST_CASE("outputs are checked for overlap anew whenever they move") {
+  const Model model("pair", {{"x", DType::f32, {2}}}, {"a", "b"}, [](std::span<const Tensor> in) {
+    return Results{in[0] + 1, in[0] + 2};
+  });
+  const NamedTensors x = {{"x", Tensor::zeros({2})}};
+  const Tensor memory = Tensor::zeros({4});
+  const auto run_into = [&](int64_t second) {
+    model.run_named(x, {{"a", memory.slice(0, 0, 2)}, {"b", memory.slice(0, second, second + 2)}});
+  };
+  run_into(2);
+  for (int i = 0; i < 2; ++i)
+    CHECK(message_of<InvalidInput>([&] { run_into(1); }) == "two outputs overlap");
+  run_into(2);
+  CHECK(memory.to_vector() == std::vector<float>{1, 1, 2, 2});
 }
 
 }  // namespace tenscope::testing

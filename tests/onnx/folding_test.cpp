@@ -1,8 +1,6 @@
 // Constants, views and residuals around a product take no steps of their own.
 #include <numeric>
 
-#include <numeric>
-
 #include "imported.hpp"
 #include "support/dice.hpp"
 #include "tenscope/detail/model_access.hpp"
@@ -149,6 +147,14 @@ TEST_CASE("a weight with a factor from the input's shape is packed once for all 
   const Model model = imported.model();
   model.prepare({8, 512});
   CHECK(detail::ModelAccess::executor(model).allocator_stats().live_bytes < 2 * weight.bytes());
+}
+
+TEST_CASE("Cast drops the high bits of an integer, as the standard says") {
+  constexpr int kInt8 = 3, kInt32 = 6;
+  OnnxWriter g;
+  g.output(g("Cast", {g("Cast", {g.input("x", {2})}, {{"to", kInt32}})}, {{"to", kInt8}}));
+  CHECK(Imported(g).model().run(Tensor::from({2}, {200, -3})).to_vector() ==
+        std::vector<float>{-56, -3});
 }
 
 }  // namespace

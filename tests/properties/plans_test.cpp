@@ -43,7 +43,7 @@ void check_planned_equals_eager(uint64_t seed, const ContextOptions& options) {
     // The second run finds the first one's values in the arena.
     for (int run = 0; run < (eager ? 1 : 2); ++run) {
       std::vector<Tensor> outputs(expected.size());
-      executor.run_all(graph.inputs(), outputs);
+      executor.run(graph.inputs(), outputs);
       for (size_t i = 0; i < outputs.size(); ++i) CHECK(distance(outputs[i], expected[i]) < 2e-4);
     }
   }

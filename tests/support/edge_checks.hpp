@@ -74,13 +74,21 @@ inline void check_integer_edges(Device device) {
 /// Each value is in a long row, for the vector loop and its rest, and in a strided one.
 inline void check_cast_edges(Device device) {
   using Values = std::vector<int64_t>;
-  const auto cast = [&](const Tensor& x, DType dtype) {
+  const auto converted = [&](const Tensor& x, const auto& convert) {
     const Tensor rows = x.to(device).reshape({-1, 1}).expand({x.elements(), 37}).contiguous();
-    const Tensor result = rows.to(dtype);
+    const Tensor result = convert(rows);
     const Values first = integers_of(result.select(1, 0));
     CHECK(integers_of(result.select(1, 36)) == first);
-    CHECK(integers_of(rows.select(1, 5).to(dtype)) == first);
+    CHECK(integers_of(convert(rows.select(1, 5))) == first);
     return first;
+  };
+  const auto cast = [&](const Tensor& x, DType dtype) {
+    return converted(x, [&](const Tensor& part) { return part.to(dtype); });
+  };
+  const auto wrap = [&](const Tensor& x, DType dtype) {
+    return converted(x, [&](const Tensor& part) {
+      return detail::with_layout(part, detail::row_major(part.rank()), dtype, Where::current());
+    });
   };
   const Tensor reals =
       Tensor::from({8}, {-1.9F, 127.9F, 128, 255.9F, 0x1p31F, 0x1p63F, -INFINITY, NAN});
@@ -89,12 +97,15 @@ inline void check_cast_edges(Device device) {
   CHECK(cast(reals, DType::i32) == Values{-1, 127, 128, 255, INT32_MAX, INT32_MAX, INT32_MIN, 0});
   CHECK(cast(reals, DType::i64) == Values{-1, 127, 128, 255, 1LL << 31, INT64_MAX, INT64_MIN, 0});
   const Tensor wide = integers({(1LL << 32) + 5, -1, 256, 200});
-  CHECK(cast(wide, DType::i32) == Values{5, -1, 256, 200});
-  CHECK(cast(wide, DType::i8) == Values{5, -1, 0, -56});
-  CHECK(cast(wide, DType::u8) == Values{5, 255, 0, 200});
+  CHECK(wrap(wide, DType::i32) == Values{5, -1, 256, 200});
+  CHECK(wrap(wide, DType::i8) == Values{5, -1, 0, -56});
+  CHECK(wrap(wide, DType::u8) == Values{5, 255, 0, 200});
+  CHECK(cast(wide, DType::i32) == Values{INT32_MAX, -1, 256, 200});
+  CHECK(cast(wide, DType::i8) == Values{127, -1, 127, 127});
+  CHECK(cast(wide, DType::u8) == Values{255, 0, 255, 200});
   CHECK(cast(wide, DType::boolean) == Values{1, 1, 1, 1});
-  CHECK(cast(wide.to(DType::i8), DType::f16) == Values{5, -1, 0, -56});
-  CHECK(cast(wide.to(DType::u8), DType::bf16) == Values{5, 255, 0, 200});
+  CHECK(cast(wide.to(DType::i8), DType::f16) == Values{127, -1, 127, 127});
+  CHECK(cast(wide.to(DType::u8), DType::bf16) == Values{255, 0, 255, 200});
 
   const auto of = [&](const Values& values, DType dtype) {
     return integers(values, device).to(dtype);

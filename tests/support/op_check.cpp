@@ -131,7 +131,9 @@ class Trial {
     const TensorType& type = plan.outputs()[0];
     Tensor output = runtime.allocate(type, row_major(type.shape.rank()));
     Workspace workspace;
-    plan.run(runtime, workspace, inputs, {&output, 1});
+    std::vector<std::byte*> sources;
+    std::ranges::transform(inputs, std::back_inserter(sources), address_of);
+    plan.run(runtime, workspace, sources, std::array{address_of(output)});
     return output.to(Device{});
   }
 

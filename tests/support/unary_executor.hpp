@@ -16,9 +16,11 @@ class UnaryExecutor : public detail::Executor {
   detail::TensorType output_type(const detail::TensorType& input) {
     return output_types({input})[0];
   }
-  void prepare(const detail::TensorType& input) { prepare_all(std::vector<Types>{{input}}, 1); }
+  void prepare(const detail::TensorType& input) {
+    Executor::prepare(std::vector<Types>{{input}}, 1);
+  }
   Tensor run(const Tensor& input, Tensor output) {
-    run_all({&input, 1}, {&output, 1});
+    Executor::run({&input, 1}, {&output, 1});
     return output;
   }
 };

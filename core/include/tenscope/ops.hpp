@@ -3,13 +3,22 @@
 // names.
 #pragma once
 
+#include <concepts>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "tenscope/tensor.hpp"
 
 namespace tenscope {
+
+/// A `const Tensor&` that is a worse match than one. Programs have their own `silu` or `clamp` of
+/// tensors, and a call then finds theirs, where it would otherwise be ambiguous.
+struct TensorRef {
+  TensorRef(const Tensor& value) : tensor(value) {}
+  const Tensor& tensor;
+};
 
 /// [..., M, K] times [..., K, N]. Leading axes broadcast.
 Tensor matmul(const Tensor& a, const Tensor& b, Where where = Where::current());
@@ -59,15 +68,15 @@ Tensor relu(const Tensor& x, Where where = Where::current());
 /// The exact form, with erf.
 Tensor gelu(const Tensor& x, Where where = Where::current());
 /// PyTorch's `gelu` with `approximate="tanh"`.
-Tensor gelu_tanh(const Tensor& x, Where where = Where::current());
-Tensor relu6(const Tensor& x, Where where = Where::current());
-Tensor sigmoid(const Tensor& x, Where where = Where::current());
-Tensor silu(const Tensor& x, Where where = Where::current());
-Tensor hard_sigmoid(const Tensor& x, Where where = Where::current());
-Tensor hard_swish(const Tensor& x, Where where = Where::current());
-Tensor tanh(const Tensor& x, Where where = Where::current());
-Tensor erf(const Tensor& x, Where where = Where::current());
-Tensor sqrt(const Tensor& x, Where where = Where::current());
+Tensor gelu_tanh(TensorRef x, Where where = Where::current());
+Tensor relu6(TensorRef x, Where where = Where::current());
+Tensor sigmoid(TensorRef x, Where where = Where::current());
+Tensor silu(TensorRef x, Where where = Where::current());
+Tensor hard_sigmoid(TensorRef x, Where where = Where::current());
+Tensor hard_swish(TensorRef x, Where where = Where::current());
+Tensor tanh(TensorRef x, Where where = Where::current());
+Tensor erf(TensorRef x, Where where = Where::current());
+Tensor sqrt(TensorRef x, Where where = Where::current());
 Tensor softmax(const Tensor& x, int axis = -1, Where where = Where::current());
 
 /// softmax(q k^T / sqrt(depth)) v, each operand being [batch, heads, tokens, depth].
@@ -82,7 +91,7 @@ struct AttentionOptions {
 
 /// The same with a mask that broadcasts to [batch, heads, queries, keys]: floats that are added to
 /// the scores, booleans that say which keys a query sees, or `Tensor()` for none.
-Tensor masked_attention(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& mask,
+Tensor masked_attention(TensorRef q, const Tensor& k, const Tensor& v, const Tensor& mask,
                         const AttentionOptions& options = {}, Where where = Where::current());
 
 struct Pool2dOptions {
@@ -107,15 +116,14 @@ Tensor amax(const Tensor& x, const Shape& axes = {}, bool keep_axes = false,
 Tensor concat(const std::vector<Tensor>& parts, int axis, Where where = Where::current());
 
 /// Adds `before[axis]` and `after[axis]` elements of `value` along each axis. None is negative.
-Tensor pad(const Tensor& x, const Shape& before, const Shape& after, double value = 0,
+Tensor pad(TensorRef x, const Shape& before, const Shape& after, double value = 0,
            Where where = Where::current());
 
 /// Looks i32 or i64 `indices` up along `axis`, whose place their shape takes, as NumPy's `take`
 /// does. Negative ones count from the end.
-Tensor gather(const Tensor& table, const Tensor& indices, int axis = 0,
-              Where where = Where::current());
+Tensor gather(TensorRef table, const Tensor& indices, int axis = 0, Where where = Where::current());
 
-Tensor cumsum(const Tensor& x, int axis, Where where = Where::current());
+Tensor cumsum(TensorRef x, int axis, Where where = Where::current());
 
 struct TopKOptions {
   int axis = -1;
@@ -131,17 +139,21 @@ struct TopK {
 
 /// The `k` best along an axis, the best first. Of equal ones the earliest comes first, and NaN
 /// counts as larger than any number.
-TopK topk(const Tensor& x, int64_t k, const TopKOptions& options = {},
-          Where where = Where::current());
+TopK topk(TensorRef x, int64_t k, const TopKOptions& options = {}, Where where = Where::current());
 
 /// A tensor or a number, for an element-wise op. An operator cannot take a default argument, so its
 /// operands note the caller's line. Beside integers, a whole number takes their type.
 struct Operand {
   Operand(Tensor value, Where line = Where::current()) : tensor(std::move(value)), where(line) {}
   Operand(float value, Where line = Where::current());
+  Operand(std::integral auto value, Where line = Where::current())
+      : Operand(static_cast<float>(value), line) {
+    if (std::in_range<int64_t>(+value)) whole = static_cast<int64_t>(value);
+  }
   Tensor tensor;
   Where where;
-  std::optional<float> number;
+  /// The number, if it is whole and known exactly.
+  std::optional<int64_t> whole;
 };
 
 // Element-wise, with NumPy's broadcasting.
@@ -152,9 +164,9 @@ Tensor operator/(const Operand& a, const Operand& b);
 /// On booleans, these two are "or" and "and".
 Tensor maximum(const Operand& a, const Operand& b);
 Tensor minimum(const Operand& a, const Operand& b);
-Tensor pow(const Tensor& base, const Operand& exponent);
+Tensor pow(TensorRef base, const Operand& exponent);
 /// A bound may be `Tensor()`, for none.
-Tensor clamp(const Tensor& x, const Operand& low, const Operand& high);
+Tensor clamp(TensorRef x, const Operand& low, const Operand& high);
 
 // Comparisons give booleans.
 Tensor eq(const Operand& a, const Operand& b);
@@ -164,7 +176,7 @@ Tensor le(const Operand& a, const Operand& b);
 Tensor gt(const Operand& a, const Operand& b);
 Tensor ge(const Operand& a, const Operand& b);
 /// `a` where the boolean `condition` holds, and `b` elsewhere.
-Tensor where(const Tensor& condition, const Operand& a, const Operand& b);
+Tensor where(TensorRef condition, const Operand& a, const Operand& b);
 
 /// While this lives, ops on this thread belong to the layer `path`, such as "layer1.0.conv1".
 /// The text must outlive the scope.

@@ -111,7 +111,7 @@ class Tensor {
 
   Tensor contiguous(Where where = Where::current()) const;
   /// Floats become integers by rounding towards zero and saturating, with NaN as 0. An integer
-  /// that a narrower type cannot hold wraps.
+  /// that a narrower type cannot hold saturates too.
   Tensor to(DType dtype, Where where = Where::current()) const;
   Tensor to(Device device) const;
   Tensor to(std::string_view device) const { return to(Device::parse(device)); }

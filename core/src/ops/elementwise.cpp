@@ -45,21 +45,17 @@ ActivationFacts facts_of(Activation activation) {
   return {};
 }
 
-// Whether an integer type holds the number, and a float is sure to have kept it exactly.
-bool holds_exactly(DType dtype, float number) {
-  return visit_dtype(dtype, [=]<class T>(ElementType<T>) {
-    if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
-      return std::abs(number) <= 0x1p24F && number == std::trunc(number) &&
-             std::in_range<T>(static_cast<int64_t>(number));
-    }
-    return false;
-  });
-}
-
 // The operand as it is used beside `other`.
 Tensor beside(const Tensor& other, const Operand& operand) {
-  const bool converts = operand.number && holds_exactly(other.dtype(), *operand.number);
-  return converts ? operand.tensor.to(other.dtype(), operand.where) : operand.tensor;
+  if (!operand.whole || !is_integer(other.dtype())) return operand.tensor;
+  const IntegerRange range = range_of(other.dtype());
+  if (*operand.whole < range.least || *operand.whole > range.most) {
+    throw InvalidInput(fmt::format("the number {} is outside the range of {}", *operand.whole,
+                                   to_string(other.dtype())));
+  }
+  const auto bytes = std::as_bytes(std::span(&*operand.whole, 1));
+  return with_layout(literal_constant({DType::i64, {}}, {bytes.begin(), bytes.end()}), row_major(0),
+                     other.dtype(), operand.where);
 }
 
 Tensor on_operands(Arithmetic arithmetic, const Operand& a, const Operand& b) {
@@ -153,30 +149,34 @@ Tensor relu(const Tensor& x, Where where) { return activate(Activation::relu, x,
 
 Tensor gelu(const Tensor& x, Where where) { return activate(Activation::gelu, x, where); }
 
-Tensor gelu_tanh(const Tensor& x, Where where) { return activate(Activation::gelu_tanh, x, where); }
-
-Tensor relu6(const Tensor& x, Where where) { return activate(Activation::relu6, x, where); }
-
-Tensor sigmoid(const Tensor& x, Where where) { return activate(Activation::sigmoid, x, where); }
-
-Tensor silu(const Tensor& x, Where where) { return activate(Activation::silu, x, where); }
-
-Tensor hard_sigmoid(const Tensor& x, Where where) {
-  return activate(Activation::hard_sigmoid, x, where);
+Tensor gelu_tanh(TensorRef x, Where where) {
+  return activate(Activation::gelu_tanh, x.tensor, where);
 }
 
-Tensor hard_swish(const Tensor& x, Where where) {
-  return activate(Activation::hard_swish, x, where);
+Tensor relu6(TensorRef x, Where where) { return activate(Activation::relu6, x.tensor, where); }
+
+Tensor sigmoid(TensorRef x, Where where) { return activate(Activation::sigmoid, x.tensor, where); }
+
+Tensor silu(TensorRef x, Where where) { return activate(Activation::silu, x.tensor, where); }
+
+Tensor hard_sigmoid(TensorRef x, Where where) {
+  return activate(Activation::hard_sigmoid, x.tensor, where);
 }
 
-Tensor tanh(const Tensor& x, Where where) { return activate(Activation::tanh, x, where); }
+Tensor hard_swish(TensorRef x, Where where) {
+  return activate(Activation::hard_swish, x.tensor, where);
+}
 
-Tensor erf(const Tensor& x, Where where) { return activate(Activation::erf, x, where); }
+Tensor tanh(TensorRef x, Where where) { return activate(Activation::tanh, x.tensor, where); }
 
-Tensor sqrt(const Tensor& x, Where where) { return activate(Activation::sqrt, x, where); }
+Tensor erf(TensorRef x, Where where) { return activate(Activation::erf, x.tensor, where); }
 
-Operand::Operand(float value, Where line)
-    : tensor(filled_constant({}, value)), where(line), number(value) {}
+Tensor sqrt(TensorRef x, Where where) { return activate(Activation::sqrt, x.tensor, where); }
+
+Operand::Operand(float value, Where line) : tensor(filled_constant({}, value)), where(line) {
+  // A larger one may have been rounded on its way to a float.
+  if (std::abs(value) < 0x1p24F && value == std::trunc(value)) whole = static_cast<int64_t>(value);
+}
 
 Tensor operator+(const Operand& a, const Operand& b) { return on_operands(Arithmetic::add, a, b); }
 
@@ -216,9 +216,9 @@ Tensor ne(const Operand& a, const Operand& b) {
 }
 
 // Squares and cubes become multiplications, which are faster, and which the optimiser knows.
-Tensor pow(const Tensor& base, const Operand& exponent) {
-  const Operand x(base, exponent.where);
-  if (is_floating(base.dtype()) && exponent.tensor.rank() <= base.rank()) {
+Tensor pow(TensorRef base, const Operand& exponent) {
+  const Operand x(base.tensor, exponent.where);
+  if (is_floating(x.tensor.dtype()) && exponent.tensor.rank() <= x.tensor.rank()) {
     const std::optional<float> value = scalar_of(exponent.tensor);
     if (value == 2.0F) return x * x;
     if (value == 3.0F) return Operand(x * x, x.where) * x;
@@ -227,7 +227,8 @@ Tensor pow(const Tensor& base, const Operand& exponent) {
 }
 
 // Where it can, it becomes an activation, which fuses into a product.
-Tensor clamp(const Tensor& x, const Operand& low, const Operand& high) {
+Tensor clamp(TensorRef input, const Operand& low, const Operand& high) {
+  const Tensor& x = input.tensor;
   const auto is = [&](const Operand& bound, float value) {
     if (!is_floating(x.dtype()) || bound.tensor.rank() > x.rank()) return false;
     return scalar_of(bound.tensor) == value;
@@ -240,9 +241,9 @@ Tensor clamp(const Tensor& x, const Operand& low, const Operand& high) {
   return high.tensor.defined() ? minimum(raised, high) : raised.tensor;
 }
 
-Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
-  return apply(std::make_shared<WhereOp>(), {condition, beside(b.tensor, a), beside(a.tensor, b)},
-               a.where);
+Tensor where(TensorRef condition, const Operand& a, const Operand& b) {
+  return apply(std::make_shared<WhereOp>(),
+               {condition.tensor, beside(b.tensor, a), beside(a.tensor, b)}, a.where);
 }
 
 }  // namespace tenscope

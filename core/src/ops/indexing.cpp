@@ -80,19 +80,22 @@ std::string CumulativeSumOp::attributes() const { return fmt::to_string(axis); }
 
 using namespace detail;
 
-Tensor gather(const Tensor& table, const Tensor& indices, int axis, Where where) {
+Tensor gather(TensorRef input, const Tensor& indices, int axis, Where where) {
+  const Tensor& table = input.tensor;
   require_defined("gather", "the table", table);
   return apply(std::make_shared<GatherOp>(checked_axis("gather", axis, table.shape())),
                {table, indices}, where);
 }
 
-Tensor cumsum(const Tensor& x, int axis, Where where) {
+Tensor cumsum(TensorRef input, int axis, Where where) {
+  const Tensor& x = input.tensor;
   require_defined("cumsum", "x", x);
   return apply(std::make_shared<CumulativeSumOp>(checked_axis("cumsum", axis, x.shape())), {x},
                where);
 }
 
-TopK topk(const Tensor& x, int64_t k, const TopKOptions& options, Where where) {
+TopK topk(TensorRef input, int64_t k, const TopKOptions& options, Where where) {
+  const Tensor& x = input.tensor;
   require_defined("topk", "x", x);
   const TopKOptions from_front{checked_axis("topk", options.axis, x.shape()), options.largest};
   const std::vector<Tensor> results =

@@ -155,12 +155,12 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, Where where)
   return apply(std::make_shared<AttentionOp>(), {q, k, v}, where);
 }
 
-Tensor masked_attention(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& mask,
+Tensor masked_attention(TensorRef q, const Tensor& k, const Tensor& v, const Tensor& mask,
                         const AttentionOptions& options, Where where) {
   const Tensor addend = mask.dtype() == DType::boolean
                             ? tenscope::where(mask, {0.0F, where}, {-INFINITY, where})
                             : mask;
-  return apply(std::make_shared<AttentionOp>(options), {q, k, v, addend}, where);
+  return apply(std::make_shared<AttentionOp>(options), {q.tensor, k, v, addend}, where);
 }
 
 }  // namespace tenscope

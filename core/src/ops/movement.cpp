@@ -73,7 +73,8 @@ Tensor concat(const std::vector<Tensor>& parts, int axis, Where where) {
                where);
 }
 
-Tensor pad(const Tensor& x, const Shape& before, const Shape& after, double value, Where where) {
+Tensor pad(TensorRef input, const Shape& before, const Shape& after, double value, Where where) {
+  const Tensor& x = input.tensor;
   const auto op = std::make_shared<PadOp>(before, after, value);
   return op->infer({&x, 1}).front().shape == x.shape() ? x : apply(op, {x}, where);
 }

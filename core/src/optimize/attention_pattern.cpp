@@ -118,6 +118,9 @@ Tensor as_attention(const Rewriter& graph, const GraphNode& node) {
   std::optional<Scores> scores = as_scores(graph, weights.inputs[0]);
   const Tensor& v = node.inputs[1];
   if (!scores || v.rank() != rank || scores->operands[1].rank() != rank) return {};
+  // Attention would read a copy of a caller's tensor, where the product follows its changes.
+  const auto is_callers = [](const Tensor& x) { return is_constant(x) && !is_immutable(x); };
+  if (std::ranges::any_of(scores->operands, is_callers) || is_callers(v)) return {};
   const Tensor q = map_unscaled(graph, scores->operands[0], scores->scale);
   const Tensor k = map_unscaled(graph, scores->operands[1], scores->scale).transpose(-1, -2);
   if (!(scores->scale > 1e-30 && scores->scale < 1e30) || q.rank() != rank) return {};

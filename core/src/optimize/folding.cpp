@@ -42,12 +42,19 @@ Tensor per_channel(Tensor constant, const GraphNode& product) {
   return constant.flatten();
 }
 
-// Weights times infinity would sum to NaN.
-bool is_finite(const Tensor& constant) {
-  if (const std::optional<float> number = scalar_of(constant)) return std::isfinite(*number);
-  return is_known(constant) && std::ranges::all_of(constant.to_vector(), [](float value) {
-           return std::isfinite(value);
-         });
+// Weights that overflowed would sum to NaN.
+bool is_safe_factor(const Tensor& constant) {
+  const auto is_safe = [](float value) { return std::abs(value) <= 0x1p64F; };
+  if (const std::optional<float> number = scalar_of(constant)) return is_safe(*number);
+  return is_known(constant) && std::ranges::all_of(constant.to_vector(), is_safe);
+}
+
+// A caller's tensor that the product reads in place would stop following its changes.
+bool can_fold(const GraphNode& product, Arithmetic arithmetic, const Tensor& constant) {
+  const Tensor& bias = product.inputs[ProductOp::kBias];
+  if (bias.defined() && !is_immutable(bias)) return false;
+  return arithmetic == Arithmetic::add ||
+         (is_immutable(product.inputs[ProductOp::kWeight]) && is_safe_factor(constant));
 }
 
 // Changes the product's weight and bias so that it gives `arithmetic` of its result and `values`.
@@ -67,7 +74,9 @@ void fold_into_weights(GraphNode& product, Arithmetic arithmetic, const Tensor& 
 
 // A product with a constant matrix is a linear layer, which can take an epilogue.
 std::optional<GraphNode> as_linear_layer(GraphNode node) {
-  if (!is_constant(node.inputs[1]) || node.inputs[1].rank() != 2) return std::nullopt;
+  if (!is_constant(node.inputs[1]) || node.inputs[1].rank() != 2 ||
+      node.inputs[1].dtype() != node.inputs[0].dtype())
+    return std::nullopt;
   node.op = std::make_shared<LinearOp>();
   node.inputs = {node.inputs[0], node.inputs[1].transpose(0, 1), {}, {}};
   return node;
@@ -164,7 +173,7 @@ class Folder {
     if (!is_immutable(other) || form->folds == kMostFolds) return {};
     GraphNode& product = *form->product;
     const Tensor values = per_channel(form->arrangement.undo(other), product);
-    if (!values.defined() || (arithmetic == Arithmetic::multiply && !is_finite(other))) return {};
+    if (!values.defined() || !can_fold(product, arithmetic, other)) return {};
     fold_into_weights(product, arithmetic, values);
     product.absorbed.push_back(node.origin);
     ++form->folds;

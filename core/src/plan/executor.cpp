@@ -87,17 +87,14 @@ struct Extent {
   friend auto operator<=>(const Extent&, const Extent&) = default;
 };
 
-// `extents` is only working space, so that a steady run allocates nothing.
-void require_no_overlap(Inputs inputs, Inputs outputs, std::vector<Extent>& extents) {
-  extents.clear();
-  extents.reserve(inputs.size() + outputs.size());
-  for (const bool is_output : {false, true}) {
-    for (const Tensor& tensor : is_output ? outputs : inputs) {
-      if (!tensor.defined() || tensor.elements() == 0) continue;
-      const auto begin = reinterpret_cast<uintptr_t>(address_of(tensor));
-      extents.push_back({ledger_of(tensor.device()), begin, begin + tensor.bytes(), is_output});
-    }
+void add_extent(std::vector<Extent>& extents, const Tensor& tensor, bool is_output) {
+  const auto begin = reinterpret_cast<uintptr_t>(address_of(tensor));
+  if (const int64_t bytes = tensor.bytes(); bytes > 0) {
+    extents.push_back({ledger_of(tensor.device()), begin, begin + bytes, is_output});
   }
+}
+
+void require_no_overlap(std::vector<Extent>& extents) {
   std::ranges::sort(extents);
   uintptr_t inputs_end = 0;
   uintptr_t outputs_end = 0;
@@ -139,10 +136,31 @@ struct Executor::Caller {
   explicit Caller(const Executor& executor) : runtime(executor.backend_, executor.weight_group_) {}
   Runtime runtime;
   Workspace workspace;
-  /// The inputs and outputs of the run under way, as the device wants them.
+
+  void reserve(const Plan& plan) {
+    sources.reserve(plan.inputs().size());
+    input_addresses.reserve(plan.inputs().size());
+    output_addresses.reserve(plan.outputs().size());
+    staged.reserve(plan.outputs().size());
+    for (auto* list : {&extents, &sorted_extents, &checked_extents})
+      list->reserve(plan.inputs().size() + plan.outputs().size());
+  }
+
+  // A service passes the same memory again and again, which then needs no sorting.
+  void check_extents() {
+    if (extents == checked_extents) return;
+    checked_extents.clear();
+    sorted_extents = extents;
+    require_no_overlap(sorted_extents);
+    checked_extents = extents;
+  }
+
+  /// The inputs of the run under way, as the device wants them.
   std::vector<Tensor> sources;
-  std::vector<Tensor> results;
-  std::vector<Extent> extents;
+  /// By their index, the outputs that can't be written in place.
+  std::vector<std::pair<size_t, Tensor>> staged;
+  std::vector<std::byte*> input_addresses, output_addresses;
+  std::vector<Extent> extents, sorted_extents, checked_extents;
   std::atomic<bool> busy = true;
 };
 
@@ -153,7 +171,10 @@ class Executor::Lease {
   Lease& operator=(const Lease&) = delete;
   ~Lease() {
     caller.sources.clear();
-    caller.results.clear();
+    caller.staged.clear();
+    caller.input_addresses.clear();
+    caller.output_addresses.clear();
+    caller.extents.clear();
     caller.busy = false;
   }
 
@@ -185,7 +206,7 @@ Executor::Types Executor::output_types(const Types& inputs) {
   return programs_->for_types(inputs)->plan.outputs();
 }
 
-void Executor::require_room_all(const Types& inputs, int callers, int64_t extra_bytes) {
+void Executor::require_room(const Types& inputs, int callers, int64_t extra_bytes) {
   const std::shared_ptr<Program> program = programs_->for_types(inputs);
   const Plan& plan = program->plan;
   const Lease lease(*this);
@@ -195,7 +216,7 @@ void Executor::require_room_all(const Types& inputs, int callers, int64_t extra_
       plan.unloaded_bytes(runtime) + callers * plan.arena_bytes() + extra_bytes, describe(plan));
 }
 
-void Executor::prepare_all(std::span<const Types> alternatives, int callers) {
+void Executor::prepare(std::span<const Types> alternatives, int callers) {
   std::vector<std::shared_ptr<Program>> programs;
   programs.push_back(programs_->for_types(alternatives.front()));
   for (const Types& inputs : alternatives.subspan(1)) {
@@ -208,16 +229,14 @@ void Executor::prepare_all(std::span<const Types> alternatives, int callers) {
   if (callers > 1) {
     const int64_t held_bytes =
         std::min(allocator_stats().reserved_bytes, callers * largest.arena_bytes());
-    require_room_all(largest.inputs(), callers, -held_bytes);
+    require_room(largest.inputs(), callers, -held_bytes);
   }
 
   std::list<Lease> leases;
   while (std::ssize(leases) < callers) {
     Caller& caller = leases.emplace_back(*this).caller;
     const Runtime::Binding binding(caller.runtime);
-    caller.sources.reserve(largest.inputs().size());
-    caller.results.reserve(largest.outputs().size());
-    caller.extents.reserve(largest.inputs().size() + largest.outputs().size());
+    caller.reserve(largest);
     for (const auto& program : programs) {
       load(*program, caller);
       if (!eager_) program->plan.reserve(caller.runtime, caller.workspace);
@@ -226,7 +245,7 @@ void Executor::prepare_all(std::span<const Types> alternatives, int callers) {
   for (const auto& program : programs) programs_->pin(program);
 }
 
-void Executor::run_all(Inputs inputs, std::span<Tensor> outputs, RunTimes* times) {
+void Executor::run(Inputs inputs, std::span<Tensor> outputs, RunTimes* times) {
   if (!std::ranges::all_of(inputs, &Tensor::defined)) {
     throw InvalidInput("the input is an undefined tensor");
   }
@@ -242,32 +261,38 @@ void Executor::run_all(Inputs inputs, std::span<Tensor> outputs, RunTimes* times
   const Runtime::Binding binding(runtime);
   load(*program, caller);
   if (!eager_) program->plan.reserve(runtime, caller.workspace);
+  caller.reserve(program->plan);
 
   const Device device = backend_->device();
-  for (const Tensor& input : inputs) caller.sources.push_back(input.to(device).contiguous());
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (outputs[i].defined()) require_output(outputs[i], types[i]);
-  }
-  require_no_overlap(caller.sources, outputs, caller.extents);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const Tensor& output = outputs[i];
-    const bool in_place = output.defined() && output.device() == device && is_aligned(output);
-    caller.results.push_back(
-        in_place ? output : runtime.allocate(types[i], row_major(types[i].shape.rank())));
-  }
-  for (Tensor& source : caller.sources) {
+  for (const Tensor& input : inputs) {
+    Tensor& source = caller.sources.emplace_back(input.to(device).contiguous());
+    add_extent(caller.extents, source, false);
     if (!is_aligned(source)) source = dense_copy(source, Where::current());
+    caller.input_addresses.push_back(address_of(source));
   }
-  run_to_the_end(runtime.queue().stream(), times, [&] {
-    if (eager_) return run_eagerly(caller);
-    program->plan.run(runtime, caller.workspace, caller.sources, caller.results);
-  });
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!outputs[i].defined()) {
-      outputs[i] = caller.results[i].to(inputs.empty() ? Device{} : inputs[0].device());
-    } else if (!outputs[i].shares_storage_with(caller.results[i])) {
-      transfer(caller.results[i], outputs[i]);
+    const Tensor* result = &outputs[i];
+    if (result->defined()) {
+      require_output(*result, types[i]);
+      add_extent(caller.extents, *result, true);
+    }
+    if (!result->defined() || result->device() != device || !is_aligned(*result)) {
+      Tensor staged = runtime.allocate(types[i], row_major(types[i].shape.rank()));
+      result = &caller.staged.emplace_back(i, std::move(staged)).second;
+    }
+    caller.output_addresses.push_back(address_of(*result));
+  }
+  caller.check_extents();
+  run_to_the_end(runtime.queue().stream(), times, [&] {
+    if (eager_) return run_eagerly(caller, outputs);
+    program->plan.run(runtime, caller.workspace, caller.input_addresses, caller.output_addresses);
+  });
+  for (const auto& [i, staged] : caller.staged) {
+    if (outputs[i].defined()) {
+      transfer(staged, outputs[i]);
       runtime.wait();
+    } else {
+      outputs[i] = staged.to(inputs.empty() ? Device{} : inputs[0].device());
     }
   }
 }
@@ -307,11 +332,13 @@ void Executor::load(Program& program, Caller& caller) {
   program.loaded = true;
 }
 
-void Executor::run_eagerly(Caller& caller) const {
+void Executor::run_eagerly(Caller& caller, Inputs outputs) const {
   const Runtime::Task task(caller.runtime, {.next_step = 0});
   const std::vector<Tensor> values = forward_(caller.sources);
-  for (size_t i = 0; i < caller.results.size(); ++i) {
-    const Tensor& output = caller.results[i];
+  auto staged = caller.staged.begin();
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const bool is_staged = staged != caller.staged.end() && staged->first == i;
+    const Tensor& output = is_staged ? (staged++)->second : outputs[i];
     const Tensor value = values.at(i).to(output.device());
     if (value.shape() != output.shape()) {
       throw InvalidInput(

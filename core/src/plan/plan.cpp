@@ -15,16 +15,16 @@ namespace {
 struct Addresses {
   const Schedule& schedule;
   std::byte* arena;
-  Inputs inputs;
-  Inputs outputs;
+  std::span<std::byte* const> inputs;
+  std::span<std::byte* const> outputs;
 
   std::byte* of(int id) const {
     const Buffer& buffer = schedule.buffers[id];
     switch (buffer.place) {
       case Buffer::Place::input:
-        return address_of(inputs[buffer.position]);
+        return inputs[buffer.position];
       case Buffer::Place::output:
-        return address_of(outputs[buffer.position]);
+        return outputs[buffer.position];
       case Buffer::Place::constant:
         return storage_as<Memory>(schedule.constants[buffer.position])->data();
       case Buffer::Place::arena:
@@ -69,9 +69,8 @@ void for_each_step(const Addresses& address, Recorder* recorder, int32_t ledger,
 
 Replays::Key replay_key(uint64_t plan, const Addresses& address) {
   Replays::Key key{plan, {address.arena}};
-  for (const Inputs tensors : {address.inputs, address.outputs}) {
-    for (const Tensor& tensor : tensors) key.addresses.push_back(address_of(tensor));
-  }
+  for (const auto list : {address.inputs, address.outputs})
+    key.addresses.insert(key.addresses.end(), list.begin(), list.end());
   return key;
 }
 
@@ -126,7 +125,8 @@ void Plan::reserve(Runtime& runtime, Workspace& workspace) const {
   workspace.arena_bytes = arena_bytes();
 }
 
-void Plan::run(Runtime& runtime, Workspace& workspace, Inputs inputs, Inputs outputs) const {
+void Plan::run(Runtime& runtime, Workspace& workspace, std::span<std::byte* const> inputs,
+               std::span<std::byte* const> outputs) const {
   reserve(runtime, workspace);
   const Addresses address{*schedule_, workspace.arena->data(), inputs, outputs};
   const int32_t ledger = ledger_of(backend_->device());

@@ -28,6 +28,12 @@ class CpuQueue final : public Queue {
   void run(int64_t tasks, FunctionRef<void(int64_t, int)> body) {
     most_tasks_ = std::max(most_tasks_, tasks);
     const auto workers = static_cast<int>(std::min<int64_t>(threads_, tasks));
+    if (workers == 1) {
+      // Without the atomic counters, which would wait for each store of a tiny step.
+      const StandardFloatMode mode(StandardFloatMode::Subnormals::flushed);
+      for (int64_t task = 0; task < tasks; ++task) body(task, 0);
+      return;
+    }
     for (int worker = 0; worker < workers; ++worker) {
       const Range range = Split(tasks, 1, workers)[worker];
       shares_[worker].next.store(range.begin, std::memory_order_relaxed);

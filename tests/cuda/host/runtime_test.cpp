@@ -54,7 +54,7 @@ TEST_CASE_FIXTURE(FreshStandIn, "an op's time is what its own kernels took") {
   for (int run = 0; run < 4; ++run) {
     detail::RunTimes times;
     Tensor result = out;
-    ModelAccess::executor(model).run_all({&x, 1}, {&result, 1}, &times);
+    ModelAccess::executor(model).run({&x, 1}, {&result, 1}, &times);
     CHECK(times.device_ns == 3 * kTickNs);
     CHECK(times.enqueue_ns > 0);
   }

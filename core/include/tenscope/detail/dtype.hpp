@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <string_view>
 #include <type_traits>
 
@@ -55,6 +56,19 @@ constexpr bool is_integer(DType dtype) { return !is_floating(dtype) && dtype != 
 
 constexpr Precision precision_of(DType dtype) {
   return visit_dtype(dtype, [](auto type) { return type.precision; });
+}
+
+struct IntegerRange {
+  int64_t least = 0, most = 0;
+};
+
+/// Of an integer type.
+inline IntegerRange range_of(DType dtype) {
+  return visit_dtype(dtype, []<class T>(ElementType<T>) -> IntegerRange {
+    if constexpr (std::is_integral_v<T>)
+      return {std::numeric_limits<T>::min(), std::numeric_limits<T>::max()};
+    return {};
+  });
 }
 
 }  // namespace tenscope::detail

@@ -1,6 +1,7 @@
 // Runs a model's code on one back end, eagerly or through plans, for any number of callers.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -34,16 +35,19 @@ class Executor {
 
   /// Throws `OutOfMemory` unless the weights, `callers` sets of activations and `extra_bytes` fit.
   /// It takes no memory itself.
-  void require_room_all(const Types& inputs, int callers, int64_t extra_bytes);
+  void require_room(const Types& inputs, int callers, int64_t extra_bytes);
   /// Afterwards `callers` runs at once, each on any of `alternatives`, allocate nothing. The model
   /// must take the first of them; the others are left out if it does not.
-  void prepare_all(std::span<const Types> alternatives, int callers);
+  void prepare(std::span<const Types> alternatives, int callers);
   /// Writes into `outputs`. One that is undefined becomes a new tensor on the first input's device.
   /// `times` is filled in only on a GPU.
-  void run_all(Inputs inputs, std::span<Tensor> outputs, RunTimes* times = nullptr);
+  void run(Inputs inputs, std::span<Tensor> outputs, RunTimes* times = nullptr);
 
   /// The sum over all callers' allocators.
   AllocatorStats allocator_stats() const;
+
+  /// Whether its model has been captured as part of another.
+  std::atomic<bool> is_nested = false;
 
  private:
   struct Caller;
@@ -51,7 +55,7 @@ class Executor {
 
   std::shared_ptr<Program> make_program(const Types& inputs) const;
   void load(Program& program, Caller& caller);
-  void run_eagerly(Caller& caller) const;
+  void run_eagerly(Caller& caller, Inputs outputs) const;
 
   Forward forward_;
   std::shared_ptr<const Backend> backend_;

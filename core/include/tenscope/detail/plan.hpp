@@ -42,10 +42,11 @@ class Plan {
   void load(Runtime& runtime);
   void reserve(Runtime& runtime, Workspace& workspace) const;
 
-  /// The tensors must be row-major, on the plan's device, and of the types above. With a workspace
-  /// that has been reserved, nothing is allocated. On a stream they must be aligned as the
-  /// allocator's blocks are, and the caller waits for the stream.
-  void run(Runtime& runtime, Workspace& workspace, Inputs inputs, Inputs outputs) const;
+  /// Inputs and outputs must be row-major, on the plan's device, and of the types above. With a
+  /// workspace that has been reserved, nothing is allocated. On a stream they must be aligned as
+  /// the allocator's blocks are, and the caller waits for the stream.
+  void run(Runtime& runtime, Workspace& workspace, std::span<std::byte* const> inputs,
+           std::span<std::byte* const> outputs) const;
 
  private:
   std::shared_ptr<const Backend> backend_;

@@ -72,17 +72,19 @@ class Signature {
 template <class Value, class List>
 void append_in_order(const std::map<std::string, Value>& given,
                      const std::vector<std::string>& names, std::string_view role, List& list) {
-  const auto is_given = [&](const std::string& name) { return given.contains(name); };
-  const auto missing = std::ranges::find_if_not(names, is_given);
-  if (missing != names.end() || given.size() != names.size()) {
-    const std::set<std::string_view> known(names.begin(), names.end());
-    for (const auto& entry : given) {
-      if (!known.contains(entry.first)) reject_unknown_name(role, entry.first, names);
-    }
-    if (missing != names.end()) reject_missing_name(role, *missing);
-  }
   list.reserve(names.size());
-  for (const std::string& name : names) list.push_back(given.at(name));
+  auto missing = names.begin();
+  for (; missing != names.end(); ++missing) {
+    const auto entry = given.find(*missing);
+    if (entry == given.end()) break;
+    list.push_back(entry->second);
+  }
+  if (missing == names.end() && given.size() == names.size()) return;
+  const std::set<std::string_view> known(names.begin(), names.end());
+  for (const auto& entry : given) {
+    if (!known.contains(entry.first)) reject_unknown_name(role, entry.first, names);
+  }
+  if (missing != names.end()) reject_missing_name(role, *missing);
 }
 
 }  // namespace tenscope::detail

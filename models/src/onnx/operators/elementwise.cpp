@@ -91,10 +91,15 @@ Results modulo(const NodeCall& call) {
   return where(opposed, remainder + divisor, remainder);
 }
 
+// Unlike `Tensor::to`, it wraps an integer that the type cannot hold.
+Tensor cast_to(DType dtype, const Tensor& x) {
+  return x.dtype() == dtype ? x : with_layout(x, row_major(x.rank()), dtype, Where::current());
+}
+
 Results cast(const NodeCall& call) {
   const std::optional<DType> dtype = supported_type(call.integer("to"));
   if (!dtype) refuse("the type {} is not supported", type_name(call.integer("to")));
-  return call[0].to(*dtype);
+  return cast_to(*dtype, call[0]);
 }
 
 Results dropout(const NodeCall& call) {
@@ -113,7 +118,7 @@ Results ceiling(const NodeCall& call) { return negated(rounded_down(negated(call
 Results nan_test(const NodeCall& call) { return is_nan(call[0]); }
 Results inverse(const NodeCall& call) { return logical_not(call[0]); }
 Results choose(const NodeCall& call) { return where(call[0], call[1], call[2]); }
-Results cast_like(const NodeCall& call) { return call[0].to(call[1].dtype()); }
+Results cast_like(const NodeCall& call) { return cast_to(call[1].dtype(), call[0]); }
 Results identity(const NodeCall& call) { return call[0]; }
 
 Results exclusive_or(const NodeCall& call) { return logical_not(eq(call[0], call[1])); }

@@ -13,39 +13,40 @@ namespace {
 constexpr int kFirstSpatialAxis = 2;
 
 // How a window slides along one axis.
-struct Slide {
+struct Window {
   int64_t size = 1;
-  int64_t window = 1;
+  int64_t kernel = 1;
   int64_t stride = 1;
   int64_t dilation = 1;
   int64_t before = 0;
   int64_t after = 0;
   int64_t outputs = 1;
 
-  int64_t reach() const { return (window - 1) * dilation + 1; }
+  int64_t reach() const { return (kernel - 1) * dilation + 1; }
   /// How far the last window goes beyond the input.
   int64_t overhang() const { return (outputs - 1) * stride + reach() - before - size; }
 };
 
-using Slides = std::vector<Slide>;
+using Windows = std::vector<Window>;
 
-void place_windows(Slide& slide, std::string_view auto_pad, bool ceil_mode) {
+void place_windows(Window& window, std::string_view auto_pad, bool ceil_mode) {
   if (auto_pad.starts_with("SAME")) {
-    slide.outputs = divide_up(slide.size, slide.stride);
-    const int64_t total = checked_size("the padding", std::max<int64_t>(slide.overhang(), 0), 0);
-    slide.before = auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
-    slide.after = total - slide.before;
+    window.outputs = divide_up(window.size, window.stride);
+    const int64_t total = checked_size("the padding", std::max<int64_t>(window.overhang(), 0), 0);
+    window.before = auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
+    window.after = total - window.before;
     return;
   }
-  const int64_t slack = slide.size + slide.before + slide.after - slide.reach();
-  const int64_t spare = ceil_mode ? slide.stride - 1 : 0;
-  if (slack + spare < 0) refuse("a window of {} does not fit in {}", slide.reach(), slide.size);
-  slide.outputs = (slack + spare) / slide.stride + 1;
+  const int64_t slack = window.size + window.before + window.after - window.reach();
+  const int64_t spare = ceil_mode ? window.stride - 1 : 0;
+  if (slack + spare < 0) refuse("a window of {} does not fit in {}", window.reach(), window.size);
+  window.outputs = (slack + spare) / window.stride + 1;
   // No window starts in the padding at the end.
-  if (ceil_mode && (slide.outputs - 1) * slide.stride >= slide.size + slide.before) --slide.outputs;
+  if (ceil_mode && (window.outputs - 1) * window.stride >= window.size + window.before)
+    --window.outputs;
 }
 
-Slides slides_of(const NodeCall& call, const Integers& window) {
+Windows windows_of(const NodeCall& call, const Integers& kernel) {
   const Tensor& x = call[0];
   if (x.rank() <= kFirstSpatialAxis)
     refuse("x is {}: it has no spatial axis", to_string(x.shape()));
@@ -56,38 +57,39 @@ Slides slides_of(const NodeCall& call, const Integers& window) {
     for (const int64_t value : values) checked_size(name, value, least);
     return values;
   };
-  require_count("kernel_shape", window.size(), count);
+  require_count("kernel_shape", kernel.size(), count);
   const Integers strides = list("strides", count, 1);
   const Integers dilations = list("dilations", count, 1);
   const Integers pads = list("pads", 2 * count, 0);
   const auto auto_pad = call.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
   if (auto_pad != "NOTSET" && std::ranges::max(pads) > 0) refuse("it has both auto_pad and pads");
-  Slides slides(count);
+  Windows windows(count);
   for (size_t i = 0; i < count; ++i) {
-    slides[i] = {checked_size("a spatial size", x.size(kFirstSpatialAxis + static_cast<int>(i)), 1),
-                 checked_size("kernel_shape", window[i], 1),
-                 strides[i],
-                 dilations[i],
-                 pads[i],
-                 pads[count + i]};
-    place_windows(slides[i], auto_pad, call.flag("ceil_mode"));
+    windows[i] = {
+        checked_size("a spatial size", x.size(kFirstSpatialAxis + static_cast<int>(i)), 1),
+        checked_size("kernel_shape", kernel[i], 1),
+        strides[i],
+        dilations[i],
+        pads[i],
+        pads[count + i]};
+    place_windows(windows[i], auto_pad, call.flag("ceil_mode"));
   }
-  return slides;
+  return windows;
 }
 
 // What a kernel adds by itself, to both ends alike: a pool adds up to half of its window.
 enum class Padding : uint8_t { none, pool, any };
 
 // Writes out the padding that the kernel cannot add, and leaves the rest in `before`.
-Tensor padded_unevenly(const Tensor& x, Slides& slides, Padding built_in, double value) {
+Tensor padded_unevenly(const Tensor& x, Windows& windows, Padding built_in, double value) {
   Shape before{0, 0};
   Shape after{0, 0};
-  for (Slide& slide : slides) {
-    const int64_t overhang = slide.overhang();
-    const bool fits = overhang <= slide.before && slide.before < overhang + slide.stride;
+  for (Window& window : windows) {
+    const int64_t overhang = window.overhang();
+    const bool fits = overhang <= window.before && window.before < overhang + window.stride;
     const bool even = fits && (built_in == Padding::any ||
-                               (built_in == Padding::pool && 2 * slide.before <= slide.window));
-    before.push_back(even ? 0 : std::exchange(slide.before, 0));
+                               (built_in == Padding::pool && 2 * window.before <= window.kernel));
+    before.push_back(even ? 0 : std::exchange(window.before, 0));
     after.push_back(even ? 0 : std::max<int64_t>(overhang, 0));
   }
   return pad(x, before, after, value);
@@ -98,12 +100,12 @@ Tensor as_image(const Tensor& x) {
   return x.rank() == 3 ? x.reshape({x.size(0), x.size(1), 1, x.size(2)}) : x;
 }
 
-Tensor from_image(const Tensor& image, const Slides& slides) {
-  return slides.size() == 1 ? image.select(2, 0) : image;
+Tensor from_image(const Tensor& image, const Windows& windows) {
+  return windows.size() == 1 ? image.select(2, 0) : image;
 }
 
-Size2d both(const Slides& slides, int64_t Slide::*member) {
-  return {(slides.size() == 1 ? Slide{} : slides[0]).*member, slides.back().*member};
+Size2d both(const Windows& windows, int64_t Window::*member) {
+  return {(windows.size() == 1 ? Window{} : windows[0]).*member, windows.back().*member};
 }
 
 Results convolution(const NodeCall& call) {
@@ -112,70 +114,70 @@ Results convolution(const NodeCall& call) {
     refuse("the weight is {}, but only 1-D and 2-D convolutions are supported",
            to_string(weight.shape()));
   }
-  const Integers window(weight.shape().begin() + kFirstSpatialAxis, weight.shape().end());
-  if (call.integers("kernel_shape").value_or(window) != window) {
+  const Integers kernel(weight.shape().begin() + kFirstSpatialAxis, weight.shape().end());
+  if (call.integers("kernel_shape").value_or(kernel) != kernel) {
     refuse("kernel_shape is not that of the weight, which is {}", to_string(weight.shape()));
   }
-  Slides slides = slides_of(call, window);
-  const Tensor x = padded_unevenly(call[0], slides, Padding::any, 0);
-  const Conv2dOptions options{both(slides, &Slide::stride), both(slides, &Slide::before),
-                              both(slides, &Slide::dilation), call.integer("group", 1)};
+  Windows windows = windows_of(call, kernel);
+  const Tensor x = padded_unevenly(call[0], windows, Padding::any, 0);
+  const Conv2dOptions options{both(windows, &Window::stride), both(windows, &Window::before),
+                              both(windows, &Window::dilation), call.integer("group", 1)};
   const Tensor bias = call.has(2) ? call.typed(2, DType::f32) : Tensor();
-  return from_image(conv2d(as_image(x), as_image(weight), bias, options), slides);
+  return from_image(conv2d(as_image(x), as_image(weight), bias, options), windows);
 }
 
 // A mean counts the padding as zeros.
-Tensor pooled(Tensor x, Slides slides, Reduction reduction) {
+Tensor pooled(Tensor x, Windows windows, Reduction reduction) {
   const bool is_max = reduction == Reduction::max;
-  const bool is_plain = slides.size() <= 2 && both(slides, &Slide::dilation) == 1;
+  const bool is_plain = windows.size() <= 2 && both(windows, &Window::dilation) == 1;
   const double filler = is_max ? -std::numeric_limits<double>::infinity() : 0;
-  x = padded_unevenly(x, slides, is_plain ? Padding::pool : Padding::none, filler);
+  x = padded_unevenly(x, windows, is_plain ? Padding::pool : Padding::none, filler);
   if (is_plain) {
-    const Pool2dOptions options{both(slides, &Slide::window), both(slides, &Slide::stride),
-                                both(slides, &Slide::before)};
+    const Pool2dOptions options{both(windows, &Window::kernel), both(windows, &Window::stride),
+                                both(windows, &Window::before)};
     return from_image(apply(std::make_shared<Pool2dOp>(reduction, options), {as_image(x)}, {}),
-                      slides);
+                      windows);
   }
   // The axes can be pooled one after another.
   for (int axis = kFirstSpatialAxis; axis < x.rank(); ++axis) {
-    const Slide slide = slides[axis - kFirstSpatialAxis];
-    const Tensor taps = integer_table({slide.outputs, slide.window}, [slide](int64_t i) {
-      return i / slide.window * slide.stride + i % slide.window * slide.dilation;
+    const Window window = windows[axis - kFirstSpatialAxis];
+    const Tensor taps = integer_table({window.outputs, window.kernel}, [window](int64_t i) {
+      return i / window.kernel * window.stride + i % window.kernel * window.dilation;
     });
     x = (is_max ? amax : mean)(gather(x, taps, axis), {axis + 1}, false, {});
   }
   return x;
 }
 
-Slides pool_slides(const NodeCall& call) {
-  return slides_of(call, call.integers("kernel_shape").value_or(Integers{}));
+Windows pool_windows(const NodeCall& call) {
+  return windows_of(call, call.integers("kernel_shape").value_or(Integers{}));
 }
 
 Results max_pool(const NodeCall& call) {
-  return pooled(call[0], pool_slides(call), Reduction::max);
+  return pooled(call[0], pool_windows(call), Reduction::max);
 }
 
 Results average_pool(const NodeCall& call) {
-  const Slides slides = pool_slides(call);
+  const Windows windows = pool_windows(call);
   const bool counts_padding = call.flag("count_include_pad");
-  Tensor y = pooled(call[0], slides, Reduction::mean);
+  Tensor y = pooled(call[0], windows, Reduction::mean);
   // Windows at the edges count fewer elements than `pooled` divided by.
   Tensor factors;
   for (int axis = kFirstSpatialAxis; axis < y.rank(); ++axis) {
-    const Slide slide = slides[axis - kFirstSpatialAxis];
-    const int64_t begin = counts_padding ? 0 : slide.before;
-    const int64_t end = slide.before + slide.size + (counts_padding ? slide.after : 0);
-    if (begin == 0 && slide.before + slide.size + slide.overhang() <= end) continue;
+    const Window window = windows[axis - kFirstSpatialAxis];
+    const int64_t begin = counts_padding ? 0 : window.before;
+    const int64_t end = window.before + window.size + (counts_padding ? window.after : 0);
+    if (begin == 0 && window.before + window.size + window.overhang() <= end) continue;
     // Here the standard's own case and ONNX Runtime divide by different counts.
-    if (counts_padding && slide.dilation > 1) {
+    if (counts_padding && window.dilation > 1) {
       refuse("ceil_mode with both dilations and count_include_pad is not supported");
     }
-    const Tensor table = real_table({slide.outputs}, [=](int64_t i) {
+    const Tensor table = real_table({window.outputs}, [=](int64_t i) {
       const auto taps_below = [&](int64_t limit) {
-        return std::clamp<int64_t>(divide_up(limit - i * slide.stride, slide.dilation), 0,
-                                   slide.window);
+        return std::clamp<int64_t>(divide_up(limit - i * window.stride, window.dilation), 0,
+                                   window.kernel);
       };
-      return static_cast<double>(slide.window) /
+      return static_cast<double>(window.kernel) /
              static_cast<double>(taps_below(end) - taps_below(begin));
     });
     const Tensor factor = along_axis(table, axis, y.rank());

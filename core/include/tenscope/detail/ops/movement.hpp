@@ -14,7 +14,7 @@ struct ConcatOp final : Op {
   std::string attributes() const override;
 };
 
-/// The same values, dense in `order` and of type `dtype`.
+/// The same values, dense in `order` and of type `dtype`. An integer that it can't hold wraps.
 struct CopyOp final : Op {
   CopyOp(const Order& layout, DType type) : order(layout), dtype(type) {}
   Order order;
