@@ -21,7 +21,8 @@ constexpr int64_t kChainWidth = 1024;
 Model chain_of_layers(const ModelOptions& options) {
   std::vector<Linear> layers;
   layers.reserve(64);
-  for (int64_t i = 0; i < 64; ++i) layers.emplace_back(Weights::random() / "fc" / i, kChainWidth, kChainWidth);
+  for (int64_t i = 0; i < 64; ++i)
+    layers.emplace_back(Weights::random() / "fc" / i, kChainWidth, kChainWidth);
   const auto forward = [layers](Tensor x) {
     for (const Linear& layer : layers) x = relu(layer(x));
     return x;
@@ -65,8 +66,10 @@ void try_doubling(const Model& model, int64_t batch, int rounds) {
                  op.bound.value_or("no bound"), op.percent, ratio);
     }
   }
-  fmt::print("{}, batch {} to {}: {} of {} steps agree, with {:.1f}% of the time; {:.0f}% is memory-bound\n",
-             model.name(), batch, 2 * batch, count, ratios.size(), percent, memory_percent);
+  fmt::print(
+      "{}, batch {} to {}: {} of {} steps agree, with {:.1f}% of the time; {:.0f}% is "
+      "memory-bound\n",
+      model.name(), batch, 2 * batch, count, ratios.size(), percent, memory_percent);
   std::fflush(stdout);
 }
 
