@@ -180,7 +180,8 @@ TEST_CASE("time between ops is not laid to the model's steps") {
   Report report{.results = {traced_result({{{.kind = "relu", .bytes = 8}, 100}}, kMs)}};
   analyze(report);
   const std::string text = to_text(report);
-  CHECK(contains(text, "between ops"));
+  INFO(text);
+  CHECK(contains(text, "1.00 ms of a run passes"));
   CHECK_FALSE(contains(text, "Most to gain"));
 }
 
