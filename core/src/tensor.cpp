@@ -10,6 +10,7 @@
 #include "tenscope/detail/graph.hpp"
 #include "tenscope/detail/random.hpp"
 #include "tenscope/error.hpp"
+#include "tenscope/ops.hpp"
 
 namespace tenscope {
 namespace detail {

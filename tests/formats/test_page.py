@@ -71,7 +71,7 @@ class Page(unittest.TestCase):
 
     def test_ops_sort_and_filter(self):
         ops = self.open(samples.sweep())["results"][0]["ops"]
-        by_time = [op["name"] for op in sorted(ops, key=lambda op: -op["time_ms"]["mean"])]
+        by_time = [op["name"] for op in sorted(ops, key=lambda op: -op["time_ms"]["p50"])]
         self.assertEqual(self.texts("ops", "td:nth-child(2)"), by_time)
         step = self.all("ops", "th button")[0]
         for expected in ops[::-1], ops:

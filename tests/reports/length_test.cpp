@@ -19,7 +19,7 @@ Report talkative_sweep(int models, int batches) {
       for (int64_t step = 0; step < 4; ++step) {
         layers.push_back(
             fmt::format("encoder.layers.encoder_layer_{}.self_attention.output", step));
-        const int64_t flops = 50'000'000 * (step == 0 ? 9 : 1);
+        const int64_t flops = step == 0 ? 450'000'000 : 50'000'000;
         ops.push_back({{"linear", layers.back(), "", {}, {}, {}, flops, flops}, flops / 50});
       }
       Result& result = report.results.emplace_back(traced_result(ops, batch * kMs));

@@ -77,7 +77,7 @@ inline void check_cast_edges(Device device) {
   const auto converted = [&](const Tensor& x, const auto& convert) {
     const Tensor rows = x.to(device).reshape({-1, 1}).expand({x.elements(), 37}).contiguous();
     const Tensor result = convert(rows);
-    const Values first = integers_of(result.select(1, 0));
+    Values first = integers_of(result.select(1, 0));
     CHECK(integers_of(result.select(1, 36)) == first);
     CHECK(integers_of(convert(rows.select(1, 5))) == first);
     return first;

@@ -27,6 +27,7 @@ std::string number_of(const Result& result) {
 /// The free sizes, or else the shapes, with each that many inputs share given once.
 std::vector<std::string> input_parts(const Result& result) {
   std::vector<std::string> parts;
+  parts.reserve(result.sizes.size());
   for (const auto& [name, size] : result.sizes) parts.push_back(name + "=" + std::to_string(size));
   if (!parts.empty()) return parts;
   const std::vector<std::string> shapes = sample_shapes(result);

@@ -184,7 +184,8 @@ class ReportReader final : public nlohmann::json_sax<Token> {
     ++parent.elements;
     if (parent.slot.value == nullptr) return {};
     const Slot slot = parent.slot.inner(parent.slot.value, parent.key);
-    if (parent.is_array && (list_bytes_ += slot.bytes) > most_list_bytes_) {
+    if (parent.is_array) list_bytes_ += slot.bytes;
+    if (list_bytes_ > most_list_bytes_) {
       throw InvalidInput(fmt::format("the report's lists take over {} MiB, with {}",
                                      most_list_bytes_ >> 20, in_quotes(path())));
     }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tenscope/result.hpp"
+#include "tenscope/report.hpp"
 
 namespace tenscope::detail {
 
