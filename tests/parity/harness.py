@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
+from huggingface_hub.errors import LocalEntryNotFoundError, RepositoryNotFoundError
 from safetensors.torch import load_file, save_file
 from torch_models import logits_of
 
@@ -23,11 +24,16 @@ EVERY_WAY = [*PLANNED, ("tuned", "eager"), ("blas", "eager")]
 class Score:
     passed: int = 0
     failed: int = 0
+    skipped: int = 0
 
     def record(self, name: str, ok: bool, detail: str) -> None:
         print(f"{'ok  ' if ok else 'FAIL'} {name}: {detail}")
         self.passed += bool(ok)
         self.failed += not ok
+
+    def skip(self, name: str, reason: str) -> None:
+        print(f"skip {name}: {reason}")
+        self.skipped += 1
 
 
 @dataclass
@@ -95,7 +101,9 @@ def run_checks(program: Path, checks: dict, words: Sequence[str]) -> int:
         with tempfile.TemporaryDirectory(prefix="tenscope-parity-") as folder:
             try:
                 function(Check(name, program, Path(folder), score))
+            except (LocalEntryNotFoundError, RepositoryNotFoundError) as error:
+                score.skip(name, f"the model cannot be downloaded. {str(error).splitlines()[0]}")
             except Exception as error:
                 score.record(name, False, f"{type(error).__name__}: {error}")
-    print(f"{score.passed} passed, {score.failed} failed")
+    print(f"{score.passed} passed, {score.failed} failed, {score.skipped} skipped")
     return 0 if score.passed and not score.failed else 1
