@@ -2,6 +2,9 @@
 
 A pass is remembered under a hash of the file, our headers that it reaches, its compile command,
 the settings and the version of clang-tidy.
+
+Each run of clang-tidy spends over a second on the standard headers, so the files that the build
+compiles together are checked together. If that fails, each is checked alone.
 """
 
 import functools
@@ -13,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 # From 22 on it skips system headers, which is most of the work for earlier versions.
@@ -23,14 +27,24 @@ PCH_SOURCE = ROOT / "cmake/pch.hpp"
 PCH_FLAGS = ["-std=c++20", "-DFMT_SHARED"]
 
 
-def read_flags(build: Path) -> dict[Path, list[str]]:
-    """Each source's include folders and macros. The other flags are for the build's compiler."""
-    flags = {}
+@dataclass
+class Unit:
+    """A source, or those of a unity build's group."""
+
+    sources: list[Path]
+    # Include folders and macros. The other flags are for the build's compiler.
+    flags: list[str]
+
+
+def read_units(build: Path) -> list[Unit]:
+    units = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
-        kept = [word for word in words if word.startswith(("-I", "-isystem", "-D"))]
-        flags[Path(entry["file"])] = kept
-    return flags
+        flags = [word for word in words if word.startswith(("-I", "-isystem", "-D"))]
+        file = Path(entry["file"])
+        names = included_names(file) if file.parent.name == "Unity" else [str(file)]
+        units.append(Unit([Path(name).resolve() for name in names], flags))
+    return units
 
 
 @functools.cache
@@ -57,9 +71,22 @@ def fingerprint(source: Path, flags: list[str], version: bytes) -> str:
     return digest.hexdigest()
 
 
+def run_tidy(unit: Unit, pch: str) -> subprocess.CompletedProcess[str]:
+    options = [*PCH_FLAGS, "-Wreserved-identifier", "-include-pch", pch, *unit.flags]
+    options += [f"-iquote{folder}" for folder in sorted({it.parent for it in unit.sources})]
+    with tempfile.NamedTemporaryFile(suffix=".cpp") as joined:
+        # Joined as text, since some checks see only the main file. The order is the reverse of the
+        # build's, which exposes a file that relies on an earlier one's includes.
+        Path(joined.name).write_bytes(b"".join(it.read_bytes() for it in reversed(unit.sources)))
+        file = joined.name if len(unit.sources) > 1 else str(unit.sources[0])
+        command = [TIDY, "--quiet", f"--config-file={ROOT / '.clang-tidy'}", file, "--", *options]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
 def main() -> int:
     build, cache, jobs = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])
-    flags = read_flags(build)
+    units = read_units(build)
+    flags = {source: unit.flags for unit in units for source in unit.sources}
     version = subprocess.check_output([TIDY, "--version"])
     cache.mkdir(parents=True, exist_ok=True)
     stamps = {}
@@ -68,32 +95,32 @@ def main() -> int:
             stamps[source] = cache / fingerprint(source, flags[source], version)
         else:
             print(f"clang-tidy skips {source.relative_to(ROOT)}, which this build does not compile")
-    due = [source for source, stamp in stamps.items() if not stamp.exists()]
+    due = {source for source, stamp in stamps.items() if not stamp.exists()}
     print(f"clang-tidy: {len(stamps) - len(due)} files passed before and have not changed")
     if not due:
         return 0
+    for unit in units:
+        unit.sources = [source for source in unit.sources if source in due]
+        due -= set(unit.sources)
 
     with tempfile.NamedTemporaryFile(suffix=".pch") as pch, ThreadPoolExecutor(jobs) as pool:
         precompile = [CLANG, *PCH_FLAGS, "-fpch-instantiate-templates", "-x", "c++-header"]
         subprocess.run([*precompile, PCH_SOURCE, "-o", pch.name], check=True)
 
-        def passes(source: Path) -> bool:
-            options = [
-                *PCH_FLAGS,
-                "-Wreserved-identifier",
-                "-include-pch",
-                pch.name,
-                *flags[source],
-            ]
-            command = [TIDY, "--quiet", str(source), "--", *options]
-            run = subprocess.run(command, capture_output=True, text=True, check=False)
+        def passes(unit: Unit) -> bool:
+            run = run_tidy(unit, pch.name)
             if run.returncode == 0:
-                stamps[source].touch()
+                for source in unit.sources:
+                    stamps[source].touch()
+            elif len(unit.sources) > 1:
+                print(f"clang-tidy: checking {unit.sources[0].parent} file by file", flush=True)
+                alone = [passes(Unit([source], unit.flags)) for source in unit.sources]
+                return all(alone)
             else:
                 print(run.stdout + run.stderr, flush=True)
             return run.returncode == 0
 
-        return 0 if all(list(pool.map(passes, due))) else 1
+        return 0 if all(list(pool.map(passes, [it for it in units if it.sources]))) else 1
 
 
 if __name__ == "__main__":
