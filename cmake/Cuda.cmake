@@ -20,7 +20,7 @@ macro(tenscope_find_cuda problem)
     set(nvcc ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++20 -ccbin ${CMAKE_CXX_COMPILER})
     set(trial ${CMAKE_CURRENT_BINARY_DIR}/cuda_trial)
     file(WRITE ${trial}.cu
-      "#include <cub/version.cuh>\n#include <cublasLt.h>\n#include <nvtx3/nvToolsExt.h>\n")
+      "#include <cuda_bf16.h>\n#include <cublasLt.h>\n#include <nvtx3/nvToolsExt.h>\n")
     execute_process(COMMAND ${nvcc} -M ${trial}.cu -o ${trial}.d
       RESULT_VARIABLE failed OUTPUT_QUIET ERROR_VARIABLE complaint)
     if(failed)
@@ -74,6 +74,48 @@ function(tenscope_cuda_code_flags result architectures)
   set(${result} "${flags}" PARENT_SCOPE)
 endfunction()
 
+# Adds the command that makes `output` from `source`. nvcc's other arguments follow.
+function(tenscope_run_nvcc source output)
+  set(werror)
+  if(TENSCOPE_WERROR)
+    set(werror -Werror=all-warnings)
+  endif()
+  get_filename_component(name ${output} NAME)
+  add_custom_command(OUTPUT ${output}
+    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${nvcc} -O2 --expt-relaxed-constexpr ${werror} ${ARGN}
+            -I${PROJECT_SOURCE_DIR}/kernels/src -I${PROJECT_SOURCE_DIR}/core/include
+            -MD -MF ${output}.d ${source} -o ${output}
+    DEPENDS ${source}
+    DEPFILE ${output}.d
+    COMMENT "Building CUDA ${name}"
+    VERBATIM)
+endfunction()
+
+# Both libraries are loaded on first use. Their folders here are searched if the loader fails.
+function(tenscope_add_nvidia_libraries folder)
+  set(hints ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_ROOT} ${CUDNN_ROOT})
+  find_library(TENSCOPE_CUBLASLT_LIBRARY NAMES cublasLt libcublasLt.so.${CUDAToolkit_VERSION_MAJOR}
+    HINTS ${hints} PATH_SUFFIXES lib)
+  find_library(TENSCOPE_CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${hints} PATH_SUFFIXES lib)
+  find_path(TENSCOPE_CUDNN_INCLUDE_DIR cudnn_graph.h
+    HINTS ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_ROOT} PATH_SUFFIXES include)
+  get_filename_component(cublas_dir ${TENSCOPE_CUBLASLT_LIBRARY} DIRECTORY)
+  get_filename_component(cudnn_dir ${TENSCOPE_CUDNN_LIBRARY} DIRECTORY)
+  set_property(SOURCE ${folder}/cublas.cpp APPEND PROPERTY
+    COMPILE_DEFINITIONS TENSCOPE_CUBLAS_LIBRARY_DIR="${cublas_dir}")
+  file(GLOB users ${folder}/cudnn*.cpp)
+  if(NOT TENSCOPE_CUDNN_INCLUDE_DIR)
+    message(STATUS "tenscope: building without cuDNN: no cudnn_graph.h; set CUDNN_ROOT")
+    set_source_files_properties(${users} PROPERTIES HEADER_FILE_ONLY ON)
+    return()
+  endif()
+  set_source_files_properties(${folder}/without_cudnn.cpp PROPERTIES HEADER_FILE_ONLY ON)
+  set_property(SOURCE ${users} APPEND PROPERTY
+    COMPILE_DEFINITIONS TENSCOPE_CUDNN_LIBRARY_DIR="${cudnn_dir}")
+  set_property(SOURCE ${users} APPEND PROPERTY
+    COMPILE_OPTIONS -idirafter${TENSCOPE_CUDNN_INCLUDE_DIR})
+endfunction()
+
 # Sets TENSCOPE_HAS_CUDA. Either src/cuda/nvidia or src/cuda/without_cuda.cpp is compiled.
 function(tenscope_add_cuda target)
   set(folder ${CMAKE_CURRENT_SOURCE_DIR}/src/cuda)
@@ -108,30 +150,16 @@ function(tenscope_add_cuda target)
 
   tenscope_cuda_code_flags(code "${architectures}")
   set(object ${CMAKE_CURRENT_BINARY_DIR}/cuda_kernels.o)
-  set(werror)
-  if(TENSCOPE_WERROR)
-    set(werror -Werror=all-warnings)
-  endif()
-  add_custom_command(OUTPUT ${object}
-    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${nvcc} -O2 -lineinfo --expt-relaxed-constexpr
-            -Xcompiler=-fPIC ${code} ${werror}
-            -I${CMAKE_CURRENT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/core/include
-            -MD -MF ${object}.d -c ${folder}/nvidia/kernels.cu -o ${object}
-    DEPENDS ${folder}/nvidia/kernels.cu
-    DEPFILE ${object}.d
-    COMMENT "Building CUDA object cuda_kernels.o"
-    VERBATIM)
+  tenscope_run_nvcc(${folder}/nvidia/kernels.cu ${object} -c -lineinfo -Xcompiler=-fPIC ${code})
   target_sources(${target} PRIVATE ${object})
 
   # The runtime is linked statically, and opens the driver only when it is first called.
   get_target_property(runtime CUDA::cudart_static IMPORTED_LOCATION)
-  get_filename_component(library_dir ${runtime} DIRECTORY)
   target_link_libraries(${target} PRIVATE "$<BUILD_INTERFACE:${runtime};Threads::Threads;rt>")
   set_target_properties(${target} PROPERTIES TENSCOPE_CUDA_RUNTIME ${runtime})
   file(GLOB callers ${folder}/nvidia/*.cpp)
   list(TRANSFORM CUDAToolkit_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE include_flags)
   list(REMOVE_ITEM include_flags -isystem/usr/include)
   set_property(SOURCE ${callers} APPEND PROPERTY COMPILE_OPTIONS ${include_flags})
-  set_source_files_properties(${folder}/nvidia/cublas.cpp PROPERTIES
-    COMPILE_DEFINITIONS TENSCOPE_CUDA_LIBRARY_DIR="${library_dir}")
+  tenscope_add_nvidia_libraries(${folder}/nvidia)
 endfunction()

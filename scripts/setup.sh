@@ -4,6 +4,7 @@
 
 tenscope_root=$(dirname -- "$(dirname -- "$(readlink -f -- "${BASH_SOURCE[0]}")")")
 tenscope_build=$tenscope_root/build
+tenscope_bundle=$tenscope_root/.bundle
 
 # OpenBLAS's serial build gives wrong results when several threads call it.
 tenscope_packages=(
@@ -153,6 +154,23 @@ build_for_tests() {
       sed -nE 's/^ *Test +#[0-9]+: ([^ ]+).*/for_\1/p'
   )
   if ((${#targets[@]} > 0)); then build "${targets[@]}"; fi
+}
+
+# Whether scripts/make_bundle has left programs that were built from the sources as they are now.
+bundle_is_current() {
+  [[ -f $tenscope_bundle/sources.sha256 ]] || return 1
+  (cd "$tenscope_root" && sha256sum --check --status "$tenscope_bundle/sources.sha256") && return
+  say "the sources have changed since .bundle/ was made, so it is not used"
+  false
+}
+
+# NVIDIA's libraries may be only in Python's packages, where PyTorch installs them.
+bundle_library_path() {
+  local folder path=$tenscope_bundle/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+  while read -r folder; do
+    for folder in "$folder"/*/lib; do path+=:$folder; done
+  done < <(timeout 20 python3 -c 'import nvidia; print(*nvidia.__path__, sep="\n")' 2>/dev/null)
+  echo "$path"
 }
 
 # Configures, then runs a command that builds. It leaves stdin, stdout and the current folder alone.

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "callers.hpp"
 #include "tenscope/detail/model_access.hpp"
 
 namespace tenscope::detail {
@@ -20,15 +21,43 @@ std::vector<float> floats_of(Inputs tensors) {
 
 }  // namespace
 
-GpuWatch::GpuWatch(std::shared_ptr<GpuMonitor> monitor)
-    : profiler_({.track_memory = false, .sampling_interval = std::chrono::milliseconds(100)}) {
-  set_gpu_sampler(profiler_, std::move(monitor));
+// NVML averages over as much as the last second, so until then it tells of what came before.
+class GpuWatch::Settled final : public GpuSampler {
+ public:
+  explicit Settled(std::shared_ptr<GpuSampler> monitor) : monitor_(std::move(monitor)) {}
+
+  GpuReading read() override {
+    constexpr double kWindowMs = 1000;
+    GpuReading reading = monitor_->read();
+    if (reading.utilization_percent && stopwatch_.ms() < kWindowMs) {
+      reading.utilization_percent.reset();
+      dropped_any = true;
+    }
+    return reading;
+  }
+
+  bool dropped_any = false;
+
+ private:
+  std::shared_ptr<GpuSampler> monitor_;
+  Stopwatch stopwatch_;
+};
+
+GpuWatch::GpuWatch(std::shared_ptr<GpuSampler> monitor)
+    : sampler_(std::make_shared<Settled>(std::move(monitor))),
+      profiler_({.track_memory = false, .sampling_interval = std::chrono::milliseconds(100)}) {
+  set_gpu_sampler(profiler_, sampler_);
   profiler_.start_sampler();
 }
 
-std::optional<double> GpuWatch::finish() {
+std::optional<double> GpuWatch::finish(std::vector<std::string>& warnings) {
   profiler_.stop_sampler();
-  return profiler_.report().results.front().utilization.gpu_percent;
+  const auto percent = profiler_.report().results.front().utilization.gpu_percent;
+  if (!percent && sampler_->dropped_any) {
+    warnings.emplace_back(
+        "GPU utilisation is unknown: NVML averages over a second, and the runs took less.");
+  }
+  return percent;
 }
 
 void compare_with_fp32(const Configuration& configuration, std::span<const Tensor> inputs,

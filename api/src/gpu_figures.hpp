@@ -11,12 +11,15 @@ namespace tenscope::detail {
 /// timed.
 class GpuWatch {
  public:
-  explicit GpuWatch(std::shared_ptr<GpuMonitor> monitor);
+  explicit GpuWatch(std::shared_ptr<GpuSampler> monitor);
 
-  /// Ends the readings, and gives their mean utilisation.
-  std::optional<double> finish();
+  /// Ends the readings, and gives their mean utilisation, or adds a warning that they were too
+  /// early.
+  std::optional<double> finish(std::vector<std::string>& warnings);
 
  private:
+  class Settled;
+  std::shared_ptr<Settled> sampler_;
   Profiler profiler_;
 };
 

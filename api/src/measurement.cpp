@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "callers.hpp"
 #include "gpu_figures.hpp"
@@ -95,6 +96,7 @@ class Measurement {
     options_.on_phase("tracing");
     trace();
     if (gpu_) finish_on_gpu();
+    note_backend();
     std::vector<Tensor> outputs = callers_->outputs();
     if (!std::ranges::all_of(outputs, is_finite)) {
       result_.warnings.emplace_back("the output holds NaN or infinity");
@@ -124,7 +126,6 @@ class Measurement {
             .weights_source = network.weights_source,
             .inputs = std::move(inputs),
             .parameters = network.parameters > 0 ? std::optional(network.parameters) : std::nullopt,
-            .warnings = executor_.backend()->warnings(),
             .sizes = configuration_.inputs->sizes(),
             .fixed_batch = configuration_.inputs->fixed_batch()};
   }
@@ -132,6 +133,7 @@ class Measurement {
   // Recorded, so that the session knows the weights, inputs and outputs when the tracing starts.
   void load() {
     const Profiler::Binding binding(profiler_);
+    earlier_tuning_ms_ = executor_.backend()->tuning().ms;
     const Stopwatch stopwatch;
     const int callers = configuration_.concurrency;
     const int64_t bytes =
@@ -139,7 +141,7 @@ class Measurement {
     executor_.require_room(input_types_, callers, callers * bytes);
     check_memory_high(result_.parameters.value_or(0) * size_in_bytes(DType::f32) + callers * bytes);
     executor_.prepare({&input_types_, 1}, 1);
-    result_.load_ms = stopwatch.ms();
+    result_.load_ms = stopwatch.ms() - (executor_.backend()->tuning().ms - earlier_tuning_ms_);
     callers_.emplace(model_, configuration_, sweep_);
   }
 
@@ -171,6 +173,14 @@ class Measurement {
     std::ranges::copy(gpu_->warnings(), std::back_inserter(result_.warnings));
   }
 
+  void note_backend() {
+    const std::vector<std::string> warnings = executor_.backend()->warnings();
+    result_.warnings.insert(result_.warnings.begin(), warnings.begin(), warnings.end());
+    const auto [ms, file] = executor_.backend()->tuning();
+    if (ms > earlier_tuning_ms_) result_.tuning_ms = ms - earlier_tuning_ms_;
+    if (!file.empty()) result_.tuning_file = file;
+  }
+
   void note_first_run(const Samples& samples) {
     if (!result_.first_run_ms && !samples.run_ms.empty()) result_.first_run_ms = samples.run_ms[0];
   }
@@ -189,7 +199,7 @@ class Measurement {
     note_first_run(samples_);
     while (needs_more_samples()) samples_.append(callers_->run({.seconds = 0.5}));
     meter.read_into(untraced_usage_);
-    if (watch) untraced_usage_.gpu_percent = watch->finish();
+    if (watch) untraced_usage_.gpu_percent = watch->finish(result_.warnings);
     allocations_per_run_ =
         static_cast<double>(executor_.allocator_stats().allocations - allocations_before) /
         static_cast<double>(samples_.run_ms.size());
@@ -236,7 +246,14 @@ class Measurement {
     profiler_.disable();
 
     Snapshot recorded = snapshot(profiler_);
-    if (device_.is_cpu()) operands.describe_operands(recorded);
+    if (device_.is_cpu()) {
+      operands.describe_operands(recorded);
+    } else {
+      // The session times a run on the host's clock, but its ops and the untraced runs are on the
+      // GPU's.
+      recorded.run_ms = traced.run_ms;
+      recorded.wall_ms = std::reduce(traced.run_ms.begin(), traced.run_ms.end());
+    }
     for (const OpStats& op : recorded.ops) result_.flops += op.flops * op.calls;
     result_.flops /= recorded.runs;
     result_.macs = result_.flops / 2;
@@ -308,6 +325,7 @@ class Measurement {
   std::shared_ptr<GpuMonitor> gpu_;
   Samples samples_;
   Utilization untraced_usage_;
+  double earlier_tuning_ms_ = 0;
   double allocations_per_run_ = 0;
 };
 

@@ -86,6 +86,19 @@ class AlgorithmTable {
             : fmt::format("{} has no kernel for the op {}", Target::kDevice, in_quotes(op.kind())));
   }
 
+  /// All that apply, in the order in which they were added.
+  std::vector<const Row*> applicable(const Op& op, const Operands& operands,
+                                     const Target& target) const {
+    std::vector<const Row*> found;
+    if (const auto rows = rows_.find(op.algorithm_key()); rows != rows_.end()) {
+      for (const std::unique_ptr<Row>& row : rows->second) {
+        if (row->applies(op, operands, target) && !refused_type(row->accepts, operands))
+          found.push_back(row.get());
+      }
+    }
+    return found;
+  }
+
   Kernel make_kernel(const Op& op, Operands& operands, const Target& target) const {
     return select(op, operands, target).build(op, operands, target);
   }

@@ -20,6 +20,7 @@ function tiles(result) {
     tile("Peak memory", memory?.peak > 0 && bytes(memory.peak),
       memory?.weights > 0 ? `${bytes(memory.weights)} of it weights` : `${bytes(memory?.reserved)} reserved`),
     tile("First run", time(result.first_run_ms), join([result.load_ms != null && `after ${time(result.load_ms)} to load`,
+      result.tuning_ms != null && `${time(result.tuning_ms)} to tune`,
       result.transfer_ms != null && `host copies ${time(result.transfer_ms)}`])));
 }
 

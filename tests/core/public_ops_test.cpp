@@ -95,6 +95,15 @@ TEST_CASE("gather, cumsum and topk count axes from the end too") {
                        InvalidInput);
 }
 
+TEST_CASE("conv_transpose2d adds a window for each pixel") {
+  const Tensor x = Tensor::from({1, 1, 1, 2}, {1, 10});
+  const Tensor weight = Tensor::from({1, 1, 1, 3}, {1, 2, 3});
+  CHECK(holds(conv_transpose2d(x, weight, {}, {.stride = 2}), {1, 2, 13, 20, 30}));
+  CHECK(holds(conv_transpose2d(x, weight, Tensor::full({1}, 100),
+                               {.stride = 2, .padding = {0, 1}, .output_padding = {0, 1}}),
+              {102, 113, 120, 130}));
+}
+
 TEST_CASE("a boolean mask says which keys a query sees") {
   const Tensor zeros = Tensor::zeros({1, 1, 3, 2});
   const Tensor values = Tensor::from({1, 1, 3, 1}, {1, 2, 6});

@@ -55,6 +55,34 @@ TEST_CASE("errors of types and indexing") {
   CHECK_INVALID(cumsum(truth, 0), "cumsum: x holds bool, but must hold numbers");
 }
 
+TEST_CASE("the errors and the cost of a transposed convolution") {
+  const Tensor x = zeros({2, 6, 3, 4});
+  const Tensor weight = zeros({6, 5, 2, 3});
+  CHECK_INVALID(
+      conv_transpose2d(x, zeros({5, 6, 2, 3})),
+      "conv_transpose2d: x is [2, 6, 3, 4], but weight [5, 6, 2, 3] takes 5 input channels");
+  CHECK_INVALID(
+      conv_transpose2d(x, weight, {}, {.groups = 4}),
+      "conv_transpose2d: groups is 4, but must be positive and divide the 6 input channels");
+  CHECK_INVALID(conv_transpose2d(x, weight, zeros({5}), {.groups = 2}),
+                "conv_transpose2d: bias is [5], but must be [10]");
+  CHECK_INVALID(conv_transpose2d(x, weight, {}, {.stride = 2, .output_padding = {1, 2}}),
+                "conv_transpose2d: output_padding is 1x2, but must be less than the stride, 2x2, "
+                "or the dilation, 1x1");
+  CHECK_INVALID(conv_transpose2d(x, weight, {}, {.padding = 2}),
+                "conv_transpose2d: padding is 2x2, which leaves nothing of the result for x, which "
+                "is [2, 6, 3, 4]");
+  CHECK_INVALID(conv_transpose2d(zeros({1, 6, 0, 4}), weight),
+                "conv_transpose2d: x has no pixels: [1, 6, 0, 4]");
+  CHECK_THROWS_AS(conv_transpose2d(x, weight, {}, {.stride = 0}), InvalidInput);
+
+  const std::vector<Tensor> inputs = {x, weight, {}};
+  const ConvTranspose2dOp op({.stride = 2, .padding = 1, .output_padding = {1, 0}, .groups = 2});
+  const Shape result = op.infer(inputs).front().shape;
+  CHECK(result == Shape{2, 10, 5, 7});
+  CHECK(op.cost(inputs, result).macs == 2 * 6 * 3 * 4 * (5 * 2 * 3));
+}
+
 TEST_CASE("a grouped convolution counts the multiply-adds within its groups") {
   const std::vector<Tensor> inputs = {zeros({1, 8, 5, 5}), zeros({12, 2, 3, 3}), {}, {}};
   const Conv2dOp op({.groups = 4});

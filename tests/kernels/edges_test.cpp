@@ -19,6 +19,19 @@ TEST_CASE("ops at their edges") {
   });
 }
 
+// The columns of one image are 360,000 elements, so the product takes two images at a time.
+TEST_CASE("a transposed convolution takes a large batch in turns") {
+  const Tensor x = Tensor::random({4, 2, 50, 50});
+  const Tensor weight = Tensor::random({2, 9, 4, 4}, 1);
+  on_each_kernel_set([&] {
+    const Tensor together = conv_transpose2d(x, weight);
+    for (int64_t i = 0; i < x.size(0); ++i) {
+      const Tensor alone = conv_transpose2d(x.slice(0, i, i + 1), weight);
+      CHECK(amax(pow(together.slice(0, i, i + 1) - alone, 2)).to_vector()[0] < 1e-10);
+    }
+  });
+}
+
 TEST_CASE("each activation's error is within 1e-6 of the value, or of its argument's size") {
   Tensor x = Tensor::empty({20'001});
   int step = -10'000;

@@ -33,6 +33,7 @@ TEST_CASE("every op matches the reference, on each kernel set, SIMD target and t
                          "scalar", "partial_sort"};
       const auto tuned = {"packed_gemm",     "indirect_gemm", "winograd_f2", "winograd_f4",
                           "tiled_attention", "simd",          "depthwise",   "grouped_gemm"};
+      CHECK(check.kernels.contains("gemm_col2im"));
       if (kernels != "blas" && threads < 64) CHECK(check.kernels.contains("line_by_line"));
       for (const std::string name : kernels == "blas" ? blas : tuned) {
         CHECK_MESSAGE(check.kernels.contains(name), "no case reaches ", name);

@@ -118,6 +118,26 @@ TEST_CASE("long chains of nodes, and of constants that each use the last twice, 
   Imported(g).check({{"x", Tensor::from({2}, {-1, 2})}}, Tensor::from({2}, {3, 5}));
 }
 
+TEST_CASE("ConvTranspose cuts each end by itself") {
+  // Uncut, the result is 1 2 13 20 30.
+  const auto check = [](const std::vector<OnnxWriter::Attribute>& attributes,
+                        const std::vector<float>& expected) {
+    OnnxWriter g;
+    const Tensor weight = Tensor::from({1, 1, 3}, {1, 2, 3});
+    g.output(g("ConvTranspose", {g.input("x", {1, 1, 2}), g.weight(weight)}, attributes));
+    Imported(g).check({{"x", Tensor::from({1, 1, 2}, {1, 10})}},
+                      Tensor::from({1, 1, std::ssize(expected)}, expected));
+  };
+  const Integers two = {2};
+  check({{"strides", two}, {"pads", Integers{0, 2}}}, {1, 2, 13});
+  check({{"strides", two}, {"pads", Integers{3, 1}}}, {20});
+  check({{"strides", two}, {"pads", Integers{2, 0}}, {"output_padding", Integers{1}}},
+        {13, 20, 30, 0});
+  check({{"strides", two}, {"auto_pad", "SAME_UPPER"}}, {1, 2, 13, 20});
+  check({{"strides", two}, {"auto_pad", "SAME_LOWER"}}, {2, 13, 20, 30});
+  check({{"strides", two}, {"output_shape", two}}, {13, 20});
+}
+
 TEST_CASE("an older opset is read where its ops mean the same") {
   OnnxWriter g(9);
   g.output(g("Softmax", {g.input("x", {1, 2, 2})}));

@@ -111,6 +111,7 @@ std::string_view row_for(std::string_view message) {
       {"control flow is not supported", kOp},
       {"MaxPool with 2 outputs", kLimit},
       {"BatchNormalization with 3 outputs", kLimit},
+      {"only 1-D and 2-D convolutions", kLimit},
       {"training mode is not supported", kLimit},
       {"both dilations and count_include_pad", kLimit},
       {"unsupported ops", kOp},

@@ -113,6 +113,12 @@ class Builder {
     const int64_t side = dice_.pick({1, 3, 3});
     const Tensor filter = matrix({out, channels / groups, side, side});
     const Tensor bias = coin() ? weight({out}) : Tensor();
+    if (dice_.below(6) == 0) {
+      const Tensor transposed = filter.reshape({channels, out / groups, side, side});
+      const int64_t stride = x.size(2) * x.size(3) <= 16 ? 2 : 1;
+      return conv_transpose2d(x, transposed, bias,
+                              {.stride = stride, .padding = side / 2, .groups = groups});
+    }
     return conv2d(x, filter, bias,
                   {.stride = dice_.pick({1, 1, 2}), .padding = side / 2, .groups = groups});
   }

@@ -101,9 +101,12 @@ function(tenscope_finish_sanitized_build)
   foreach(target tenscope_profiler tenscope_core tenscope_models)
     target_compile_options(${target} PRIVATE ${TENSCOPE_FUZZ_COVERAGE})
   endforeach()
-  # The reference is no part of the product, and would take most of the op cases' time.
+  # The reference and the interpreter are no part of the product, and would take most of the time.
   set_property(SOURCE ${PROJECT_SOURCE_DIR}/tests/support/reference.cpp
     TARGET_DIRECTORY tenscope_op_cases APPEND PROPERTY COMPILE_OPTIONS -O2 -fno-sanitize=all)
+  if(TARGET ptx_interpreter)
+    target_compile_options(ptx_interpreter PRIVATE -fno-sanitize=all)
+  endif()
   # In full, this one file would take minutes. Its SIMD targets are one source, so the middle one
   # and the portable one stand for all. AddressSanitizer still checks its pointers.
   set_property(SOURCE ${PROJECT_SOURCE_DIR}/kernels/src/cpu/simd/simd_kernels.cpp

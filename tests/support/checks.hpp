@@ -41,8 +41,10 @@ double relative_error(const Actual& actual, const Expected& expected) {
   return error == 0 ? 0 : std::sqrt(error / norm);
 }
 
+/// A program that was built elsewhere is told the folder by the variable of the same name.
 inline std::filesystem::path fixture(std::string_view name) {
-  return std::filesystem::path(TENSCOPE_FIXTURES) / name;
+  const char* folder = std::getenv("TENSCOPE_FIXTURES");
+  return std::filesystem::path(folder != nullptr ? folder : TENSCOPE_FIXTURES) / name;
 }
 
 inline std::string read_bytes(const std::filesystem::path& path) {

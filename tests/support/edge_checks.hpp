@@ -126,13 +126,13 @@ inline void check_topk_edges(Device device) {
 /// With equal scores, a query gives the mean of the values that its mask lets through.
 inline void check_mask_edges(Device device, Tolerance tolerance) {
   constexpr float kLowest = std::numeric_limits<float>::lowest();
-  const Tensor zeros = Tensor::zeros({1, 1, 3, 4}).to(device);
-  const Tensor v = Tensor::from({1, 1, 3, 1}, {1, 2, 6}).to(device);
+  const Tensor zeros = Tensor::zeros({1, 1, 3, 8}).to(device);
+  const Tensor v = Tensor::from({1, 1, 3, 1}, {1, 2, 6}).to(device).expand(zeros.shape());
   const auto miss = [&](const Tensor& mask, bool zeros_if_all_masked, std::vector<double> values) {
     reference::Array expected(Shape{3});
     expected.values = std::move(values);
     const Tensor y = attend({zeros, zeros, v, mask}, {.zeros_if_all_masked = zeros_if_all_masked});
-    return difference(y.flatten(), expected, tolerance);
+    return difference(y.select(3, 7).flatten(), expected, tolerance);
   };
   const Tensor keep = Tensor::from({3, 3}, {1, 1, 0, 0, 0, 0, 0, 0, 1}).to(device);
   const Tensor kept = keep.to(DType::boolean);

@@ -48,7 +48,29 @@ class GuardedBlock {
   std::shared_ptr<Memory> memory_;
 };
 
+thread_local std::vector<Extent> current_extents;
+
+// From the tensor's first element to the bytes that it spans.
+struct Span {
+  explicit Span(const Tensor& tensor) {
+    if (!tensor.defined() || tensor.elements() == 0) return;
+    const int64_t size = size_in_bytes(tensor.dtype());
+    bytes = size;
+    for (int axis = 0; axis < tensor.rank(); ++axis) {
+      const int64_t reach = (tensor.size(axis) - 1) * tensor.strides()[axis] * size;
+      before += std::max<int64_t>(-reach, 0);
+      bytes += std::abs(reach);
+    }
+  }
+  Extent at(const void* first) const {
+    return {static_cast<const std::byte*>(first) - before, bytes, false};
+  }
+  int64_t before = 0, bytes = 0;
+};
+
 }  // namespace
+
+const std::vector<Extent>& guarded_extents() { return current_extents; }
 
 GuardedBackend::GuardedBackend(const ContextOptions& options)
     : ForwardingBackend(options),
@@ -56,7 +78,8 @@ GuardedBackend::GuardedBackend(const ContextOptions& options)
 
 Kernel GuardedBackend::make_kernel(const Op& op, Operands& operands) const {
   Kernel kernel = ForwardingBackend::make_kernel(op, operands);
-  kernel.run = [this, inner = kernel, types = operands.results](const Launch& launch) {
+  const std::vector<Span> spans(operands.inputs.begin(), operands.inputs.end());
+  kernel.run = [this, inner = kernel, types = operands.results, spans](const Launch& launch) {
     kernels_run_.emplace(inner.name);
     std::vector<const void*> inputs(launch.inputs.begin(), launch.inputs.end());
     std::deque<GuardedBlock> results;
@@ -72,7 +95,14 @@ Kernel GuardedBackend::make_kernel(const Op& op, Operands& operands) const {
       if (overwritten != inputs.end()) *overwritten = outputs.back();
     }
     GuardedBlock scratch(*allocator_, launch.queue, inner.scratch_bytes);
-    inner.run({launch.queue, inputs, outputs, scratch.upload()});
+    void* const workspace = scratch.upload();
+    const std::shared_ptr<void> at_end(nullptr, [](void*) { current_extents.clear(); });
+    current_extents = {{workspace, inner.scratch_bytes, true}};
+    for (size_t i = 0; i < types.size(); ++i) {
+      current_extents.push_back({outputs[i], types[i].bytes(), true});
+    }
+    for (size_t i = 0; i < spans.size(); ++i) current_extents.push_back(spans[i].at(inputs[i]));
+    inner.run({launch.queue, inputs, outputs, workspace});
 
     scratch.download_and_check(inner.name, "scratch");
     for (size_t i = 0; i < types.size(); ++i) {

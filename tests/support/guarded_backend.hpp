@@ -33,6 +33,16 @@ class ForwardingBackend : public detail::Backend {
   std::shared_ptr<const detail::Backend> inner_;
 };
 
+struct Extent {
+  const void* first;
+  int64_t bytes;
+  bool writable;
+};
+
+/// The operands, results and scratch of the kernel that this thread is running under a
+/// `GuardedBackend`. Empty at other times.
+const std::vector<Extent>& guarded_extents();
+
 /// Runs each kernel on a result and scratch of its own, filled with NaN and between guard bytes.
 /// A kernel that changes a guard throws `std::logic_error`. For one caller at a time.
 class GuardedBackend final : public ForwardingBackend {

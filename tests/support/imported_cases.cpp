@@ -32,6 +32,9 @@ class ImportedCases : public CaseBuilder {
     for (int i = 0; i < 20; ++i) add_masked_attention(i);
     add_grouped_convolutions();
     for (int i = 0; i < 12; ++i) add_topk(shape(1 + i % 3), i % 2 == 0 ? DType::f32 : DType::i32);
+    add_transposed_convolutions();
+    add_tiled_attentions();
+    add_whole_packs();
   }
 
  private:
@@ -153,6 +156,62 @@ class ImportedCases : public CaseBuilder {
     });
   }
 
+  // Depths that suit tensor cores, with tokens on both sides of each edge of a tile.
+  void add_tiled_attentions() {
+    int variant = 0;
+    for (const auto& [queries, keys, depth, value_depth] : {std::array<int64_t, 4>{1, 1, 8, 8},
+                                                            {15, 16, 32, 32},
+                                                            {17, 17, 24, 8},
+                                                            {64, 64, 64, 64},
+                                                            {65, 63, 40, 64},
+                                                            {3, 80, 64, 48},
+                                                            {49, 81, 16, 72},
+                                                            {2, 257, 32, 16},
+                                                            {130, 65, 128, 128},
+                                                            {33, 129, 96, 96}}) {
+      const Shape scores = {1 + variant % 2, 2, queries, keys};
+      const auto heads = [&](int64_t tokens, int64_t width) {
+        return OperandSpec{{scores[0], scores[1], tokens, width},
+                           variant % 3 == 2 ? layout() : Layout::heads_inside};
+      };
+      std::vector<OperandSpec> operands = {heads(queries, depth), heads(keys, depth),
+                                           heads(keys, value_depth)};
+      const AttentionOptions options{.zeros_if_all_masked = variant++ % 4 < 2};
+      add("attention in tiles", operands, [](const auto& in) { return attend(in, {}); });
+      operands.push_back(any(broadcasting_to(scores)));
+      add("attention in tiles with a mask", operands,
+          [](const auto& in) { return attend(in, {.scale = 0.2F}); });
+      add("attention in tiles with most keys masked out", operands, [=](auto in) {
+        in[3] = where(compare(Relation::less, in[3], 1.2F), -std::numeric_limits<float>::infinity(),
+                      0.0F);
+        return attend(in, options);
+      });
+    }
+  }
+
+  // Sizes that are whole multiples of 16 bytes in every type.
+  void add_whole_packs() {
+    for (const Activation kind : kActivations) {
+      add(name_of(kind), {{{5, 72}, Layout::dense, false, kind == Activation::sqrt ? 0.F : -9, 9}},
+          [=](const auto& in) { return activate(kind, in[0] * 1.0F); });
+    }
+    for (const int64_t length : {8, 264, 1024, 4104}) {
+      add("layer_norm", {{{3, length}}, parameter({length}), parameter({length})},
+          [](const auto& in) { return layer_norm(in[0] + 1.0F, in[1], in[2], 0.01F); });
+      add("softmax", {{{3, length}}}, [](const auto& in) { return softmax(in[0] + 1.0F); });
+    }
+    const OperandSpec images{{2, 24, 5, 7}, Layout::channels_last};
+    const OperandSpec channels = positive(parameter({24}));
+    add("mean of images", {positive(images)}, [](const auto& in) { return mean(in[0], {2, 3}); });
+    add("amax of images", {images}, [](const auto& in) { return amax(in[0] - 2.0F, {2, 3}); });
+    add("batch_norm of images", {images, channels, channels, channels, channels},
+        [](const auto& in) {
+          return batch_norm(relu(in[0]), {in[1], in[2], in[3], in[4]});
+        });
+    add("linear in packs, gelu", {{{13, 40}}, weight({24, 40}), parameter({24})},
+        [](const auto& in) { return gelu(linear(in[0], in[1], in[2])); });
+  }
+
   void add_grouped(const Shape& x, int64_t outputs, int64_t window, const Conv2dOptions& options) {
     const Convolution conv{x, {outputs, x[1] / options.groups, window, window}, options};
     const bool constant = dice_.below(4) != 0;
@@ -233,6 +292,41 @@ class ImportedCases : public CaseBuilder {
     add_grouped({2, 24, 5, 3}, 36, 1, {1, 0, 1, 3});  // ShuffleNet
     add_grouped({2, 15, 9, 8}, 21, 3, {{2, 1}, {1, 2}, 2, 3});
     add_grouped({1, 6, 5, 5}, 2, 2, {1, 1, 1, 2});
+  }
+
+  void add_transposed(const Shape& x, int64_t outputs, Size2d window,
+                      const ConvTranspose2dOptions& o) {
+    const OperandSpec filter = weight({x[1], outputs / o.groups, window.height, window.width},
+                                      dice_.below(4) != 0, layout());
+    const std::string title =
+        fmt::format("conv_transpose2d of {} to {} in {} groups, {}", to_string(x), outputs,
+                    o.groups, describe({o.stride, o.padding, o.dilation}));
+    if (dice_.below(3) == 0) {
+      add(title, {any(x), filter},
+          [=](const auto& in) { return conv_transpose2d(in[0], in[1], {}, o); });
+    } else {
+      add(title + ", bias", {any(x), filter, any({outputs})},
+          [=](const auto& in) { return conv_transpose2d(relu(in[0]), in[1], in[2], o); });
+    }
+  }
+
+  void add_transposed_convolutions() {
+    const auto both = [&](int low, int high) {
+      return Size2d{dice_.between(low, high), dice_.between(low, high)};
+    };
+    for (int i = 0; i < 12; ++i) {
+      ConvTranspose2dOptions o{both(1, 3), both(0, 2), 0, both(1, 2), dice_.pick({1, 1, 2, 3})};
+      o.output_padding = {dice_.below(o.stride.height), dice_.below(o.dilation.width)};
+      const Shape x{dice_.between(1, 3), o.groups * dice_.pick({1, 3, 8}), dice_.between(5, 7),
+                    dice_.between(5, 7)};
+      const int64_t outputs = o.groups * dice_.pick({1, 2, 5, 8});
+      add_transposed(x, outputs, both(1, 4), o);
+    }
+    add_transposed({2, 16, 5, 6}, 8, 2, {2});  // a U-Net's
+    add_transposed({3, 20, 1, 1}, 17, 4, {});  // a generator's first and later ones
+    add_transposed({1, 16, 4, 4}, 16, 4, {2, 1});
+    add_transposed({2, 16, 3, 5}, 16, 4, {2, 1, 0, 1, 16});  // bilinear upsampling
+    add_transposed({1, 16, 3, 9}, 16, 1, {3, 0, 2, 1, 16});  // most results are the bias alone
   }
 };
 

@@ -179,6 +179,35 @@ Array conv2d(const Array& x, const Array& weight, const Array& bias, const Conv2
       linear(patches.reshape({p[0], p[1], p[2], depth}), weight.reshape({w[0], depth}), bias));
 }
 
+// Each element of x adds a scaled copy of its windows to the result.
+Array conv_transpose2d(const Array& x, const Array& weight, const Array& bias,
+                       const ConvTranspose2dOptions& options) {
+  const Shape& in = x.shape();
+  const Shape& w = weight.shape();
+  const auto place = [&](int64_t pixel, int64_t tap, int64_t Size2d::*side) {
+    return pixel * options.stride.*side + tap * options.dilation.*side - options.padding.*side;
+  };
+  const auto size = [&](int axis, int64_t Size2d::*side) {
+    return place(in[axis] - 1, w[axis] - 1, side) + 1 - options.padding.*side +
+           options.output_padding.*side;
+  };
+  const Shape out{in[0], w[1] * options.groups, size(2, &Size2d::height), size(3, &Size2d::width)};
+  Array result(out);
+  for_each_index(in, [&](const Shape& i) {
+    const double value = x.at(i);
+    const int64_t first_channel = i[1] / (in[1] / options.groups) * w[1];
+    auto factor = weight.values.begin() + i[1] * w[1] * w[2] * w[3];
+    for_each_index({w[1], w[2], w[3]}, [&](const Shape& tap) {
+      const int64_t row = place(i[2], tap[1], &Size2d::height);
+      const int64_t column = place(i[3], tap[2], &Size2d::width);
+      const double term = value * *factor++;
+      if (row < 0 || row >= out[2] || column < 0 || column >= out[3]) return;
+      result.at({i[0], first_channel + tap[0], row, column}) += term;
+    });
+  });
+  return bias.values.empty() ? result : result + bias.reshape({out[1], 1, 1});
+}
+
 Array batch_norm(const Array& x, const BatchNormArrays& norm, float epsilon) {
   const Array standard =
       (x.transpose(1, -1) - norm.mean) / each(norm.variance + epsilon, square_root);

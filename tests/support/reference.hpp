@@ -90,6 +90,8 @@ Array matmul(const Array& a, const Array& b);
 Array linear(const Array& x, const Array& weight, const Array& bias = {});
 Array conv2d(const Array& x, const Array& weight, const Array& bias = {},
              const Conv2dOptions& options = {});
+Array conv_transpose2d(const Array& x, const Array& weight, const Array& bias = {},
+                       const ConvTranspose2dOptions& options = {});
 Array batch_norm(const Array& x, const BatchNormArrays& norm, float epsilon = 1e-5F);
 Array layer_norm(const Array& x, const Array& weight, const Array& bias, float epsilon = 1e-5F);
 Array relu(const Array& x);

@@ -48,6 +48,21 @@ struct Conv2dOptions {
 Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
               const Conv2dOptions& options = {}, Where where = Where::current());
 
+struct ConvTranspose2dOptions {
+  Size2d stride = 1;
+  /// Cut from both ends of the result.
+  Size2d padding = 0;
+  /// Added to the result's far end. It is less than the stride or the dilation.
+  Size2d output_padding = 0;
+  Size2d dilation = 1;
+  int64_t groups = 1;
+};
+
+/// The gradient of `conv2d` with respect to its input. weight is [in, out / groups, height, width];
+/// bias is [out] if given.
+Tensor conv_transpose2d(TensorRef x, const Tensor& weight, const Tensor& bias = {},
+                        const ConvTranspose2dOptions& options = {}, Where where = Where::current());
+
 /// One value per channel in each tensor.
 struct BatchNormWeights {
   Tensor weight;

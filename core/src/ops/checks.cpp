@@ -10,6 +10,14 @@ void require_at_least(std::string_view op, std::string_view name, Size2d value, 
   }
 }
 
+void require_window(std::string_view op, const Tensor& image, const Window& window) {
+  require_rank(op, "x", image, 4, "[batch, channels, height, width]");
+  require_at_least(op, "the window", window.size, 1);
+  require_at_least(op, "stride", window.stride, 1);
+  require_at_least(op, "padding", window.padding, 0);
+  require_at_least(op, "dilation", window.dilation, 1);
+}
+
 }  // namespace
 
 void require_defined(std::string_view op, std::string_view name, const Tensor& tensor) {
@@ -48,11 +56,7 @@ int64_t saturating_product(int64_t a, int64_t b) {
 }
 
 Shape windowed_shape(std::string_view op, const Tensor& image, const Window& window) {
-  require_rank(op, "x", image, 4, "[batch, channels, height, width]");
-  require_at_least(op, "the window", window.size, 1);
-  require_at_least(op, "stride", window.stride, 1);
-  require_at_least(op, "padding", window.padding, 0);
-  require_at_least(op, "dilation", window.dilation, 1);
+  require_window(op, image, window);
   Shape shape = image.shape();
   for (const auto& [axis, side] : {std::pair{2, &Size2d::height}, std::pair{3, &Size2d::width}}) {
     const int64_t reach = (window.size.*side - 1) * window.dilation.*side + 1;
@@ -62,6 +66,28 @@ Shape windowed_shape(std::string_view op, const Tensor& image, const Window& win
              to_string(image.shape()));
     }
     shape[axis] = slack / window.stride.*side + 1;
+  }
+  return shape;
+}
+
+Shape transposed_windowed_shape(std::string_view op, const Tensor& image, const Window& window,
+                                Size2d output_padding) {
+  require_window(op, image, window);
+  require_at_least(op, "output_padding", output_padding, 0);
+  Shape shape = image.shape();
+  for (const auto& [axis, side] : {std::pair{2, &Size2d::height}, std::pair{3, &Size2d::width}}) {
+    if (output_padding.*side >= std::max(window.stride.*side, window.dilation.*side)) {
+      reject(op, "output_padding is {}, but must be less than the stride, {}, or the dilation, {}",
+             to_string(output_padding), to_string(window.stride), to_string(window.dilation));
+    }
+    if (shape[axis] == 0) reject(op, "x has no pixels: {}", to_string(image.shape()));
+    const int64_t reach = (window.size.*side - 1) * window.dilation.*side + 1;
+    shape[axis] = saturating_product(shape[axis] - 1, window.stride.*side) + reach +
+                  output_padding.*side - 2 * window.padding.*side;
+    if (shape[axis] < 1) {
+      reject(op, "padding is {}, which leaves nothing of the result for x, which is {}",
+             to_string(window.padding), to_string(image.shape()));
+    }
   }
   return shape;
 }

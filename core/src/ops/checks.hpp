@@ -38,6 +38,9 @@ struct Window {
 
 /// The shape of the result, with the channels of `image`.
 Shape windowed_shape(std::string_view op, const Tensor& image, const Window& window);
+/// The same for a window that slides over the result, one step for each pixel of `image`.
+Shape transposed_windowed_shape(std::string_view op, const Tensor& image, const Window& window,
+                                Size2d output_padding);
 
 std::string to_string(Size2d size);
 

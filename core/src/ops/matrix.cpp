@@ -1,4 +1,4 @@
-// Ops made of multiply-adds: linear, conv2d, matmul and attention.
+// Ops made of multiply-adds: linear, the convolutions, matmul and attention.
 #include <cmath>
 
 #include "ops/checks.hpp"
@@ -82,6 +82,37 @@ std::string Conv2dOp::attributes() const {
                      to_string(options.dilation), options.groups);
 }
 
+ResultTypes ConvTranspose2dOp::infer(Inputs inputs) const {
+  require_rank(kind(), "weight", inputs[kWeight], 4, "[in, out / groups, height, width]");
+  const Shape& weight = inputs[kWeight].shape();
+  const Window window{{weight[2], weight[3]}, options.stride, options.padding, options.dilation};
+  Shape shape = transposed_windowed_shape(kind(), inputs[kX], window, options.output_padding);
+  if (shape[1] != weight[0] || weight[0] == 0) {
+    reject(kind(), "x is {}, but weight {} takes {} input channels", to_string(inputs[kX].shape()),
+           to_string(weight), weight[0]);
+  }
+  if (options.groups < 1 || weight[0] % options.groups != 0) {
+    reject(kind(), "groups is {}, but must be positive and divide the {} input channels",
+           options.groups, weight[0]);
+  }
+  shape[1] = weight[1] * options.groups;
+  if (inputs[kBias].defined()) require_shape(kind(), "bias", inputs[kBias], {shape[1]});
+  return {inputs[kX].dtype(), shape};
+}
+
+// As in PyTorch's FLOP counter, products that land in the padding count too.
+Cost ConvTranspose2dOp::cost(Inputs inputs, const Shape& output) const {
+  const int64_t per_element = sub_shape(inputs[kWeight].shape(), 1, 4).elements();
+  return {saturating_product(inputs[kX].elements(), per_element),
+          inputs[kBias].defined() ? output.elements() : 0};
+}
+
+std::string ConvTranspose2dOp::attributes() const {
+  return fmt::format("{} {} {} {} {}", to_string(options.stride), to_string(options.padding),
+                     to_string(options.output_padding), to_string(options.dilation),
+                     options.groups);
+}
+
 ResultTypes MatmulOp::infer(Inputs inputs) const {
   Shape shape = inputs[0].shape();
   const Shape& b = inputs[1].shape();
@@ -137,6 +168,11 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Where w
 Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
               const Conv2dOptions& options, Where where) {
   return apply(std::make_shared<Conv2dOp>(options), {x, weight, bias, {}}, where);
+}
+
+Tensor conv_transpose2d(TensorRef x, const Tensor& weight, const Tensor& bias,
+                        const ConvTranspose2dOptions& options, Where where) {
+  return apply(std::make_shared<ConvTranspose2dOp>(options), {x.tensor, weight, bias}, where);
 }
 
 Tensor matmul(const Tensor& a, const Tensor& b, Where where) {

@@ -67,13 +67,6 @@ void for_each_step(const Addresses& address, Recorder* recorder, int32_t ledger,
   }
 }
 
-Replays::Key replay_key(uint64_t plan, const Addresses& address) {
-  Replays::Key key{plan, {address.arena}};
-  for (const auto list : {address.inputs, address.outputs})
-    key.addresses.insert(key.addresses.end(), list.begin(), list.end());
-  return key;
-}
-
 std::atomic<uint64_t> next_serial = 0;
 
 }  // namespace
@@ -144,8 +137,8 @@ void Plan::run(Runtime& runtime, Workspace& workspace, std::span<std::byte* cons
   if (Stream* stream = runtime.queue().stream()) {
     if (!workspace.replays) workspace.replays = std::make_shared<Replays>();
     const auto run_steps = [&] { std::ranges::for_each(schedule_->steps, run_step); };
-    if (Replay* replay = workspace.replays->find(replay_key(serial_, address), recorder != nullptr,
-                                                 *stream, run_steps)) {
+    if (Replay* replay = workspace.replays->find({serial_, address.arena, inputs, outputs},
+                                                 recorder != nullptr, *stream, run_steps)) {
       replay->launch(recorder);
       return for_each_step(address, recorder, ledger, [](const Step&) {});
     }

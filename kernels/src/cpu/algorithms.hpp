@@ -11,6 +11,7 @@ namespace tenscope::detail::cpu {
 /// What a kernel is built for.
 struct Target {
   /// The kernel set's own.
+  const AlgorithmTable<Target>& algorithms;
   const RowKernels& rows;
   const SimdKernels& simd;
   int threads;
@@ -29,6 +30,7 @@ void add_normalization(Algorithms& table, std::string_view rows);
 void add_reduction(Algorithms& table, std::string_view rows);
 void add_indexing(Algorithms& table);
 void add_movement(Algorithms& table);
+void add_conv_transpose(Algorithms& table);
 
 // The `tuned` set's.
 void add_gemm(Algorithms& table);

@@ -22,7 +22,7 @@ const Algorithms& make_table(std::string_view rows,
                              std::initializer_list<void (*)(Algorithms&)> own) {
   auto table = std::make_unique<Algorithms>();
   for (const auto add : {add_elementwise, add_normalization, add_reduction}) add(*table, rows);
-  for (const auto add : {add_indexing, add_movement}) add(*table);
+  for (const auto add : {add_indexing, add_movement, add_conv_transpose}) add(*table);
   for (const auto add : own) add(*table);
   const auto call_user = [](const UserOp& op, Operands& operands, const Target&) {
     return op.make_kernel(operands);
@@ -63,7 +63,8 @@ class CpuBackend final : public Backend {
   CpuBackend(ContextOptions options, const SimdKernels& simd)
       : options_(std::move(options)),
         blas_(options_.kernels == "blas" ? &OpenBlas::get() : nullptr),
-        target_{blas_ != nullptr ? eigen_rows() : simd.rows, simd, options_.threads} {}
+        target_{blas_ != nullptr ? blas_algorithms() : tuned_algorithms(),
+                blas_ != nullptr ? eigen_rows() : simd.rows, simd, options_.threads} {}
 
   const ContextOptions& options() const override { return options_; }
   Device device() const override { return {}; }

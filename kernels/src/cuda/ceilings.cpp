@@ -1,19 +1,14 @@
 #include "cuda/ceilings.hpp"
 
-#include "tenscope/detail/runtime.hpp"
-#include "tenscope/detail/stream.hpp"
+#include "cuda/private_runtime.hpp"
 #include "tenscope/ops.hpp"
 
 namespace tenscope::detail::cuda {
 namespace {
 
-// A runtime of its own, which no session sees, and in which ops follow each other without a wait.
-// It borrows the back end.
 class Bench {
  public:
-  explicit Bench(const Backend& backend)
-      : runtime_(std::shared_ptr<const Backend>(std::shared_ptr<void>(), &backend)),
-        task_(runtime_, {.next_step = 0}) {
+  explicit Bench(const Backend& backend) : runtime_(backend) {
     const int64_t room_bytes = backend.make_memory()->available_bytes().value_or(0) / 4;
     while (side_ > kSeedRows && 3 * side_ * side_ * size_in_bytes(DType::f32) > room_bytes) {
       side_ /= 2;
@@ -26,7 +21,7 @@ class Bench {
     return seed.expand({side_ / kSeedRows, kSeedRows, side_}).to(dtype).reshape({side_, side_});
   }
 
-  Stream& stream() const { return *runtime_.queue().stream(); }
+  Stream& stream() const { return runtime_.stream(); }
 
   /// An untimed call goes first each time, so the GPU is still busy when the timed one is handed
   /// in.
@@ -45,9 +40,7 @@ class Bench {
 
  private:
   static constexpr int64_t kSeedRows = 128;
-  RecorderBinding unrecorded_{nullptr};
-  Runtime runtime_;
-  Runtime::Task task_;
+  PrivateRuntime runtime_;
   int64_t side_ = 8192;
 };
 
@@ -68,6 +61,19 @@ double measure_bytes_per_second(const Backend& backend) {
   const double seconds = bench.least_seconds(
       [&] { bench.stream().copy(address_of(to), address_of(from), to.bytes()); });
   return 2 * static_cast<double>(to.bytes()) / seconds;
+}
+
+// A copy this short is timed in a graph, where the next one starts without a gap.
+double measure_cached_bytes_per_second(const Backend& backend, int64_t cache_bytes) {
+  constexpr int kCopies = 20;
+  const PrivateRuntime runtime(backend);
+  const Shape shape = {cache_bytes / 4 / kAlignmentBytes,
+                       kAlignmentBytes / size_in_bytes(DType::f32)};
+  const Tensor from = Tensor::random(shape).to(backend.device());
+  const Tensor to = Tensor::zeros(shape).to(backend.device());
+  const std::function<void()> copy = copier(runtime, from, to);
+  copy();
+  return 2 * static_cast<double>(to.bytes()) / runtime.seconds_in_graph(copy, kCopies);
 }
 
 }  // namespace tenscope::detail::cuda

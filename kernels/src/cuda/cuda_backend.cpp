@@ -2,10 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <cstdlib>
-
 #include "cuda/ceilings.hpp"
-#include "cuda/ops/algorithms.hpp"
+#include "cuda/chooser/chooser.hpp"
 #include "tenscope/detail/ops/movement.hpp"
 #include "tenscope/detail/origin.hpp"
 #include "tenscope/error.hpp"
@@ -42,24 +40,6 @@ class NamedRange {
   Driver& driver_;
 };
 
-// Never destroyed, so that a model may run while the process exits.
-const Algorithms& algorithms() {
-  static const Algorithms* const table = [] {
-    auto all = std::make_unique<Algorithms>();
-    for (const auto add :
-         {add_pointwise, add_indexing, add_reductions, add_products, add_attention}) {
-      add(*all);
-    }
-    return all.release();
-  }();
-  return *table;
-}
-
-bool is_set_to(const char* variable, std::string_view value) {
-  const char* text = std::getenv(variable);
-  return text != nullptr && text == value;
-}
-
 class CudaBackend final : public Backend {
  public:
   CudaBackend(ContextOptions options, Device device, const DeviceFacts& facts)
@@ -67,7 +47,7 @@ class CudaBackend final : public Backend {
         device_(device),
         facts_(facts),
         driver_(open_driver(device.index)),
-        planner_(driver_, facts, options_.precision == "tf32") {}
+        chooser_(*this, driver_, facts) {}
 
   const ContextOptions& options() const override { return options_; }
   Device device() const override { return device_; }
@@ -90,6 +70,10 @@ class CudaBackend final : public Backend {
 
   Ceilings measure_ceilings() const override {
     Ceilings ceilings{gflops(), measure_bytes_per_second(*this)};
+    if (facts_.l2_bytes > 0) {
+      ceilings.caches = {
+          {2, facts_.l2_bytes, measure_cached_bytes_per_second(*this, facts_.l2_bytes)}};
+    }
     for (const char* precision : {"fp32", "tf32", "fp16", "bf16"}) {
       if (precision == options_.precision || !has_precision(facts_, precision)) continue;
       ContextOptions other = options_;
@@ -101,7 +85,7 @@ class CudaBackend final : public Backend {
   }
 
   std::vector<std::string> warnings() const override {
-    std::vector<std::string> warnings;
+    std::vector<std::string> warnings = chooser_.warnings();
     if (options_.precision == "tf32" && is_set_to("NVIDIA_TF32_OVERRIDE", "0")) {
       warnings.emplace_back("NVIDIA_TF32_OVERRIDE=0 makes cuBLAS compute tf32 in fp32");
     }
@@ -114,13 +98,15 @@ class CudaBackend final : public Backend {
     return warnings;
   }
 
+  TuningRecord tuning() const override { return chooser_.tuning(); }
+
  private:
   double gflops() const { return measure_gflops(*this, result_type(DType::f32)); }
 
   Kernel lower(const Op& op, Operands& operands) const {
     // A copy names its own type.
     if (dynamic_cast<const CopyOp*>(&op) != nullptr) {
-      return algorithms().make_kernel(op, operands, {planner_});
+      return chooser_.make_kernel(op, operands);
     }
     const Cost cost = op.cost(operands.inputs, operands.output().shape);
     for (TensorType& result : operands.results) {
@@ -133,7 +119,7 @@ class CudaBackend final : public Backend {
           options_.device, op.kind(), to_string(result.dtype), to_string(result.shape),
           facts_.memory_bytes >> 20));
     }
-    Kernel kernel = algorithms().make_kernel(op, operands, {planner_});
+    Kernel kernel = chooser_.make_kernel(op, operands);
     // Our own kernels widen 16-bit floats as they load them.
     const bool computes = cost.macs + cost.elementwise_flops > 0;
     if (!kernel.precision && computes && is_floating(operands.output().dtype)) {
@@ -153,7 +139,7 @@ class CudaBackend final : public Backend {
   Device device_;
   DeviceFacts facts_;
   std::shared_ptr<Driver> driver_;
-  GemmPlanner planner_;
+  mutable Chooser chooser_;
 };
 
 }  // namespace

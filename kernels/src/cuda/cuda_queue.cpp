@@ -1,5 +1,7 @@
 #include "cuda/cuda_queue.hpp"
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <cmath>
 #include <optional>
@@ -28,25 +30,36 @@ class Timestamps {
   }
 
   /// The device has no clock in common with the host. It has just been waited for, so its last
-  /// event is taken to be now.
-  void report(Recorder& recorder, int32_t stream) const {
-    if (ops_.empty()) return;
+  /// event is taken to be now. Returns the time that was left out as the events' own.
+  int64_t report(Recorder& recorder, int32_t stream) const {
+    if (ops_.empty()) return 0;
     const int64_t end_ns = now_ns(recorder);
     std::vector<int64_t> times_ns(used_);
+    int64_t left_out_ns = event_ns;
     for (size_t i = 1; i < used_; ++i) {
-      times_ns[i] = times_ns[i - 1] + ns_between(*events_[i - 1], *events_[i]);
+      const int64_t span_ns = ns_between(*events_[i - 1], *events_[i]);
+      // No kernel is shorter than an empty span.
+      const int64_t allowance_ns = std::min(event_ns, span_ns / 2);
+      times_ns[i] = times_ns[i - 1] + span_ns - allowance_ns;
+      left_out_ns += allowance_ns;
     }
     const int64_t origin_ns = end_ns - times_ns.back();
     for (const TimedOp& op : ops_) {
       record_op(recorder, *op.site,
                 {origin_ns + times_ns[op.start], origin_ns + times_ns[op.end], stream});
     }
+    return left_out_ns;
   }
+
+  bool empty() const { return ops_.empty(); }
 
   void clear() {
     ops_.clear();
     used_ = 0;
   }
+
+  /// What an event adds to the span that it starts.
+  int64_t event_ns = 0;
 
  private:
   struct TimedOp {
@@ -65,6 +78,22 @@ class Timestamps {
   size_t used_ = 0;
   std::vector<TimedOp> ops_;
 };
+
+// The median time between two events of a graph with nothing between them.
+int64_t measure_empty_span_ns(Driver& driver, DriverStream& stream) {
+  constexpr size_t kSpans = 15;
+  std::array<std::unique_ptr<Event>, kSpans + 1> events;
+  for (auto& event : events) event = driver.make_event();
+  const std::unique_ptr<Graph> graph = stream.capture([&] {
+    for (const auto& event : events) stream.record(*event);
+  });
+  for (int launch = 0; launch < 2; ++launch) graph->launch();
+  stream.wait();
+  std::array<int64_t, kSpans> spans_ns{};
+  for (size_t i = 0; i < kSpans; ++i) spans_ns[i] = ns_between(*events[i], *events[i + 1]);
+  std::ranges::sort(spans_ns);
+  return spans_ns[kSpans / 2];
+}
 
 std::atomic<int32_t> next_stream_number = 0;
 
@@ -112,21 +141,26 @@ class CudaQueue final : public Queue, public Stream {
       throw;
     }
     captured_ = nullptr;
+    if (!replay->timestamps->empty()) {
+      if (!empty_span_ns_) empty_span_ns_ = measure_empty_span_ns(*driver_, *stream_);
+      replay->timestamps->event_ns = *empty_span_ns_;
+    }
     return replay;
   }
 
   void wait() override {
     const std::optional<Unread> unread = std::exchange(unread_, std::nullopt);
     stream_->wait();
-    if (unread) unread->timestamps->report(*unread->recorder, number_);
+    if (unread) left_out_ns_ += unread->timestamps->report(*unread->recorder, number_);
   }
 
   int64_t time_ns(FunctionRef<void()> work) override {
+    left_out_ns_ = 0;
     stream_->record(*start_);
     work();
     stream_->record(*end_);
     wait();
-    return ns_between(*start_, *end_);
+    return ns_between(*start_, *end_) - left_out_ns_;
   }
 
  private:
@@ -170,6 +204,9 @@ class CudaQueue final : public Queue, public Stream {
   Timestamps* captured_ = nullptr;
   std::optional<Unread> unread_;
   std::unique_ptr<Event> start_, end_;
+  std::optional<int64_t> empty_span_ns_;
+  /// The time of the events between steps, since `time_ns` began.
+  int64_t left_out_ns_ = 0;
 };
 
 }  // namespace

@@ -20,7 +20,7 @@ struct GemmMatrix {
   friend auto operator<=>(const GemmMatrix&, const GemmMatrix&) = default;
 };
 
-/// d = relu(alpha op(a) b + c + bias) for each batch, summed in f32. The last three parts are
+/// d = activation(alpha op(a) b + c + bias) for each batch, summed in f32. The last three parts are
 /// optional. `c` is laid out as `d` and may be `d`; `bias` has one value per row of `d`, in its
 /// type.
 struct Gemm {
@@ -31,7 +31,8 @@ struct Gemm {
   /// 0 for a part that is left out.
   int64_t c_alignment_bytes = 0;
   int64_t bias_alignment_bytes = 0;
-  bool relu = false;
+  enum class Epilogue : uint8_t { none, relu, gelu_tanh };
+  Epilogue activation = Epilogue::none;
 
   bool has_c() const { return c_alignment_bytes != 0; }
   bool has_bias() const { return bias_alignment_bytes != 0; }

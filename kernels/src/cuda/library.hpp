@@ -18,6 +18,14 @@ class Library {
     if (handle_ == nullptr) error_ = ::dlerror();
   }
 
+  /// Where the loader finds it, or else in the folder that this was built with.
+  static Library find_or_in(const std::string& name, const std::string& folder) {
+    Library found(name);
+    if (found.loaded()) return found;
+    Library built_with(folder + "/" + name);
+    return built_with.loaded() ? std::move(built_with) : std::move(found);
+  }
+
   bool loaded() const { return handle_ != nullptr; }
   /// The loader's reason, if it is not loaded.
   const std::string& error() const { return error_; }

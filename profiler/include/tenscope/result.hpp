@@ -294,6 +294,9 @@ struct Result {
   /// How fast a caller's core issued instructions between the untraced runs. It falls when another
   /// hardware thread uses the same physical core, and compares only on one model of CPU.
   std::optional<double> issue_rate = {};
+  /// The time spent trying kernels, which `load_ms` leaves out, and the file that has the choices.
+  std::optional<double> tuning_ms = {};
+  std::optional<std::string> tuning_file = {};
 };
 
 }  // namespace tenscope

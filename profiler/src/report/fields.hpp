@@ -84,7 +84,7 @@ TENSCOPE_FIELDS(Result, model, device, batch_size, threads, concurrency, precisi
                 allocations_per_run, traced, ops, kinds, layers, lines, scopes, events, timelines,
                 utilization, bottlenecks, findings, suggestions, warnings, predictions, images,
                 source, trace, contention_percent, contention_ms, sizes, fixed_batch, omitted,
-                issue_rate)
+                issue_rate, tuning_ms, tuning_file)
 TENSCOPE_FIELDS(BuildInfo, commit, type, optimized)
 TENSCOPE_FIELDS(GpuInfo, name, memory_bytes, compute_capability, driver, clock_mhz,
                 memory_clock_mhz)

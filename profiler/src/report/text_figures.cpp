@@ -43,6 +43,7 @@ std::string latency_text(const Result& result) {
 
 std::string other_times_text(const Result& result) {
   return join({phrase("load {}", result.load_ms, format_time),
+               phrase("tuning {}", result.tuning_ms, format_time),
                phrase("first run {}", result.first_run_ms, format_time),
                phrase("host copies {}", result.transfer_ms, format_time),
                phrase("enqueue {}", result.enqueue_ms, format_time)});

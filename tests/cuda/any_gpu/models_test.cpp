@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "kernel_choice.hpp"
 #include "precisions.hpp"
 #include "support/tiny_models.hpp"
 #include "tenscope/detail/network.hpp"
@@ -10,6 +11,7 @@
 namespace tenscope::testing {
 
 TEST_CASE("small models match the CPU: eager, planned and replayed, in every precision") {
+  const KernelChoice choice(KernelChoice::unchecked);
   for (const char* name : {"resnet_basic", "resnet_bottleneck", "vit_timm"}) {
     const TinyModel tiny = tiny_model(name);
     const Model cpu(tiny.network(), {});

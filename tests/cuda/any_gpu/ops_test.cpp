@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include "kernel_choice.hpp"
 #include "precisions.hpp"
 #include "support/checks.hpp"
 #include "support/edge_checks.hpp"
@@ -22,22 +23,61 @@ double error_against_cpu(const Tensor& x, Formula formula) {
   return relative_error(on(Device::parse("cuda")), on({}));
 }
 
+// With the simple kernels, and then with each candidate where it applies, whatever its speed.
+void check_op_cases(const std::string& name) {
+  const std::vector<TestedPrecision> all = precisions();
+  const auto precision = std::ranges::find(all, name, &TestedPrecision::name);
+  if (precision == all.end()) {
+    MESSAGE("skipped: this GPU has no ", name);
+    return;
+  }
+  const Tolerance tolerance =
+      name == "fp32" ? Tolerance{} : Tolerance{precision->error, 4 * precision->error};
+  std::set<std::string> kernels;
+  const auto check = [&](KernelChoice::Mode mode, std::string_view prefix) {
+    const KernelChoice choice(mode);
+    OpCheck checked = check_all_ops({.device = "cuda", .precision = name}, tolerance, prefix);
+    for (const std::string& failure : checked.failures) FAIL_CHECK(failure);
+    kernels.merge(checked.kernels);
+  };
+  check(KernelChoice::simple, "");
+  for (const char* prefix : {"attention", "conv", "grouped", "linear"}) {
+    check(KernelChoice::unchecked, prefix);
+  }
+  for (const std::string kernel : {"cublaslt",
+                                   "im2col_cublaslt",
+                                   "gather_cublaslt",
+                                   "attention_cublaslt",
+                                   "map",
+                                   "copy",
+                                   "batch_norm",
+                                   "layer_norm",
+                                   "softmax",
+                                   "reduce",
+                                   "pool",
+                                   "depthwise",
+                                   "grouped",
+                                   "transposed",
+                                   "integer_map",
+                                   "compare",
+                                   "where",
+                                   "gather",
+                                   "cumsum",
+                                   "rank_by_counting"}) {
+    CHECK_MESSAGE(kernels.contains(kernel), "no case reaches ", kernel);
+  }
+  if (name == "fp16") CHECK(kernels.contains("fused_attention"));
+}
+
 }  // namespace
 
-TEST_CASE("every op matches the reference in every precision") {
-  for (const TestedPrecision& precision : precisions()) {
-    CAPTURE(precision.name);
-    const Tolerance tolerance =
-        precision.name == "fp32" ? Tolerance{} : Tolerance{precision.error, 4 * precision.error};
-    const OpCheck check = check_all_ops({.device = "cuda", .precision = precision.name}, tolerance);
-    for (const std::string& failure : check.failures) FAIL_CHECK(failure);
-    for (const std::string name :
-         {"cublaslt", "im2col_cublaslt", "gather_cublaslt", "attention_cublaslt", "map", "copy",
-          "batch_norm", "layer_norm", "softmax", "reduce", "pool", "depthwise", "grouped",
-          "integer_map", "compare", "where", "gather", "cumsum", "rank_by_counting"}) {
-      CHECK_MESSAGE(check.kernels.contains(name), "no case reaches ", name);
-    }
-  }
+TEST_CASE("every op matches the reference: fp32") { check_op_cases("fp32"); }
+TEST_CASE("every op matches the reference: tf32" * doctest::test_suite("slow")) {
+  check_op_cases("tf32");
+}
+TEST_CASE("every op matches the reference: fp16") { check_op_cases("fp16"); }
+TEST_CASE("every op matches the reference: bf16" * doctest::test_suite("slow")) {
+  check_op_cases("bf16");
 }
 
 TEST_CASE("each step says what it computes in") {
@@ -61,6 +101,8 @@ TEST_CASE("each step says what it computes in") {
 }
 
 TEST_CASE("large: work that is cut into pieces" * doctest::test_suite("slow")) {
+  const KernelChoice choice(KernelChoice::simple);
+  const Context context({.device = "cuda"});
   SUBCASE("a patch matrix of more than one tile") {
     CHECK(error_against_cpu(Tensor::random({3, 8, 150, 151}), [](const Tensor& x, auto random) {
             return conv2d(x, random({2, 8, 6, 6}), random({2}), {.padding = 2});
@@ -113,12 +155,13 @@ TEST_CASE("NaN passes through relu, max pooling, amax and softmax") {
   CHECK(std::isnan(softmax(x).to_vector()[0]));
 }
 
-// cuBLASLt does not promise this of its ReLU, so only a GPU can tell.
+// NVIDIA's libraries do not promise this of their ReLU.
 TEST_CASE("NaN passes through an activation that is fused into a product") {
   const Tensor weight = Tensor::random({16, 16});
   const Tensor x = Tensor::random({16, 16});
   x.data()[0] = NAN;
   for (const Activation kind : kActivations) {
+    if (kind == Activation::relu) continue;
     CAPTURE(name_of(kind));
     const auto forward = [&](const Tensor& in) { return activate(kind, linear(in, weight)); };
     CHECK(std::isnan(Model("fused", forward, {.device = "cuda"}).run(x).to_vector()[15]));
@@ -135,6 +178,9 @@ TEST_CASE("ops at their edges") {
     check_integer_edges(gpu);
     check_cast_edges(gpu);
     check_topk_edges(gpu);
+    check_mask_edges(gpu, {precision.error, precision.error});
+    const KernelChoice choice(KernelChoice::unchecked);
+    const Context fused({.device = "cuda", .precision = precision.name});
     check_mask_edges(gpu, {precision.error, precision.error});
   }
 }

@@ -1,6 +1,7 @@
 // What the back end asks of the driver, and what it does when the driver fails.
 #include <doctest/doctest.h>
 
+#include "cuda/capture_guard.hpp"
 #include "stand_in.hpp"
 #include "support/tiny_models.hpp"
 #include "tenscope/detail/model_access.hpp"
@@ -63,6 +64,7 @@ TEST_CASE_FIXTURE(FreshStandIn, "an op's time is what its own kernels took") {
 }
 
 TEST_CASE_FIXTURE(FreshStandIn, "a model's products suit tensor cores, and carry the epilogues") {
+  gpu.is_dry = true;
   const auto check_planned = [&](const char* name) {
     gpu.planned.clear();
     load_model(name, {.device = "cuda", .precision = "fp16"}).output_shape({2, 3, 224, 224});
@@ -76,7 +78,9 @@ TEST_CASE_FIXTURE(FreshStandIn, "a model's products suit tensor cores, and carry
   check_planned("vit_b_16");
   check_planned("resnet50");
   CHECK(std::ranges::all_of(gpu.planned, &Gemm::has_bias));
-  CHECK(std::ranges::any_of(gpu.planned, [](const Gemm& it) { return it.has_c() && it.relu; }));
+  CHECK(std::ranges::any_of(gpu.planned, [](const Gemm& it) {
+    return it.has_c() && it.activation == Gemm::Epilogue::relu;
+  }));
 }
 
 TEST_CASE_FIXTURE(FreshStandIn, "only tf32 lets cuBLAS use TF32") {
@@ -92,8 +96,34 @@ TEST_CASE_FIXTURE(FreshStandIn, "only tf32 lets cuBLAS use TF32") {
 TEST_CASE_FIXTURE(FreshStandIn, "our kernels take over an epilogue that cuBLASLt lacks") {
   gpu.has_epilogues = false;
   const Tensor x = Tensor::random({2, 3, 19, 16});
-  CHECK(relative_error(tiny_resnet({.device = "cuda"}).run(x).to_vector(),
-                       tiny_resnet({}).run(x).to_vector()) < 1e-5);
+  for (const auto kernels : {KernelChoice::simple, KernelChoice::unchecked}) {
+    choice.set(kernels);
+    CHECK(relative_error(tiny_resnet({.device = "cuda"}).run(x).to_vector(),
+                         tiny_resnet({}).run(x).to_vector()) < 1e-5);
+  }
+  CHECK(gpu.calls["convolve"] > 0);
+}
+
+TEST_CASE_FIXTURE(FreshStandIn, "the next algorithm runs if cuBLASLt refuses one") {
+  const Tensor x = Tensor::from({1, 2}, {1, 2}).to("cuda");
+  const Context context({.device = "cuda"});
+  gpu.conduct = [](PlanName plan) { return Conduct{.is_refused = plan.variant == 0}; };
+  CHECK(linear(x, x).to_vector() == std::vector<float>{5});
+  gpu.conduct = [](PlanName) { return Conduct{.is_refused = true}; };
+  CHECK(contains(message_of<Unavailable>([&] { linear(x, x); }), "cuBLASLt cannot multiply"));
+}
+
+TEST_CASE("a capture refuses its own thread's allocations, and puts off its releases") {
+  detail::cuda::CaptureGuard guard;
+  int calls = 0;
+  {
+    const detail::cuda::CaptureGuard::Capture capture(guard);
+    CHECK_THROWS_AS(guard.allocate([&] { ++calls; }), Unavailable);
+    guard.release([&] { ++calls; });
+    CHECK(calls == 0);
+  }
+  guard.allocate([&] { ++calls; });
+  CHECK(calls == 2);
 }
 
 TEST_CASE_FIXTURE(FreshStandIn, "reserved bytes are the driver's, the workspace included") {

@@ -2,11 +2,13 @@
 
 #include <sys/mman.h>
 
+#include <cstring>
 #include <deque>
 #include <mutex>
 #include <optional>
 #include <set>
 
+#include "support/guarded_backend.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope::testing {
@@ -74,12 +76,36 @@ struct HostEvent final : Event {
   }
 };
 
-struct HostPlan final : GemmPlan {
-  HostPlan(const Gemm& description, int64_t workspace) : gemm(description), bytes(workspace) {}
+template <class Description>
+struct HostPlan final : LibraryPlan {
+  HostPlan(const Description& planned, int place, int64_t workspace)
+      : description(planned), variant(place), bytes(workspace) {}
   int64_t workspace_bytes() const override { return bytes; }
-  Gemm gemm;
+  Description description;
+  int variant;
   int64_t bytes;
 };
+
+template <class Description>
+LibraryPlans host_plans(const Description& description, int64_t most_workspace_bytes) {
+  const StandIn& gpu = StandIn::get();
+  LibraryPlans plans;
+  for (int variant = 0; variant < gpu.variants; ++variant) {
+    plans.push_back(std::make_shared<HostPlan<Description>>(
+        description, variant, std::min(gpu.workspace_bytes, most_workspace_bytes)));
+  }
+  return plans;
+}
+
+// Under a `GuardedBackend` a kernel may touch only its own operands, and otherwise any allocation.
+std::vector<ptx::Buffer> buffers_for(const std::vector<Extent>& extents) {
+  std::vector<ptx::Buffer> buffers;
+  buffers.reserve(extents.size());
+  for (const auto& [first, bytes, writable] : extents) buffers.push_back({first, bytes, writable});
+  if (!buffers.empty()) return buffers;
+  for (const auto& [address, bytes] : hardware().blocks) buffers.push_back({address, bytes});
+  return buffers;
+}
 
 class HostStream final : public DriverStream {
  public:
@@ -92,22 +118,35 @@ class HostStream final : public DriverStream {
 
   void launch(const ElementKernel& kernel) override {
     const Lock lock = enter("launch", true);
-    tick_after([kernel] { run_on_host(kernel); });
+    tick_after([kernel, extents = guarded_extents()] {
+      if (is_wet(kernel)) run_as_ptx(kernel, buffers_for(extents));
+    });
   }
 
-  void multiply(const GemmPlan& plan, const GemmArguments& arguments) override {
+  bool multiply(const LibraryPlan& plan, const GemmArguments& arguments) override {
     const Lock lock = enter("multiply", true);
-    tick_after([chosen = static_cast<const HostPlan&>(plan), arguments] {
-      fault_unless_aligned(arguments.workspace, 256);
-      if (chosen.bytes > 0) std::memset(arguments.workspace, 0xff, chosen.bytes);
-      multiply_on_host(chosen.gemm, arguments);
-    });
+    const auto& chosen = static_cast<const HostPlan<Gemm>&>(plan);
+    const GemmMatrix& d = chosen.description.d;
+    return call_library(chosen, arguments, multiply_on_host, arguments.d,
+                        d.rows * d.columns * size_in_bytes(d.dtype));
+  }
+
+  void convolve(const LibraryPlan& plan, const ConvolutionArguments& arguments) override {
+    const Lock lock = enter("convolve", true);
+    const auto& chosen = static_cast<const HostPlan<detail::cuda::Convolution>&>(plan);
+    const auto& y = chosen.description.y;
+    const int64_t bytes = y[0] * y[1] * y[2] * y[3] * size_in_bytes(chosen.description.dtype);
+    if (!call_library(chosen, arguments, convolve_on_host, arguments.y, bytes)) {
+      throw Unavailable("cudnnBackendExecute failed");
+    }
   }
 
   void copy(void* to, const void* from, int64_t bytes) override {
     const Lock lock = enter("copy");
     if (!reachable(to, bytes) || !reachable(from, bytes)) throw std::logic_error("not pinned");
-    tick_after([=] { std::memcpy(to, from, bytes); });
+    tick_after([=] {
+      if (!StandIn::get().is_dry) std::memcpy(to, from, bytes);
+    });
   }
 
   void record(Event& event) override {
@@ -118,6 +157,7 @@ class HostStream final : public DriverStream {
       pending_.emplace_back([state] {
         --state->waiting;
         state->time_ns = hardware().clock_ns;
+        hardware().clock_ns += StandIn::get().event_ns;
       });
     });
   }
@@ -159,11 +199,38 @@ class HostStream final : public DriverStream {
 
   void hand_in(const Work& enqueue) { capturing ? captured_->push_back(enqueue) : enqueue(); }
 
-  void tick_after(const Work& work) {
-    hand_in([this, work] {
+  void tick_after(const Work& work, int64_t ticks = 1) {
+    hand_in([this, work, ticks] {
       pending_.push_back(work);
-      pending_.emplace_back([] { hardware().clock_ns += kTickNs; });
+      pending_.emplace_back([ticks] { hardware().clock_ns += ticks * kTickNs; });
     });
+  }
+
+  // Counts a launch, and tells whether it is to be carried out.
+  template <class Description>
+  static bool is_wet(const Description& description) {
+    StandIn& gpu = StandIn::get();
+    ++gpu.launches;
+    if (gpu.is_dry) gpu.moved_bytes += moved_bytes(description);
+    return !gpu.is_dry;
+  }
+
+  template <class Description, class Arguments>
+  bool call_library(const HostPlan<Description>& plan, const Arguments& arguments,
+                    void (*compute)(const Description&, const Arguments&), void* result,
+                    int64_t result_bytes) {
+    const Conduct conduct =
+        StandIn::get().conduct({!std::is_same_v<Description, Gemm>, plan.variant});
+    if (conduct.is_refused) return false;
+    const auto work = [=] {
+      if (!is_wet(plan.description)) return;
+      fault_unless_aligned(arguments.workspace, 256);
+      if (plan.bytes > 0) std::memset(arguments.workspace, 0xff, plan.bytes);
+      compute(plan.description, arguments);
+      if (conduct.spoil) conduct.spoil(result, result_bytes);
+    };
+    tick_after(work, conduct.ticks);
+    return true;
   }
 
   std::deque<Work> pending_;
@@ -184,7 +251,7 @@ class HostDriver final : public Driver {
     void* address =
         ::mmap(nullptr, bytes + kGuardBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     ::mprotect(address, bytes, PROT_READ | PROT_WRITE);
-    std::memset(address, 0xff, bytes);
+    if (!gpu.is_dry) std::memset(address, 0xff, bytes);
     ::mprotect(address, bytes, PROT_NONE);
     hardware().blocks[address] = bytes;
     gpu.held_bytes += bytes;
@@ -226,13 +293,27 @@ class HostDriver final : public Driver {
     return std::make_unique<HostEvent>();
   }
 
-  std::unique_ptr<GemmPlan> plan(const Gemm& gemm, int64_t most_workspace_bytes) override {
+  LibraryPlans plan(const Gemm& gemm, int64_t most_workspace_bytes) override {
     const Lock lock = enter("plan");
     StandIn& gpu = StandIn::get();
-    if (!gpu.has_epilogues && (gemm.has_bias() || gemm.relu)) return nullptr;
+    if (!gpu.has_epilogues && (gemm.has_bias() || gemm.activation != Gemm::Epilogue::none))
+      return {};
     gpu.planned.push_back(gemm);
-    return std::make_unique<HostPlan>(gemm, std::min(gpu.workspace_bytes, most_workspace_bytes));
+    return host_plans(gemm, most_workspace_bytes);
   }
+
+  LibraryPlans plan(const detail::cuda::Convolution& convolution,
+                    int64_t most_workspace_bytes) override {
+    const Lock lock = enter("plan convolution");
+    StandIn& gpu = StandIn::get();
+    const bool is_fused = convolution.has_bias || convolution.has_residual || convolution.relu;
+    if (!gpu.has_cudnn || (is_fused && !gpu.has_epilogues)) return {};
+    gpu.planned_convolutions.push_back(convolution);
+    return host_plans(convolution, most_workspace_bytes);
+  }
+
+  std::string library_versions() override { return StandIn::get().has_cudnn ? "both" : "cublas"; }
+  int kernel_architecture() override { return StandIn::get().architecture; }
 
   void push_range(const char* name) noexcept override {
     const Lock lock(hardware().mutex);

@@ -1,6 +1,8 @@
 // The sweep's GPU side. The figures here are the stand-in's ticks, and show only where each goes.
 #include <doctest/doctest.h>
 
+#include <thread>
+
 #include "stand_in.hpp"
 #include "support/tiny_models.hpp"
 #include "tenscope/detail/network.hpp"
@@ -33,7 +35,8 @@ TEST_CASE_FIXTURE(SmallSweep, "latency is a graph's time on the device, and the 
   options.on_progress = [&](const SweepProgress&) {
     launches.push_back(gpu.calls["launch"] + gpu.calls["capture"]);
   };
-  options.on_result = [&](const Result&, const Tensor&) { CHECK(gpu.calls["capture"] == 2); };
+  // The plan with and without timestamps, the empty span, and two for the L2 ceiling.
+  options.on_result = [&](const Result&, const Tensor&) { CHECK(gpu.calls["capture"] == 5); };
   const Report report = profile(model, options);
   REQUIRE(report.results.size() == 1);
   CHECK(launches.at(2) == launches.at(3));  // none between "measuring" and "tracing"
@@ -56,6 +59,40 @@ TEST_CASE_FIXTURE(SmallSweep, "latency is a graph's time on the device, and the 
   CHECK(result.ceilings->gflops == doctest::Approx(2.0 * 256 * 256 * 256 / kTickNs));
   CHECK(result.ceilings->bytes_per_second == doctest::Approx(2e9 * 4 * 256 * 256 / kTickNs));
   CHECK(result.ceilings->other_precisions.size() == 3);
+  CHECK(result.ceilings->caches.at(0).size_bytes == gpu.facts.l2_bytes);
+  CHECK(result.ceilings->caches[0].bytes_per_second ==
+        doctest::Approx(1e9 * static_cast<double>(gpu.facts.l2_bytes) / 2 / kTickNs));
+}
+
+TEST_CASE_FIXTURE(SmallSweep, "slow host calls and slow events draw no false conclusion") {
+  gpu.is_dry = true;
+  const Result quick = profile(model, options).results.at(0);
+  // A run takes the GPU some 30 microseconds, and the host over ten times as long to wait for.
+  gpu.before_call = [](std::string_view call) {
+    if (call == "wait" || call == "elapsed")
+      std::this_thread::sleep_for(std::chrono::microseconds(300));
+  };
+  gpu.event_ns = kTickNs / 2;
+  const Result slow = profile(model, options).results.at(0);
+  CHECK(slow.traced->ops_ms == doctest::Approx(quick.latency_ms->p50).epsilon(1e-6));
+  CHECK(slow.traced->wall_ms == doctest::Approx(slow.latency_ms->p50).epsilon(1e-6));
+  CHECK(std::abs(slow.traced->overhead_percent.value()) < 5);
+  for (const char* words : {"Op times add up", "Traced runs were"}) CHECK_FALSE(warns(slow, words));
+  CHECK(slow.traced->unattributed_ms < 0.02 * slow.traced->wall_ms);
+  for (const Bottleneck& it : slow.bottlenecks) CHECK_FALSE(contains(it.evidence, "between ops"));
+}
+
+TEST_CASE_FIXTURE(SmallSweep, "the time of trials is apart from loading, and spent once" *
+                                  doctest::test_suite("slow")) {
+  choice.set(KernelChoice::trials);
+  gpu.facts.memory_bytes += 12 << 20;
+  const Result first = profile(model, options).results.at(0);
+  CHECK(first.tuning_ms > 0);
+  CHECK(first.load_ms > 0);
+  CHECK(first.tuning_file == "cuda-v1-Stand-in-driver13000-both-sm90.tsv");
+  const Result second = profile(model, options).results.at(0);
+  CHECK_FALSE(second.tuning_ms);
+  CHECK(second.tuning_file == first.tuning_file);
 }
 
 TEST_CASE("a result warns when the GPU waits for the host") {

@@ -89,6 +89,13 @@ struct Operands {
 /// A step of the optimiser. See rewriter.hpp.
 using RewriteRule = std::function<Tensor(Rewriter&, const GraphNode&)>;
 
+/// What a back end has done so far to choose kernels by timing them.
+struct TuningRecord {
+  double ms = 0;
+  /// The name of the file that keeps the choices, if any were read or written.
+  std::string file;
+};
+
 /// A device with a precision, a kernel set and a thread count. Immutable, and shared by threads.
 class Backend {
  public:
@@ -107,6 +114,7 @@ class Backend {
   virtual Ceilings measure_ceilings() const = 0;
   /// What makes this back end's figures misleading on this machine.
   virtual std::vector<std::string> warnings() const = 0;
+  virtual TuningRecord tuning() const { return {}; }
 };
 
 /// Core knows no back end. The kernels module gives it this function before `main` starts.

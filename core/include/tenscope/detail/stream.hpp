@@ -44,7 +44,8 @@ class Stream {
   virtual std::unique_ptr<Replay> record(FunctionRef<void()> work) = 0;
   /// Returns when all work is done.
   virtual void wait() = 0;
-  /// Calls `work`, waits, and gives the time that the device took for what was handed in.
+  /// Calls `work`, waits, and gives the time that the device took for what was handed in, less
+  /// that of the timestamps between a replay's ops.
   virtual int64_t time_ns(FunctionRef<void()> work) = 0;
 };
 

@@ -1,8 +1,9 @@
-// All of our own kernels. Each is a value that holds its arguments.
+// All of our own kernels, as their arguments.
 #pragma once
 
 #include <variant>
 
+#include "cuda/elements/attention.hpp"
 #include "cuda/elements/indexing.hpp"
 #include "cuda/elements/pointwise.hpp"
 #include "cuda/elements/rows.hpp"
@@ -10,16 +11,14 @@
 
 namespace tenscope::detail::cuda {
 
-template <class... A, class... B, class... C, class... D>
-std::variant<A..., B..., C..., D...> variant_of(KernelList<A...>, KernelList<B...>,
-                                                KernelList<C...>, KernelList<D...>);
+template <class... A, class... B, class... C, class... D, class... E>
+std::variant<A..., B..., C..., D..., E...> variant_of(KernelList<A...>, KernelList<B...>,
+                                                      KernelList<C...>, KernelList<D...>,
+                                                      KernelList<E...>);
 
-/// One with `teams` is called as `kernel(row, team)` for each row, and any other as `kernel(item)`
-/// for each of its `items()`, in any order.
-using ElementKernel =
-    decltype(variant_of(PointwiseKernels(), WindowKernels(), RowKernels(), IndexingKernels()));
-
-template <class Kernel>
-concept RunsInTeams = requires(const Kernel& kernel) { kernel.teams; };
+/// One with `items()` is run for each of them, and one with `teams` for each row, in any order. One
+/// with `blocks()` deals out its work by itself.
+using ElementKernel = decltype(variant_of(PointwiseKernels(), WindowKernels(), RowKernels(),
+                                          IndexingKernels(), AttentionKernels()));
 
 }  // namespace tenscope::detail::cuda

@@ -1,24 +1,51 @@
 // Activations and arithmetic on one float.
 #pragma once
 
-#include "cuda/elements/numbers.hpp"
+#include <cmath>
+
+#include "anywhere.hpp"
+#include "cuda/elements/forms.hpp"
 #include "tenscope/detail/ops/elementwise.hpp"
 
 namespace tenscope::detail::cuda {
 
+struct Sum {
+  TENSCOPE_ANYWHERE float operator()(float a, float b) const { return a + b; }
+};
+
+/// NaN wins, as it does in PyTorch.
+struct Max {
+  TENSCOPE_ANYWHERE float operator()(float a, float b) const { return a > b || a != a ? a : b; }
+};
+
+TENSCOPE_ANYWHERE float relu(float x) { return x < 0 ? 0 : x; }
 TENSCOPE_ANYWHERE float smaller(float a, float b) { return -Max{}(-a, -b); }
-TENSCOPE_ANYWHERE float relu6(float x) { return smaller(Max{}(x, 0), 6); }
+TENSCOPE_ANYWHERE float relu6(float x) { return smaller(relu(x), 6); }
 TENSCOPE_ANYWHERE float sigmoid(float x) { return 1 / (1 + expf(-x)); }
 
 /// x times a share of it. A share of 0 gives 0 even for minus infinity.
 TENSCOPE_ANYWHERE float gated(float x, float share) { return share == 0 ? 0 : x * share; }
 
+/// GELU is relu(x) + n Phi(n), where n = -|x|. The polynomial is a minimax fit of log2 Phi(n),
+/// which leaves an error under 2e-7 in half the instructions of `erff`. At -16 its power of 2 is
+/// zero.
+TENSCOPE_ANYWHERE float gelu(float x) {
+  const float n = fmaxf(copysignf(x, -1), -16);
+  float log_tail = 2.38616081e-5F;
+  log_tail = log_tail * n + 6.89341076e-4F;
+  log_tail = log_tail * n + 7.82350237e-3F;
+  log_tail = log_tail * n + 5.30276615e-2F;
+  log_tail = log_tail * n - 0.45904152F;
+  log_tail = log_tail * n + 1.15112184F;
+  return fmaf(n, exp2f(log_tail * n - 1), relu(x));
+}
+
 TENSCOPE_ANYWHERE float activated(Activation activation, float x) {
   switch (activation) {
     case Activation::relu:
-      return Max{}(x, 0);
+      return relu(x);
     case Activation::gelu:
-      return gated(x, 0.5F * (1 + erff(x * 0.70710678F)));
+      return gelu(x);
     case Activation::gelu_tanh:  // (1 + tanh y) / 2 is the sigmoid of 2y
       return gated(x, sigmoid(x * (1.59576912F + 0.0713548163F * x * x)));
     case Activation::relu6:
@@ -40,13 +67,6 @@ TENSCOPE_ANYWHERE float activated(Activation activation, float x) {
     case Activation::none:
       break;
   }
-  return x;
-}
-
-template <int kLanes>
-TENSCOPE_ANYWHERE Floats<kLanes> activated(Activation activation, Floats<kLanes> x) {
-  if (activation == Activation::none) return x;
-  for (int lane = 0; lane < kLanes; ++lane) x[lane] = activated(activation, x[lane]);
   return x;
 }
 

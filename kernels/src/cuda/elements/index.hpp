@@ -1,7 +1,7 @@
 // From a thread's number to the places of its elements.
 #pragma once
 
-#include "cuda/elements/numbers.hpp"
+#include "cuda/elements/forms.hpp"
 
 namespace tenscope::detail::cuda {
 
@@ -16,14 +16,20 @@ class Divisor {
     multiplier_ = static_cast<uint32_t>((((int64_t{1} << shift_) - value) << 32) / value + 1);
   }
 
-  TENSCOPE_ANYWHERE int64_t value() const { return value_; }
+  template <class Index = int64_t>
+  constexpr Index value() const {
+    return static_cast<Index>(value_);
+  }
 
   /// Divides `number`, which is not negative, in place, and gives the remainder.
-  TENSCOPE_ANYWHERE int64_t split(int64_t& number) const {
-    if ((number | value_) >= kLimit) {
-      const int64_t remainder = number % value_;
-      number /= value_;
-      return remainder;
+  template <class Index>
+  constexpr Index split(Index& number) const {
+    if constexpr (sizeof(Index) == 8) {
+      if ((number | value_) >= kLimit) {
+        const int64_t remainder = number % value_;
+        number /= value_;
+        return remainder;
+      }
     }
     const auto small = static_cast<uint32_t>(number);
     const uint32_t quotient =
@@ -42,12 +48,13 @@ class Divisor {
 /// A walk over up to three tensors of one shape and any strides. An item is `lanes` elements.
 struct Walk {
   static constexpr int kTensors = 3;
+  template <class Index>
   struct Offsets {
-    int64_t of[kTensors];
+    Index of[kTensors];
   };
   struct Axis {
     Divisor size;
-    Offsets strides = {};
+    Offsets<int64_t> strides = {};
   };
 
   /// Innermost first. There is at least one.
@@ -57,13 +64,20 @@ struct Walk {
   int64_t items = 1;
 
   /// Whether all lanes of an item are the same element of the tensor.
-  TENSCOPE_ANYWHERE bool repeats(int tensor) const { return axes[0].strides.of[tensor] == 0; }
+  constexpr bool repeats(int tensor) const { return axes[0].strides.of[tensor] == 0; }
 
-  TENSCOPE_ANYWHERE Offsets offsets(int64_t item) const {
-    Offsets at = {};
+  template <class Index>
+  constexpr Offsets<Index> offsets(Index item) const {
+    Offsets<Index> at = {};
+    const auto step = [&](const Axis& axis, Index index) {
+      for (int t = 0; t < kTensors; ++t) at.of[t] += index * static_cast<Index>(axis.strides.of[t]);
+    };
+    if (rank == 1) {
+      step(axes[0], item);
+      return at;
+    }
     for (int axis = 0; axis < rank; ++axis) {
-      const int64_t index = axis + 1 < rank ? axes[axis].size.split(item) : item;
-      for (int t = 0; t < kTensors; ++t) at.of[t] += index * axes[axis].strides.of[t];
+      step(axes[axis], axis + 1 < rank ? axes[axis].size.split(item) : item);
     }
     return at;
   }

@@ -1,17 +1,10 @@
 // Kernels for any element type. An item is one element of a dense result, unless it says otherwise.
 #pragma once
 
-#include "cuda/elements/functions.hpp"
 #include "cuda/elements/index.hpp"
 #include "integers.hpp"
 
 namespace tenscope::detail::cuda {
-
-/// Both tensors are floating, or both have one other type.
-TENSCOPE_ANYWHERE void move_element(Source in, int64_t from, Destination out, int64_t to) {
-  if (!is_floating(out.dtype)) return store_integer(out, to, load_integer(in, from));
-  store(out, to, splat<1>(keeping_masks_finite(load<1>(in, from)[0], out.dtype)));
-}
 
 /// The walk is over the operands.
 struct IntegerMap {
@@ -20,13 +13,7 @@ struct IntegerMap {
   Destination out;
   Source in[2];
 
-  TENSCOPE_ANYWHERE int64_t items() const { return walk.items; }
-  TENSCOPE_ANYWHERE void operator()(int64_t item) const {
-    const Walk::Offsets at = walk.offsets(item);
-    store_integer(out, item,
-                  integer_arithmetic(arithmetic, load_integer(in[0], at.of[0]),
-                                     load_integer(in[1], at.of[1])));
-  }
+  constexpr int64_t items() const { return walk.items; }
 };
 
 /// The walk is over the operands.
@@ -37,19 +24,7 @@ struct Compare {
   Destination out;
   Source in[2];
 
-  TENSCOPE_ANYWHERE int64_t items() const { return walk.items; }
-  TENSCOPE_ANYWHERE void operator()(int64_t item) const {
-    const Walk::Offsets at = walk.offsets(item);
-    store_integer(out, item,
-                  is_floating(in[0].dtype)
-                      ? holds(load<1>(in[0], at.of[0])[0], load<1>(in[1], at.of[1])[0])
-                      : holds(load_integer(in[0], at.of[0]), load_integer(in[1], at.of[1])));
-  }
-
-  template <class T>
-  TENSCOPE_ANYWHERE int64_t holds(T a, T b) const {
-    return (if_less && a < b) || (if_equal && a == b) ? 1 : 0;
-  }
+  constexpr int64_t items() const { return walk.items; }
 };
 
 /// The walk is over the condition and the two values.
@@ -58,12 +33,7 @@ struct Select {
   Destination out;
   Source in[3];
 
-  TENSCOPE_ANYWHERE int64_t items() const { return walk.items; }
-  TENSCOPE_ANYWHERE void operator()(int64_t item) const {
-    const Walk::Offsets at = walk.offsets(item);
-    const bool holds = load_integer(in[0], at.of[0]) != 0;
-    move_element(holds ? in[1] : in[2], holds ? at.of[1] : at.of[2], out, item);
-  }
+  constexpr int64_t items() const { return walk.items; }
 };
 
 /// From a table [outer, entries, inner] and indices [count] to [outer, count, inner]. An index
@@ -75,20 +45,7 @@ struct Gather {
   Destination out;
   Source in[2];
 
-  TENSCOPE_ANYWHERE int64_t items() const { return elements; }
-  TENSCOPE_ANYWHERE void operator()(int64_t item) const {
-    int64_t outer = item;
-    const int64_t within = inner.split(outer);
-    int64_t index = load_integer(in[1], count.split(outer));
-    if (index < 0) index += entries;
-    if (index >= 0 && index < entries) {
-      move_element(in[0], (outer * entries + index) * inner.value() + within, out, item);
-    } else if (is_floating(out.dtype)) {
-      store(out, item, splat<1>(NAN));
-    } else {
-      store_integer(out, item, 0);
-    }
-  }
+  constexpr int64_t items() const { return elements; }
 };
 
 struct Fill {
@@ -96,16 +53,7 @@ struct Fill {
   double value = 0;
   Destination out;
 
-  TENSCOPE_ANYWHERE int64_t items() const { return elements; }
-  TENSCOPE_ANYWHERE void operator()(int64_t item) const {
-    if (!is_floating(out.dtype)) {
-      const bool is_whole = is_integer(out.dtype) && fabs(value) < 0x1p63;
-      return store_integer(out, item,
-                           is_whole ? static_cast<int64_t>(value)
-                                    : to_integer(static_cast<float>(value), out.dtype));
-    }
-    store(out, item, splat<1>(keeping_masks_finite(static_cast<float>(value), out.dtype)));
-  }
+  constexpr int64_t items() const { return elements; }
 };
 
 /// Both tensors are [outer, length, inner], and an item is one line along the middle axis.
@@ -116,22 +64,7 @@ struct CumulativeSum {
   Destination out;
   Source in[1];
 
-  TENSCOPE_ANYWHERE int64_t items() const { return lines; }
-  TENSCOPE_ANYWHERE void operator()(int64_t item) const {
-    int64_t at = inner.split(item);
-    at += item * length * inner.value();
-    double total = 0;
-    int64_t whole = 0;
-    for (int64_t i = 0; i < length; ++i, at += inner.value()) {
-      if (is_floating(out.dtype)) {
-        total += load<1>(in[0], at)[0];
-        store(out, at, splat<1>(static_cast<float>(total)));
-      } else {
-        whole = integer_arithmetic(Arithmetic::add, whole, load_integer(in[0], at));
-        store_integer(out, at, whole);
-      }
-    }
-  }
+  constexpr int64_t items() const { return lines; }
 };
 
 /// Topk from [outer, length, inner] to [outer, k, inner]. An item is an element of the input, and
@@ -145,37 +78,113 @@ struct SelectBest {
   int64_t* indices = nullptr;
   Source in;
 
-  TENSCOPE_ANYWHERE int64_t items() const { return elements; }
-  TENSCOPE_ANYWHERE void operator()(int64_t item) const {
-    int64_t outer = item;
-    const int64_t within = inner.split(outer);
-    const int64_t own = length.split(outer);
-    const int64_t first = item - own * inner.value();
-    int64_t rank = 0;
-    // Outwards from its own place, so that a sorted line is no worse than any other.
-    for (int64_t distance = 1; distance < length.value() && rank < k; ++distance) {
-      if (own >= distance && !exceeds(item, item - distance * inner.value())) ++rank;
-      const int64_t later = own + distance;
-      if (later < length.value() && exceeds(first + later * inner.value(), item)) ++rank;
-    }
-    if (rank >= k) return;
-    const int64_t at = (outer * k + rank) * inner.value() + within;
-    move_element(in, item, values, at);
-    indices[at] = own;
-  }
-
-  /// Whether the element at `i` is strictly better than that at `j`. NaN is the largest.
-  TENSCOPE_ANYWHERE bool exceeds(int64_t i, int64_t j) const {
-    const int64_t high = largest ? i : j;
-    const int64_t low = largest ? j : i;
-    if (!is_floating(in.dtype)) return load_integer(in, high) > load_integer(in, low);
-    const float a = load<1>(in, high)[0];
-    const float b = load<1>(in, low)[0];
-    return a > b || (std::isnan(a) && !std::isnan(b));
-  }
+  constexpr int64_t items() const { return elements; }
 };
 
 using IndexingKernels =
     KernelList<IntegerMap, Compare, Select, Gather, Fill, CumulativeSum, SelectBest>;
+
+#ifdef __CUDACC__
+
+/// Both tensors are floating, or both have one other type.
+TENSCOPE_DEVICE void move_element(Source in, int64_t from, Destination out, int64_t to) {
+  if (!is_floating(out.dtype)) return store_integer(out, to, load_integer(in, from));
+  store(General(), out, to, {keeping_masks_finite(load_one(General(), in, from), out.dtype)});
+}
+
+TENSCOPE_DEVICE void run(const IntegerMap& map, General, int64_t item) {
+  const auto at = map.walk.offsets(item);
+  store_integer(map.out, item,
+                integer_arithmetic(map.arithmetic, load_integer(map.in[0], at.of[0]),
+                                   load_integer(map.in[1], at.of[1])));
+}
+
+TENSCOPE_DEVICE void run(const Compare& compare, General form, int64_t item) {
+  const auto holds = [&](auto a, auto b) {
+    return (compare.if_less && a < b) || (compare.if_equal && a == b) ? 1 : 0;
+  };
+  const auto& [a, b] = compare.in;
+  const auto at = compare.walk.offsets(item);
+  store_integer(compare.out, item,
+                is_floating(a.dtype)
+                    ? holds(load_one(form, a, at.of[0]), load_one(form, b, at.of[1]))
+                    : holds(load_integer(a, at.of[0]), load_integer(b, at.of[1])));
+}
+
+TENSCOPE_DEVICE void run(const Select& select, General, int64_t item) {
+  const auto at = select.walk.offsets(item);
+  const bool holds = load_integer(select.in[0], at.of[0]) != 0;
+  move_element(holds ? select.in[1] : select.in[2], holds ? at.of[1] : at.of[2], select.out, item);
+}
+
+TENSCOPE_DEVICE void run(const Gather& gather, General form, int64_t item) {
+  int64_t outer = item;
+  const int64_t within = gather.inner.split(outer);
+  int64_t index = load_integer(gather.in[1], gather.count.split(outer));
+  if (index < 0) index += gather.entries;
+  if (index >= 0 && index < gather.entries) {
+    const int64_t from = (outer * gather.entries + index) * gather.inner.value() + within;
+    move_element(gather.in[0], from, gather.out, item);
+  } else if (is_floating(gather.out.dtype)) {
+    store(form, gather.out, item, {NAN});
+  } else {
+    store_integer(gather.out, item, 0);
+  }
+}
+
+TENSCOPE_DEVICE void run(const Fill& fill, General form, int64_t item) {
+  const DType dtype = fill.out.dtype;
+  const auto value = static_cast<float>(fill.value);
+  if (is_floating(dtype)) return store(form, fill.out, item, {keeping_masks_finite(value, dtype)});
+  const bool is_whole = is_integer(dtype) && fabs(fill.value) < 0x1p63;
+  store_integer(fill.out, item,
+                is_whole ? static_cast<int64_t>(fill.value) : to_integer(value, dtype));
+}
+
+TENSCOPE_DEVICE void run(const CumulativeSum& sum, General form, int64_t item) {
+  int64_t at = sum.inner.split(item);
+  at += item * sum.length * sum.inner.value();
+  double total = 0;
+  int64_t whole = 0;
+  for (int64_t i = 0; i < sum.length; ++i, at += sum.inner.value()) {
+    if (is_floating(sum.out.dtype)) {
+      total += load_one(form, sum.in[0], at);
+      store(form, sum.out, at, {static_cast<float>(total)});
+    } else {
+      whole = integer_arithmetic(Arithmetic::add, whole, load_integer(sum.in[0], at));
+      store_integer(sum.out, at, whole);
+    }
+  }
+}
+
+TENSCOPE_DEVICE void run(const SelectBest& best, General form, int64_t item) {
+  // Whether the element at `i` is strictly better than that at `j`. NaN is the largest.
+  const auto exceeds = [&](int64_t i, int64_t j) {
+    const int64_t high = best.largest ? i : j;
+    const int64_t low = best.largest ? j : i;
+    if (!is_floating(best.in.dtype))
+      return load_integer(best.in, high) > load_integer(best.in, low);
+    const float a = load_one(form, best.in, high);
+    const float b = load_one(form, best.in, low);
+    return a > b || (isnan(a) && !isnan(b));
+  };
+  const int64_t length = best.length.value();
+  const int64_t inner = best.inner.value();
+  int64_t outer = item;
+  const int64_t within = best.inner.split(outer);
+  const int64_t own = best.length.split(outer);
+  int64_t rank = 0;
+  // Outwards from its own place, so that a sorted line is no worse than any other.
+  for (int64_t distance = 1; distance < length && rank < best.k; ++distance) {
+    if (own >= distance && !exceeds(item, item - distance * inner)) ++rank;
+    if (own + distance < length && exceeds(item + distance * inner, item)) ++rank;
+  }
+  if (rank >= best.k) return;
+  const int64_t at = (outer * best.k + rank) * inner + within;
+  move_element(best.in, item, best.values, at);
+  best.indices[at] = own;
+}
+
+#endif
 
 }  // namespace tenscope::detail::cuda

@@ -16,39 +16,17 @@ struct Map {
   Destination out;
   Source a, b;
 
-  TENSCOPE_ANYWHERE int64_t items() const { return walk.items; }
-  TENSCOPE_ANYWHERE void operator()(int64_t item) const {
-    const Walk::Offsets at = walk.offsets(item);
-    walk.lanes == 1 ? run<1>(at) : run<kWideLanes>(at);
-  }
-
-  template <int kLanes>
-  TENSCOPE_ANYWHERE void run(const Walk::Offsets& at) const {
-    Floats<kLanes> x = load<kLanes>(a, at.of[1], walk.repeats(1));
-    if (takes_b) {
-      const Floats<kLanes> y = load<kLanes>(b, at.of[2], walk.repeats(2));
-      for (int lane = 0; lane < kLanes; ++lane) {
-        x[lane] = keeping_masks_finite(float_arithmetic(arithmetic, x[lane], y[lane]), out.dtype);
-      }
-    }
-    store(out, at.of[0], activated(activation, x));
-  }
+  constexpr int64_t items() const { return walk.items; }
+  constexpr auto packed_as() const { return packed_type(walk.lanes, out); }
 };
 
-/// A copy from or to integers or booleans, one element an item, as `Tensor::to` defines it.
+/// A copy from or to integers or booleans, as `Tensor::to` defines it.
 struct Convert {
   Walk walk;
   Destination out;
   Source in;
 
-  TENSCOPE_ANYWHERE int64_t items() const { return walk.items; }
-  TENSCOPE_ANYWHERE void operator()(int64_t item) const {
-    const Walk::Offsets at = walk.offsets(item);
-    const int64_t whole = is_floating(in.dtype) ? to_integer(load<1>(in, at.of[1])[0], out.dtype)
-                                                : load_integer(in, at.of[1]);
-    if (!is_floating(out.dtype)) return store_integer(out, at.of[0], whole);
-    store(out, at.of[0], splat<1>(static_cast<float>(whole)));
-  }
+  constexpr int64_t items() const { return walk.items; }
 };
 
 /// Tensor 1 of the walk is x, and tensor 2 the channel.
@@ -58,26 +36,8 @@ struct BatchNorm {
   Destination out;
   Source x, weight, bias, mean, variance;
 
-  TENSCOPE_ANYWHERE int64_t items() const { return walk.items; }
-  TENSCOPE_ANYWHERE void operator()(int64_t item) const {
-    const Walk::Offsets at = walk.offsets(item);
-    walk.lanes == 1 ? run<1>(at) : run<kWideLanes>(at);
-  }
-
-  template <int kLanes>
-  TENSCOPE_ANYWHERE void run(const Walk::Offsets& at) const {
-    const bool repeats = walk.repeats(2);
-    Floats<kLanes> values = load<kLanes>(x, at.of[1], walk.repeats(1));
-    const Floats<kLanes> scale = load<kLanes>(weight, at.of[2], repeats);
-    const Floats<kLanes> shift = load<kLanes>(bias, at.of[2], repeats);
-    const Floats<kLanes> centre = load<kLanes>(mean, at.of[2], repeats);
-    const Floats<kLanes> spread = load<kLanes>(variance, at.of[2], repeats);
-    for (int lane = 0; lane < kLanes; ++lane) {
-      values[lane] = (values[lane] - centre[lane]) * (scale[lane] / sqrtf(spread[lane] + epsilon)) +
-                     shift[lane];
-    }
-    store(out, at.of[0], values);
-  }
+  constexpr int64_t items() const { return walk.items; }
+  constexpr auto packed_as() const { return packed_type(walk.lanes, out); }
 };
 
 /// Brings attention's q, k and v, each [batch, heads, tokens, depth] with any strides, into dense
@@ -96,28 +56,71 @@ struct PackHeads {
   Divisor heads;
   int lanes = 1;
 
-  TENSCOPE_ANYWHERE int64_t items() const {
-    return parts[0].items + parts[1].items + parts[2].items;
-  }
-  TENSCOPE_ANYWHERE void operator()(int64_t item) const {
-    int part = 0;
-    while (item >= parts[part].items) item -= parts[part++].items;
-    lanes == 1 ? run<1>(parts[part], item) : run<kWideLanes>(parts[part], item);
-  }
-
-  template <int kLanes>
-  TENSCOPE_ANYWHERE void run(const Part& part, int64_t item) const {
-    int64_t batch = item;
-    const int64_t column = part.packs.split(batch) * kLanes;
-    const int64_t token = part.padded_tokens.split(batch);
-    const int64_t head = heads.split(batch);
-    const int64_t at = batch * part.strides[0] + head * part.strides[1] + token * part.strides[2] +
-                       column * part.strides[3];
-    store(part.out, item * kLanes,
-          token < part.tokens ? load<kLanes>(part.in, at) : splat<kLanes>(0));
-  }
+  constexpr int64_t items() const { return parts[0].items + parts[1].items + parts[2].items; }
+  constexpr auto packed_as() const { return packed_type(lanes, parts[0].out); }
 };
 
 using PointwiseKernels = KernelList<Map, Convert, BatchNorm, PackHeads>;
+
+#ifdef __CUDACC__
+
+template <class Form, class Index>
+TENSCOPE_DEVICE void run(const Map& map, Form form, Index item) {
+  const auto at = map.walk.offsets(item);
+  auto x = load(form, map.a, at.of[1], map.walk.repeats(1));
+  if (map.takes_b) {
+    const auto y = load(form, map.b, at.of[2], map.walk.repeats(2));
+    const auto all = [&](Arithmetic kind) {
+      return per_lane<Form::kLanes>([&](int lane) {
+        return keeping_masks_finite(float_arithmetic(kind, x[lane], y[lane]), map.out.dtype);
+      });
+    };
+    x = map.arithmetic == Arithmetic::add ? all(Arithmetic::add) : all(map.arithmetic);
+  }
+  store(form, map.out, at.of[0], activated(map.activation, x));
+}
+
+TENSCOPE_DEVICE void run(const Convert& convert, General form, int64_t item) {
+  const auto& [walk, out, in] = convert;
+  const auto at = walk.offsets(item);
+  const int64_t whole = is_floating(in.dtype) ? to_integer(load_one(form, in, at.of[1]), out.dtype)
+                                              : load_integer(in, at.of[1]);
+  if (!is_floating(out.dtype)) return store_integer(out, at.of[0], whole);
+  store(form, out, at.of[0], {static_cast<float>(whole)});
+}
+
+template <class Form, class Index>
+TENSCOPE_DEVICE void run(const BatchNorm& norm, Form form, Index item) {
+  const auto at = norm.walk.offsets(item);
+  const auto of_channel = [&](const Source& source) {
+    return load(form, {source.data, DType::f32}, at.of[2], norm.walk.repeats(2));
+  };
+  const auto x = load(form, norm.x, at.of[1], norm.walk.repeats(1));
+  const auto scale = of_channel(norm.weight);
+  const auto shift = of_channel(norm.bias);
+  const auto mean = of_channel(norm.mean);
+  const auto variance = of_channel(norm.variance);
+  store(form, norm.out, at.of[0], per_lane<Form::kLanes>([&](int lane) {
+          return (x[lane] - mean[lane]) * (scale[lane] * rsqrtf(variance[lane] + norm.epsilon)) +
+                 shift[lane];
+        }));
+}
+
+template <class Form, class Index>
+TENSCOPE_DEVICE void run(const PackHeads& pack, Form form, Index item) {
+  int which = 0;
+  while (item >= pack.parts[which].items) item -= pack.parts[which++].items;
+  const PackHeads::Part& part = pack.parts[which];
+  const auto stride = [&](int axis) { return static_cast<Index>(part.strides[axis]); };
+  Index batch = item;
+  const Index column = part.packs.split(batch) * Form::kLanes;
+  const Index token = part.padded_tokens.split(batch);
+  const Index head = pack.heads.split(batch);
+  const Index at = batch * stride(0) + head * stride(1) + token * stride(2) + column * stride(3);
+  store(form, part.out, item * Form::kLanes,
+        token < part.tokens ? load(form, part.in, at) : splat<Form::kLanes>(0));
+}
+
+#endif
 
 }  // namespace tenscope::detail::cuda

@@ -1,16 +1,11 @@
-// Kernels in which a team of threads shares a row.
-//
-// A team has `size()` members. `team.each(f)` calls `f(member)` for all of them, and
-// `team.combine(op, f)` gives every member the combination of what `f` returns for each. A member
-// rereads the same elements in each pass, from the cache, and writes only those.
+// Kernels in which a team of threads shares a row. A member writes only the elements that it reads.
 #pragma once
 
 #include "cuda/elements/index.hpp"
 
 namespace tenscope::detail::cuda {
 
-/// The two sizes that a team can have.
-inline constexpr int kWarpThreads = 32;
+/// A team is a warp, or a whole block of this size.
 inline constexpr int kTeamBlockThreads = 128;
 
 struct Teams {
@@ -37,57 +32,10 @@ struct Softmax {
   Mask mask;
   bool zeros_if_all_masked = false;
 
-  template <class Team>
-  TENSCOPE_ANYWHERE void operator()(int64_t row, const Team& team) const {
-    lanes == 1 ? run<1>(row, team) : run<kWideLanes>(row, team);
-  }
-
-  template <int kLanes>
-  TENSCOPE_ANYWHERE Floats<kLanes> masked(int64_t row, int64_t first, int64_t mask_start) const {
-    Floats<kLanes> x = load<kLanes>(in, row * stride + first);
-    for (int lane = 0; lane < kLanes; ++lane) {
-      if (first + lane >= length) {
-        x[lane] = -INFINITY;
-      } else if (mask.values.data != nullptr) {
-        x[lane] += load<1>(mask.values, mask_start + (first + lane) * mask.step)[0];
-      }
-    }
-    return x;
-  }
-
-  template <int kLanes, class Team>
-  TENSCOPE_ANYWHERE void run(int64_t row, const Team& team) const {
-    const int step = team.size() * kLanes;
-    const int64_t mask_start = mask.rows.offsets(row).of[0];
-    const auto read = [&](int64_t i) { return masked<kLanes>(row, i, mask_start); };
-    const float largest = team.combine(Max{}, [&](int64_t member) {
-      float most = -INFINITY;
-      for (int64_t i = member * kLanes; i < stride; i += step) {
-        const Floats<kLanes> x = read(i);
-        for (int lane = 0; lane < kLanes; ++lane) most = Max{}(most, x[lane]);
-      }
-      return most;
-    });
-    const float scale = 1 / team.combine(Sum{}, [&](int64_t member) {
-      float sum = 0;
-      for (int64_t i = member * kLanes; i < stride; i += step) {
-        const Floats<kLanes> x = read(i);
-        for (int lane = 0; lane < kLanes; ++lane) sum += expf(x[lane] - largest);
-      }
-      return sum;
-    });
-    const bool zeros = zeros_if_all_masked && largest == -INFINITY;
-    team.each([&](int64_t member) {
-      for (int64_t i = member * kLanes; i < stride; i += step) {
-        Floats<kLanes> x = read(i);
-        for (int lane = 0; lane < kLanes; ++lane) x[lane] = expf(x[lane] - largest) * scale;
-        store(out, row * stride + i, zeros ? splat<kLanes>(0) : x);
-      }
-    });
-  }
+  constexpr auto packed_as() const { return packed_type(lanes, out); }
 };
 
-/// The result is dense. `out` may be `in`.
+/// The result is dense, and `out` may be `in`. With several lanes, both have one type.
 struct LayerNorm {
   Teams teams;
   int lanes = 1;
@@ -95,45 +43,14 @@ struct LayerNorm {
   int64_t in_stride = 0;
   float epsilon = 0;
   Destination out;
-  Source in, weight, bias;
+  Source in;
+  const float* weight = nullptr;
+  const float* bias = nullptr;
 
-  template <class Team>
-  TENSCOPE_ANYWHERE void operator()(int64_t row, const Team& team) const {
-    lanes == 1 ? run<1>(row, team) : run<kWideLanes>(row, team);
-  }
-
-  template <int kLanes, class Team>
-  TENSCOPE_ANYWHERE void run(int64_t row, const Team& team) const {
-    const int step = team.size() * kLanes;
-    const auto mean_of = [&](auto term) {
-      const float total = team.combine(Sum{}, [&](int64_t member) {
-        float sum = 0;
-        for (int64_t i = member * kLanes; i < length; i += step) {
-          const Floats<kLanes> x = load<kLanes>(in, row * in_stride + i);
-          for (int lane = 0; lane < kLanes; ++lane) sum += term(x[lane]);
-        }
-        return sum;
-      });
-      return total / static_cast<float>(length);
-    };
-    const float mean = mean_of([](float x) { return x; });
-    const float scale =
-        1 / sqrtf(mean_of([&](float x) { return (x - mean) * (x - mean); }) + epsilon);
-    team.each([&](int64_t member) {
-      for (int64_t i = member * kLanes; i < length; i += step) {
-        Floats<kLanes> x = load<kLanes>(in, row * in_stride + i);
-        const Floats<kLanes> gain = load<kLanes>(weight, i);
-        const Floats<kLanes> shift = load<kLanes>(bias, i);
-        for (int lane = 0; lane < kLanes; ++lane) {
-          x[lane] = (x[lane] - mean) * scale * gain[lane] + shift[lane];
-        }
-        store(out, row * length + i, x);
-      }
-    });
-  }
+  constexpr auto packed_as() const { return packed_type(lanes, out); }
 };
 
-/// Each result is cut into `parts`, and a team writes one part: row = result * parts + part.
+/// Each item of `kept` is cut into `parts`, and a team writes one part: row = item * parts + part.
 /// Tensor 0 of both walks is the input.
 struct Reduce {
   Teams teams;
@@ -145,28 +62,140 @@ struct Reduce {
   Destination out;
   Source in;
 
-  template <class Team>
-  TENSCOPE_ANYWHERE void operator()(int64_t row, const Team& team) const {
-    const float total = takes_max ? fold(row, team, Max{}, -INFINITY) : fold(row, team, Sum{}, 0);
-    team.each([&](int64_t member) {
-      if (member == 0) store(out, row, splat<1>(total / count));
-    });
-  }
-
-  template <class Team, class Op>
-  TENSCOPE_ANYWHERE float fold(int64_t row, const Team& team, Op op, float neutral) const {
-    const int64_t first = parts.split(row) * team.size();
-    const int64_t start = kept.offsets(row).of[0];
-    return team.combine(op, [&](int64_t member) {
-      float total = neutral;
-      for (int64_t i = first + member; i < reduced.items; i += parts.value() * team.size()) {
-        total = op(total, load<1>(in, start + reduced.offsets(i).of[0])[0]);
-      }
-      return total;
-    });
-  }
+  constexpr auto packed_as() const { return packed_type(kept.lanes, out); }
 };
 
 using RowKernels = KernelList<Softmax, LayerNorm, Reduce>;
+
+#ifdef __CUDACC__
+
+struct Team {
+  int size, member;
+
+  /// Gives every member the combination of all members' values.
+  template <class Op>
+  TENSCOPE_DEVICE float combine(Op op, float value) const {
+#pragma unroll
+    for (int distance = kWarpThreads / 2; distance > 0; distance /= 2) {
+      value = op(value, __shfl_xor_sync(~0U, value, distance));
+    }
+    if (size == kWarpThreads) return value;
+    __shared__ float of_warp[kTeamBlockThreads / kWarpThreads];
+    if (member % kWarpThreads == 0) of_warp[member / kWarpThreads] = value;
+    __syncthreads();
+    value = op(op(of_warp[0], of_warp[1]), op(of_warp[2], of_warp[3]));
+    __syncthreads();  // before the next call writes them again
+    return value;
+  }
+};
+
+// A member rereads its elements in each pass, from the cache.
+template <class Form, class Index>
+TENSCOPE_DEVICE void run(const Softmax& softmax, Form form, Index row, Team team) {
+  constexpr int kLanes = Form::kLanes;
+  const Mask& mask = softmax.mask;
+  const auto stride = static_cast<Index>(softmax.stride);
+  const auto length = static_cast<Index>(softmax.length);
+  const Index mask_start = mask.rows.offsets(row).of[0];
+  const auto each = [&](auto use) {
+#pragma unroll 1
+    for (Index first = team.member * kLanes; first < stride; first += team.size * kLanes) {
+      auto x = load(form, softmax.in, row * stride + first);
+      if (mask.values.data != nullptr) {
+        x = per_lane<kLanes>([&](int lane) {
+          const Index column = min(first + lane, length - 1);
+          return x[lane] + load_one(form, mask.values, mask_start + column * Index(mask.step));
+        });
+      }
+      use(first,
+          per_lane<kLanes>([&](int lane) { return first + lane < length ? x[lane] : -INFINITY; }));
+    }
+  };
+  float largest = -INFINITY;
+  each([&](Index, const auto& x) {
+    for (const float value : x.lanes) largest = Max{}(largest, value);
+  });
+  largest = team.combine(Max{}, largest);
+  float sum = 0;
+  each([&](Index, const auto& x) {
+    for (const float value : x.lanes) sum += flushed_exp(value - largest);
+  });
+  const float scale = 1 / team.combine(Sum{}, sum);
+  const bool zeros = softmax.zeros_if_all_masked && largest == -INFINITY;
+  each([&](Index first, const auto& x) {
+    store(form, softmax.out, row * stride + first, per_lane<kLanes>([&](int lane) {
+            return zeros ? 0 : flushed_exp(x[lane] - largest) * scale;
+          }));
+  });
+}
+
+// Packed, a member holds 32 elements in registers. That is a row of 1024 for a warp, and of 4096
+// for a block. What a longer row has beyond them is reread in each pass.
+template <class Form, class Index>
+TENSCOPE_DEVICE void run(const LayerNorm& norm, Form form, Index row, Team team) {
+  constexpr int kLanes = Form::kLanes;
+  constexpr int kHeld = kLanes == 1 ? 2 : 32 / kLanes;
+  const auto length = static_cast<Index>(norm.length);
+  const Index start = row * static_cast<Index>(norm.in_stride);
+  const auto column = [&](Index turn) { return (turn * team.size + team.member) * kLanes; };
+  decltype(fetch(form, norm.in, 0)) held[kHeld] = {};
+#pragma unroll
+  for (int turn = 0; turn < kHeld; ++turn) {
+    if (column(turn) < length) held[turn] = fetch(form, norm.in, start + column(turn));
+  }
+  const auto each = [&](auto use) {
+#pragma unroll
+    for (int turn = 0; turn < kHeld; ++turn) {
+      if (column(turn) < length) use(column(turn), held[turn]);
+    }
+#pragma unroll 1
+    for (Index turn = kHeld; column(turn) < length; ++turn) {
+      use(column(turn), fetch(form, norm.in, start + column(turn)));
+    }
+  };
+  const auto mean_of = [&](auto term) {
+    float sum = 0;
+    each([&](Index, const auto& x) {
+#pragma unroll
+      for (int lane = 0; lane < kLanes; ++lane) sum += term(x[lane]);
+    });
+    return team.combine(Sum{}, sum) / static_cast<float>(length);
+  };
+  const float mean = mean_of([](float x) { return x; });
+  const float scale =
+      rsqrtf(mean_of([&](float x) { return (x - mean) * (x - mean); }) + norm.epsilon);
+  each([&](Index first, const auto& x) {
+    const auto gain = load(form, {norm.weight, DType::f32}, first);
+    const auto shift = load(form, {norm.bias, DType::f32}, first);
+    store(form, norm.out, row * length + first, per_lane<kLanes>([&](int lane) {
+            return (x[lane] - mean) * scale * gain[lane] + shift[lane];
+          }));
+  });
+}
+
+template <class Form, class Index>
+TENSCOPE_DEVICE void run(const Reduce& reduce, Form form, Index row, Team team) {
+  constexpr int kLanes = Form::kLanes;
+  Index item = row;
+  const Index first = reduce.parts.split(item) * team.size + team.member;
+  const Index start = reduce.kept.offsets(item).of[0];
+  const Index step = reduce.parts.value<Index>() * team.size;
+  const auto fold = [&](auto op, float neutral) {
+    auto total = splat<kLanes>(neutral);
+#pragma unroll 1
+    for (Index i = first; i < static_cast<Index>(reduce.reduced.items); i += step) {
+      const auto x =
+          load(form, reduce.in, start + reduce.reduced.offsets(i).of[0], reduce.kept.repeats(0));
+      total = per_lane<kLanes>([&](int lane) { return op(total[lane], x[lane]); });
+    }
+    return per_lane<kLanes>([&](int lane) { return team.combine(op, total[lane]); });
+  };
+  const auto total = reduce.takes_max ? fold(Max{}, -INFINITY) : fold(Sum{}, 0);
+  if (team.member != 0) return;
+  store(form, reduce.out, row * kLanes,
+        per_lane<kLanes>([&](int lane) { return total[lane] / reduce.count; }));
+}
+
+#endif
 
 }  // namespace tenscope::detail::cuda

@@ -10,16 +10,13 @@
 namespace tenscope::detail::cuda {
 namespace {
 
-// Where the loader finds it, or else in the toolkit that this was built with.
 Library load_library() {
-  const std::string name = fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR);
-  Library found(name);
-  if (found.loaded()) return found;
-  Library built_with(fmt::format("{}/{}", TENSCOPE_CUDA_LIBRARY_DIR, name));
-  if (built_with.loaded()) return built_with;
+  Library library = Library::find_or_in(fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR),
+                                        TENSCOPE_CUBLAS_LIBRARY_DIR);
+  if (library.loaded()) return library;
   throw Unavailable(
       fmt::format("cuBLAS cannot be loaded ({}); install it, or add its folder to LD_LIBRARY_PATH",
-                  found.error()));
+                  library.error()));
 }
 
 void check_cublas(cublasStatus_t status, const char* call) {
@@ -82,8 +79,16 @@ void init(cublasLtMatrixLayoutOpaque_t& layout, const GemmMatrix& matrix, int64_
 }
 
 cublasLtEpilogue_t epilogue_of(const Gemm& gemm) {
-  if (gemm.has_bias()) return gemm.relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS;
-  return gemm.relu ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_DEFAULT;
+  const bool bias = gemm.has_bias();
+  switch (gemm.activation) {
+    case Gemm::Epilogue::relu:
+      return bias ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_RELU;
+    case Gemm::Epilogue::gelu_tanh:
+      return bias ? CUBLASLT_EPILOGUE_GELU_BIAS : CUBLASLT_EPILOGUE_GELU;
+    case Gemm::Epilogue::none:
+      break;
+  }
+  return bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT;
 }
 
 // The heuristic is not told whether C is D, and some algorithms need that.
@@ -97,7 +102,7 @@ bool works_out_of_place(const cublasLtMatmulAlgo_t& algorithm) {
   return supported != 0;
 }
 
-struct CublasPlan final : GemmPlan {
+struct CublasPlan final : LibraryPlan {
   CublasPlan(const Gemm& description, const cublasLtMatmulHeuristicResult_t& result)
       : gemm(description), choice(result) {}
   int64_t workspace_bytes() const override { return static_cast<int64_t>(choice.workspaceSize); }
@@ -164,7 +169,7 @@ cublasLtMatmulPreferenceOpaque_t make_preference(const Gemm& gemm, int64_t most_
 
 Cublas::Cublas() { check_cublas(CublasLt::get().create(&handle_), "cublasLtCreate"); }
 
-std::unique_ptr<GemmPlan> Cublas::plan(const Gemm& gemm, int64_t most_workspace_bytes) const {
+LibraryPlans Cublas::plan(const Gemm& gemm, int64_t most_workspace_bytes) const {
   // The heuristic reads only the alignment from the bias's address.
   Descriptors of(gemm, reinterpret_cast<const void*>(gemm.bias_alignment_bytes));
   cublasLtMatmulPreferenceOpaque_t preference = make_preference(gemm, most_workspace_bytes);
@@ -173,15 +178,18 @@ std::unique_ptr<GemmPlan> Cublas::plan(const Gemm& gemm, int64_t most_workspace_
   const cublasStatus_t status =
       CublasLt::get().get_heuristic(handle_, &of.operation, &of.a, &of.b, &of.d, &of.d, &preference,
                                     int{results.size()}, results.data(), &count);
-  if (status == CUBLAS_STATUS_NOT_SUPPORTED) return nullptr;
+  if (status == CUBLAS_STATUS_NOT_SUPPORTED) return {};
   check_cublas(status, "cublasLtMatmulAlgoGetHeuristic");
+  LibraryPlans plans;
   for (const auto& result : std::span(results).first(count)) {
-    if (result.state == CUBLAS_STATUS_SUCCESS) return std::make_unique<CublasPlan>(gemm, result);
+    if (result.state == CUBLAS_STATUS_SUCCESS) {
+      plans.push_back(std::make_shared<CublasPlan>(gemm, result));
+    }
   }
-  return nullptr;
+  return plans;
 }
 
-void Cublas::multiply(const GemmPlan& plan, const GemmArguments& arguments,
+bool Cublas::multiply(const LibraryPlan& plan, const GemmArguments& arguments,
                       cudaStream_t stream) const {
   const auto& chosen = static_cast<const CublasPlan&>(plan);
   Descriptors of(chosen.gemm, arguments.bias);
@@ -200,7 +208,9 @@ void Cublas::multiply(const GemmPlan& plan, const GemmArguments& arguments,
       check(cudaStreamSynchronize(stream), "cublasLtMatmul");
     }
   }
+  if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_ARCH_MISMATCH) return false;
   check_cublas(status, "cublasLtMatmul");
+  return true;
 }
 
 }  // namespace tenscope::detail::cuda

@@ -16,6 +16,7 @@ struct CublasLt {
   Library library;
 #define TENSCOPE_LOAD(symbol) (library.require<decltype(symbol)>(#symbol))
   decltype(cublasLtCreate)* create = TENSCOPE_LOAD(cublasLtCreate);
+  decltype(cublasLtGetVersion)* version = TENSCOPE_LOAD(cublasLtGetVersion);
   decltype(cublasLtGetStatusName)* status_name = TENSCOPE_LOAD(cublasLtGetStatusName);
   decltype(cublasLtMatrixLayoutInit_internal)* init_layout =
       TENSCOPE_LOAD(cublasLtMatrixLayoutInit_internal);
@@ -54,8 +55,8 @@ class Cublas {
  public:
   Cublas();
 
-  std::unique_ptr<GemmPlan> plan(const Gemm& gemm, int64_t most_workspace_bytes) const;
-  void multiply(const GemmPlan& plan, const GemmArguments& arguments, cudaStream_t stream) const;
+  LibraryPlans plan(const Gemm& gemm, int64_t most_workspace_bytes) const;
+  bool multiply(const LibraryPlan& plan, const GemmArguments& arguments, cudaStream_t stream) const;
 
  private:
   cublasLtHandle_t handle_ = nullptr;

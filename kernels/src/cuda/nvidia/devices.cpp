@@ -53,7 +53,8 @@ DeviceFacts describe_device(int index) {
                     .major = properties.major,
                     .minor = properties.minor,
                     .clock_mhz = megahertz(cudaDevAttrClockRate, index),
-                    .memory_clock_mhz = megahertz(cudaDevAttrMemoryClockRate, index)};
+                    .memory_clock_mhz = megahertz(cudaDevAttrMemoryClockRate, index),
+                    .l2_bytes = properties.l2CacheSize};
   check(cudaDriverGetVersion(&facts.driver_cuda_version), "cudaDriverGetVersion");
   return facts;
 }

@@ -1,83 +1,70 @@
-// The one file that nvcc compiles: the two launchers that all element kernels run under.
-#include <cub/block/block_reduce.cuh>
-#include <cub/warp/warp_reduce.cuh>
-
-#include "cuda/elements/grid.hpp"
+// The one file that nvcc compiles: the entry point that all of our kernels run under.
+#include "cuda/elements/access.cuh"
+#include "cuda/elements/tensor_cores.cuh"
+// The kernels' own code is built from those two.
+#include "cuda/elements/launch.hpp"
 #include "cuda/nvidia/kernels.hpp"
 
 namespace tenscope::detail::cuda {
 namespace {
 
-// A warp, or the whole block. CUB leaves the total with the first member, who passes it on.
-class Team {
- public:
-  __device__ explicit Team(int size) : is_warp_(size == kWarpThreads) {}
-
-  __device__ int size() const { return is_warp_ ? kWarpThreads : kTeamBlockThreads; }
-
-  template <class Work>
-  __device__ void each(Work work) const {
-    work(member());
+// Calls `work` for each of the `count` tasks that falls to `place` in a block of `per_block`.
+template <class Form, class Work>
+TENSCOPE_DEVICE void for_own(int64_t count, int per_block, int place, Work work) {
+  using Index = typename Form::Index;
+  const Index first = static_cast<Index>(blockIdx.x) * per_block + place;
+  if constexpr (std::is_same_v<Form, General>) {
+#pragma unroll 1
+    for (Index task = first; task < count; task += Index{gridDim.x} * per_block) work(task);
+  } else if (first < static_cast<Index>(count)) {
+    work(first);
   }
-
-  template <class Op, class Work>
-  __device__ float combine(Op op, Work work) const {
-    using WarpReduce = cub::WarpReduce<float>;
-    using BlockReduce = cub::BlockReduce<float, kTeamBlockThreads>;
-    __shared__ typename WarpReduce::TempStorage warp_storage[kTeamBlockThreads / kWarpThreads];
-    __shared__ typename BlockReduce::TempStorage block_storage;
-    __shared__ float block_total;
-
-    const float own = work(member());
-    if (is_warp_) {
-      const float total = WarpReduce(warp_storage[threadIdx.x / kWarpThreads]).Reduce(own, op);
-      __syncwarp();
-      return __shfl_sync(0xffffffff, total, 0);
-    }
-    const float total = BlockReduce(block_storage).Reduce(own, op);
-    if (threadIdx.x == 0) block_total = total;
-    __syncthreads();
-    const float shared = block_total;
-    __syncthreads();  // before the next call writes any of this again
-    return shared;
-  }
-
- private:
-  __device__ int member() const { return static_cast<int>(threadIdx.x) & (size() - 1); }
-
-  bool is_warp_;
-};
-
-// __grid_constant__ lets a kernel index its argument's arrays without a copy in local memory.
-template <class Kernel>
-__global__ void __launch_bounds__(kItemBlockThreads) items(const __grid_constant__ Kernel kernel) {
-  run_thread(kernel, gridDim.x, blockIdx.x, static_cast<int>(threadIdx.x));
 }
 
-template <class Kernel>
-__global__ void __launch_bounds__(kTeamBlockThreads) rows(const __grid_constant__ Kernel kernel) {
-  run_team(kernel, Team(kernel.teams.size), gridDim.x, blockIdx.x, static_cast<int>(threadIdx.x));
-}
-
-template <class Kernel>
-cudaError_t launch(Kernel kernel, cudaStream_t stream) {
-  static_assert(std::is_trivially_copyable_v<Kernel> && sizeof(Kernel) <= 4096);
-  void (*entry)(Kernel) = nullptr;
-  if constexpr (RunsInTeams<Kernel>) {
-    entry = rows<Kernel>;
+// __grid_constant__ lets a kernel index its arguments' arrays without a copy in local memory.
+// Unless it is told that two blocks on a multiprocessor are enough, ptxas spills a few registers of
+// the general forms to fit more.
+template <class Kernel, class Form>
+__global__ void __launch_bounds__(threads_per_block<Kernel>(),
+                                  std::is_same_v<Form, General> ? 2 : 0)
+    entry(const __grid_constant__ Compiled<Kernel, Form> compiled) {
+  const Kernel& kernel = compiled.arguments;
+  const auto thread = static_cast<int>(threadIdx.x);
+  if constexpr (RunsInBlocks<Kernel>) {
+    run(kernel, Form());
+  } else if constexpr (RunsInTeams<Kernel>) {
+    const bool is_warp = kernel.teams.size == kWarpThreads;
+    const Team team{kernel.teams.size, is_warp ? thread % kWarpThreads : thread};
+    for_own<Form>(kernel.teams.rows, is_warp ? kTeamBlockThreads / kWarpThreads : 1,
+                  is_warp ? thread / kWarpThreads : 0,
+                  [&](auto row) { run(kernel, Form(), row, team); });
   } else {
-    entry = items<Kernel>;
+    for_own<Form>(kernel.items(), threads_per_block<Kernel>(), thread,
+                  [&](auto item) { run(kernel, Form(), item); });
   }
-  const Grid grid = grid_for(kernel);
-  void* arguments[] = {&kernel};
-  return cudaLaunchKernel(entry, dim3(static_cast<unsigned>(grid.blocks)),
-                          dim3(grid.threads_per_block), arguments, 0, stream);
+}
+
+template <class Kernel, class Form>
+cudaError_t launch(Compiled<Kernel, Form> compiled, int64_t blocks, int threads,
+                   cudaStream_t stream) {
+  static_assert(std::is_trivially_copyable_v<Kernel> && sizeof(Kernel) <= 4096);
+  void* arguments[] = {&compiled};
+  return cudaLaunchKernel(entry<Kernel, Form>, dim3(static_cast<unsigned>(blocks)), dim3(threads),
+                          arguments, 0, stream);
 }
 
 }  // namespace
 
 cudaError_t launch_kernel(const ElementKernel& kernel, cudaStream_t stream) {
-  return std::visit([stream](const auto& chosen) { return launch(chosen, stream); }, kernel);
+  cudaError_t status = cudaSuccess;
+  launch_compiled(kernel, [&](auto compiled, int64_t blocks, int threads) {
+    status = launch(compiled, blocks, threads, stream);
+  });
+  return status;
+}
+
+cudaError_t get_kernel_attributes(cudaFuncAttributes& attributes) {
+  return cudaFuncGetAttributes(&attributes, entry<Fill, General>);
 }
 
 }  // namespace tenscope::detail::cuda

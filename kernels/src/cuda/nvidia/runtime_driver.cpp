@@ -1,12 +1,15 @@
 // The driver interface over the CUDA runtime.
+#include <fmt/format.h>
 #include <nvtx3/nvToolsExt.h>
 
 #include <map>
 #include <mutex>
 
+#include "cuda/capture_guard.hpp"
 #include "cuda/driver.hpp"
 #include "cuda/nvidia/check.hpp"
 #include "cuda/nvidia/cublas.hpp"
+#include "cuda/nvidia/cudnn.hpp"
 #include "cuda/nvidia/kernels.hpp"
 
 namespace tenscope::detail::cuda {
@@ -25,9 +28,8 @@ struct Gpu {
 
   DeviceContext context;
   Cublas cublas;
-  /// Taking and freeing memory may wait for the whole GPU, which would spoil a capture that another
-  /// thread has begun.
-  std::mutex capture_mutex;
+  CaptureGuard captures;
+  CudnnPlanner cudnn;
 };
 
 // Owns a handle of the runtime.
@@ -109,9 +111,16 @@ class RuntimeStream final : public DriverStream {
     check(launch_kernel(kernel, stream_.handle), "cudaLaunchKernel");
   }
 
-  void multiply(const GemmPlan& plan, const GemmArguments& arguments) override {
+  bool multiply(const LibraryPlan& plan, const GemmArguments& arguments) override {
     const Use use(gpu_.context);
-    gpu_.cublas.multiply(plan, arguments, stream_.handle);
+    return gpu_.cublas.multiply(plan, arguments, stream_.handle);
+  }
+
+  // A stream runs any work once before it captures it, so the handle is never made in a capture.
+  void convolve(const LibraryPlan& plan, const ConvolutionArguments& arguments) override {
+    const Use use(gpu_.context);
+    if (!cudnn_) gpu_.captures.allocate([&] { cudnn_ = gpu_.cudnn.lend_handle(stream_.handle); });
+    run_convolution(plan, arguments, cudnn_.get());
   }
 
   void copy(void* to, const void* from, int64_t bytes) override {
@@ -134,7 +143,7 @@ class RuntimeStream final : public DriverStream {
 
   std::unique_ptr<Graph> capture(FunctionRef<void()> work) override {
     const Use use(gpu_.context);
-    const std::lock_guard lock(gpu_.capture_mutex);
+    const CaptureGuard::Capture guard(gpu_.captures);
     Owned<cudaGraph_t, cudaGraphDestroy> graph(gpu_);
     // In the global mode, other threads' calls would fail for as long as this lasts.
     check(cudaStreamBeginCapture(stream_.handle, cudaStreamCaptureModeThreadLocal),
@@ -158,6 +167,7 @@ class RuntimeStream final : public DriverStream {
 
   Gpu& gpu_;
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
+  std::shared_ptr<void> cudnn_;
   bool capturing_ = false;
 };
 
@@ -167,9 +177,9 @@ class RuntimeDriver final : public Driver {
 
   void* allocate(int64_t bytes) override {
     const Use use(gpu_.context);
-    const std::lock_guard lock(gpu_.capture_mutex);
     void* address = nullptr;
-    const cudaError_t status = cudaMalloc(&address, bytes);
+    cudaError_t status = cudaSuccess;
+    gpu_.captures.allocate([&] { status = cudaMalloc(&address, bytes); });
     if (status == cudaErrorMemoryAllocation) {
       ignore(status);
       return nullptr;
@@ -189,12 +199,10 @@ class RuntimeDriver final : public Driver {
   }
 
   std::shared_ptr<void> allocate_pinned(int64_t bytes) override {
+    const Use use(gpu_.context);
     void* address = nullptr;
-    {
-      const Use use(gpu_.context);
-      const std::lock_guard lock(gpu_.capture_mutex);
-      check(cudaHostAlloc(&address, bytes, cudaHostAllocDefault), "cudaHostAlloc");
-    }
+    gpu_.captures.allocate(
+        [&] { check(cudaHostAlloc(&address, bytes, cudaHostAllocDefault), "cudaHostAlloc"); });
     return {address, [this](void* pinned) { release(cudaFreeHost, pinned); }};
   }
 
@@ -203,9 +211,28 @@ class RuntimeDriver final : public Driver {
   }
   std::unique_ptr<Event> make_event() override { return std::make_unique<RuntimeEvent>(gpu_); }
 
-  std::unique_ptr<GemmPlan> plan(const Gemm& gemm, int64_t most_workspace_bytes) override {
+  LibraryPlans plan(const Gemm& gemm, int64_t most_workspace_bytes) override {
     const Use use(gpu_.context);
     return gpu_.cublas.plan(gemm, most_workspace_bytes);
+  }
+
+  LibraryPlans plan(const Convolution& convolution, int64_t most_workspace_bytes) override {
+    const Use use(gpu_.context);
+    LibraryPlans plans;
+    gpu_.captures.allocate([&] { plans = gpu_.cudnn.plan(convolution, most_workspace_bytes); });
+    return plans;
+  }
+
+  std::string library_versions() override {
+    return fmt::format("cublas{}-cudnn{}", CublasLt::get().version(), cudnn_version());
+  }
+
+  int kernel_architecture() override {
+    const Use use(gpu_.context);
+    cudaFuncAttributes attributes{};
+    gpu_.captures.allocate(
+        [&] { check(get_kernel_attributes(attributes), "cudaFuncGetAttributes"); });
+    return attributes.ptxVersion;
   }
 
   void push_range(const char* name) noexcept override { nvtxRangePushA(name); }
@@ -213,9 +240,10 @@ class RuntimeDriver final : public Driver {
 
  private:
   void release(cudaError_t (*function)(void*), void* address) noexcept {
-    const Use use(gpu_.context, std::nothrow);
-    const std::lock_guard lock(gpu_.capture_mutex);
-    ignore(function(address));
+    gpu_.captures.release([this, function, address] {
+      const Use use(gpu_.context, std::nothrow);
+      ignore(function(address));
+    });
   }
 
   Gpu gpu_;

@@ -10,7 +10,9 @@ namespace tenscope::detail::cuda {
 
 /// What a kernel is built for. Floating results already have the type of the precision.
 struct Target {
-  const GemmPlanner& planner;
+  Planner planner;
+  /// As `Driver::kernel_architecture` gives it.
+  int architecture = 0;
 
   /// What cuBLASLt computes in, given factors of this type.
   Precision product_precision(DType dtype) const {
@@ -27,10 +29,17 @@ struct Target {
 
 using Algorithms = AlgorithmTable<Target>;
 
+// The simple algorithms, which cover every op.
 void add_pointwise(Algorithms& table);
 void add_indexing(Algorithms& table);
 void add_reductions(Algorithms& table);
 void add_products(Algorithms& table);
+void add_direct_convolutions(Algorithms& table);
 void add_attention(Algorithms& table);
+
+// The candidates, which the chooser uses where they pass its check and are faster.
+void add_product_candidates(Algorithms& table);
+void add_cudnn_candidates(Algorithms& table);
+void add_fused_attention(Algorithms& table);
 
 }  // namespace tenscope::detail::cuda

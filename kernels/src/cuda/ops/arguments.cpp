@@ -4,14 +4,13 @@ namespace tenscope::detail::cuda {
 namespace {
 
 // Inputs may repeat one element along the innermost axis; anything else must be read in packs.
-bool can_widen(const Walk& walk, std::initializer_list<Placement> tensors) {
-  if (walk.axes[0].size.value() % kWideLanes != 0) return false;
+bool can_widen(const Walk& walk, std::initializer_list<Placement> tensors, int lanes) {
+  if (walk.axes[0].size.value() % lanes != 0) return false;
   for (int t = 0; t < std::ssize(tensors); ++t) {
     if (walk.repeats(t)) continue;
-    if (walk.axes[0].strides.of[t] != 1 || tensors.begin()[t].offset % kWideLanes != 0)
-      return false;
+    if (walk.axes[0].strides.of[t] != 1 || tensors.begin()[t].offset % lanes != 0) return false;
     for (int axis = 1; axis < walk.rank; ++axis) {
-      if (walk.axes[axis].strides.of[t] % kWideLanes != 0) return false;
+      if (walk.axes[axis].strides.of[t] % lanes != 0) return false;
     }
   }
   return true;
@@ -33,7 +32,7 @@ Placement placement_of(const Tensor& tensor, const Shape& shape) {
 }
 
 Walk make_walk(const Shape& shape, const Order& order, std::initializer_list<Placement> tensors,
-               bool widens) {
+               int lanes) {
   Walk walk{.rank = 0, .items = shape.elements()};
   if (walk.items == 0) return {.items = 0};
   for (int i = shape.rank() - 1; i >= 0; --i) {
@@ -53,19 +52,31 @@ Walk make_walk(const Shape& shape, const Order& order, std::initializer_list<Pla
     }
   }
   walk.rank = std::max(walk.rank, 1);
-  if (widens && can_widen(walk, tensors)) {
-    walk.lanes = kWideLanes;
-    walk.items /= kWideLanes;
-    walk.axes[0].size = Divisor(walk.axes[0].size.value() / kWideLanes);
-    for (int64_t& stride : walk.axes[0].strides.of) stride *= kWideLanes;
+  if (can_widen(walk, tensors, lanes)) {
+    walk.lanes = lanes;
+    walk.items /= lanes;
+    walk.axes[0].size = Divisor(walk.axes[0].size.value() / lanes);
+    for (int64_t& stride : walk.axes[0].strides.of) stride *= lanes;
   }
   return walk;
 }
 
-int lanes_for(std::initializer_list<int64_t> counts) {
-  return std::ranges::all_of(counts, [](int64_t count) { return count % kWideLanes == 0; })
-             ? kWideLanes
-             : 1;
+int widest_lanes(const TensorType& result, Inputs operands) {
+  if (!is_floating(result.dtype) || result.shape.elements() > kMostPackedElements) return 1;
+  for (const Tensor& operand : operands) {
+    if (!operand.defined()) continue;
+    int64_t reach = 0;
+    for (int axis = 0; axis < operand.rank(); ++axis) {
+      reach += (operand.size(axis) - 1) * std::abs(operand.strides()[axis]);
+    }
+    const bool has_type = operand.dtype() == result.dtype || operand.dtype() == DType::f32;
+    if (!has_type || std::max(reach, operand.elements()) > kMostPackedElements) return 1;
+  }
+  return static_cast<int>(kPackBytes / size_in_bytes(result.dtype));
+}
+
+int lanes_dividing(int lanes, std::initializer_list<int64_t> counts) {
+  return std::ranges::all_of(counts, [=](int64_t count) { return count % lanes == 0; }) ? lanes : 1;
 }
 
 // A warp needs no barrier, but makes its loads one after another. Many rows hide that.

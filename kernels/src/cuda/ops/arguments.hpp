@@ -25,13 +25,16 @@ int64_t offset_of(const Tensor& tensor);
 /// The tensor's placement when it is broadcast to `shape`.
 Placement placement_of(const Tensor& tensor, const Shape& shape);
 
-/// Visits the axes in `order`, merging neighbours that every tensor lays out as one. With `widens`,
-/// items have `kWideLanes` where all tensors allow it.
-Walk make_walk(const Shape& shape, const Order& order, std::initializer_list<Placement> tensors,
-               bool widens = true);
+/// The lanes of the packed form for this result, if the operands' types and sizes allow it, or 1.
+int widest_lanes(const TensorType& result, Inputs operands = {});
 
-/// `kWideLanes` if all of these sizes, strides and offsets are multiples of it, or else 1.
-int lanes_for(std::initializer_list<int64_t> counts);
+/// `lanes` if all of these sizes, strides and offsets are multiples of it, or else 1.
+int lanes_dividing(int lanes, std::initializer_list<int64_t> counts);
+
+/// Visits the axes in `order`, merging neighbours that every tensor lays out as one. Items have
+/// `lanes` elements where all tensors allow it.
+Walk make_walk(const Shape& shape, const Order& order, std::initializer_list<Placement> tensors,
+               int lanes = 1);
 
 /// Teams for rows of `items` loads each.
 Teams make_teams(int64_t rows, int64_t items);

@@ -11,15 +11,16 @@ namespace {
 
 enum Operand : uint8_t { kQ, kK, kV };
 
-int lanes_of(Inputs inputs) {
+// Padding makes an operand up to `kTensorCoreStep` times as large, and all three are in one launch.
+int lanes_of(Inputs inputs, DType dtype) {
+  int lanes = widest_lanes({dtype, {}}, inputs);
   for (const Tensor& x : inputs) {
     const Shape& strides = x.strides();
-    if (strides[3] != 1 ||
-        lanes_for({x.size(3), strides[0], strides[1], strides[2], offset_of(x)}) == 1) {
+    if (strides[3] != 1 || x.elements() * kTensorCoreStep * PackHeads::kParts > kMostPackedElements)
       return 1;
-    }
+    lanes = lanes_dividing(lanes, {x.size(3), strides[0], strides[1], strides[2], offset_of(x)});
   }
-  return kWideLanes;
+  return lanes;
 }
 
 int64_t padded_tokens(Inputs inputs, int operand) {
@@ -27,7 +28,7 @@ int64_t padded_tokens(Inputs inputs, int operand) {
 }
 
 PackHeads make_pack(Inputs inputs, DType dtype) {
-  PackHeads pack{.heads = Divisor(inputs[kQ].size(1)), .lanes = lanes_of(inputs)};
+  PackHeads pack{.heads = Divisor(inputs[kQ].size(1)), .lanes = lanes_of(inputs, dtype)};
   for (const int operand : {kQ, kK, kV}) {
     const Tensor& x = inputs[operand];
     const int64_t tokens = padded_tokens(inputs, operand);
@@ -51,7 +52,7 @@ Mask mask_of(const Operands& operands) {
   scores[3] = operands.inputs[kK].size(2);
   const Placement placement = placement_of(mask, scores);
   return {.values = {.dtype = mask.dtype()},
-          .rows = make_walk(sub_shape(scores, 0, 3), row_major(3), {placement}, false),
+          .rows = make_walk(sub_shape(scores, 0, 3), row_major(3), {placement}),
           .step = placement.strides[3]};
 }
 
@@ -134,10 +135,11 @@ Kernel build_attention(const AttentionOp& op, Operands& operands, const Target& 
   const bool joins_heads = shape[0] == 1;
   if (joins_heads) mix.out = {shape[1] * shape[3], shape[3]};
 
+  const int lanes = widest_lanes({dtype, {heads, queries, keys}}, operands.inputs);
   Attention attention{.pack = make_pack(inputs, dtype),
                       .score = {score, target.planner},
-                      .softmax = {.teams = make_teams(heads * queries, keys / kWideLanes),
-                                  .lanes = kWideLanes,
+                      .softmax = {.teams = make_teams(heads * queries, keys / lanes),
+                                  .lanes = lanes,
                                   .length = inputs[kK].size(2),
                                   .stride = keys,
                                   .out = {.dtype = dtype},

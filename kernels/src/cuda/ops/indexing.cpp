@@ -31,8 +31,7 @@ Kernel broadcasting(Element element, const Operands& operands) {
   const Order order = large != in.end() ? order_of(*large) : row_major(shape.rank());
   element.walk = make_walk(
       shape, order,
-      {placement_of(in[0], shape), placement_of(in[1], shape), placement_of(in.back(), shape)},
-      false);
+      {placement_of(in[0], shape), placement_of(in[1], shape), placement_of(in.back(), shape)});
   Kernel kernel = with_operands(element, operands);
   kernel.order = order;
   return kernel;

@@ -17,31 +17,38 @@ std::array<int64_t, 2> piece_sizes(int64_t total, int64_t most) {
   return {std::min(total, most), (total - 1) % most + 1};
 }
 
-// The part of the epilogue that `gemm` lacks. It works in place on a dense result.
-std::optional<Map> rest_of_epilogue(const Product& product, const Gemm& gemm) {
-  const bool adds_bias = product.bias_offset && !gemm.has_bias();
-  const Activation activation = gemm.relu ? Activation::none : product.activation;
-  if (!adds_bias && activation == Activation::none) return std::nullopt;
-  const Placement result{{product.columns, 1}, product.out.offset};
-  const Placement second = adds_bias ? Placement{{0, 1}, *product.bias_offset} : result;
-  return Map{.activation = activation,
-             .takes_b = adds_bias,
-             .walk = make_walk({product.rows, product.columns}, {0, 1}, {result, result, second})};
+Gemm::Epilogue fused_activation(const Product& product) {
+  if (product.fuses_gelu) return Gemm::Epilogue::gelu_tanh;
+  return product.activation == Activation::relu ? Gemm::Epilogue::relu : Gemm::Epilogue::none;
+}
+
+[[noreturn]] void report_no_algorithm(const Product& product) {
+  throw Unavailable(fmt::format("cuBLASLt cannot multiply [{}, {}] by [{}, {}] in {} on this GPU",
+                                product.rows, product.depth, product.depth, product.columns,
+                                to_string(product.dtype)));
 }
 
 }  // namespace
 
-// The workspace sizes are those that cuBLAS's manual recommends.
-GemmPlanner::GemmPlanner(std::shared_ptr<Driver> driver, const DeviceFacts& facts, bool allows_tf32)
-    : driver_(std::move(driver)),
-      most_workspace_bytes_(int64_t{facts.major >= 9 ? 32 : 4} << 20),
-      allows_tf32_(allows_tf32) {}
+Epilogue::Epilogue(const Product& product) {
+  const bool adds_bias = product.bias_offset.has_value();
+  if (!adds_bias && product.activation == Activation::none) return;
+  const TensorType type{product.out_dtype, {product.rows, product.columns}};
+  const Placement result{{product.columns, 1}, product.out.offset};
+  const Placement second = adds_bias ? Placement{{0, 1}, *product.bias_offset} : result;
+  map_ = {.activation = product.activation,
+          .takes_b = adds_bias,
+          .walk = make_walk(type.shape, {0, 1}, {result, result, second}, widest_lanes(type)),
+          .out = {.dtype = type.dtype}};
+}
 
-std::shared_ptr<const GemmPlan> GemmPlanner::plan(const Gemm& gemm) const {
-  const std::lock_guard lock(mutex_);
-  const auto known = plans_.find(gemm);
-  if (known != plans_.end()) return known->second;
-  return plans_.emplace(gemm, driver_->plan(gemm, most_workspace_bytes_)).first->second;
+void Epilogue::operator()(DriverStream& stream, void* result, const void* bias) const {
+  if (!map_) return;
+  Map map = *map_;
+  map.out.data = result;
+  map.a = {result, map.out.dtype};
+  map.b = {bias, map.out.dtype};
+  stream.launch(map);
 }
 
 Gemm describe(const Product& product, bool allows_tf32) {
@@ -61,7 +68,7 @@ Gemm describe(const Product& product, bool allows_tf32) {
             .transposes_a = product.weight_is_transposed,
             .batches = product.batches,
             .allows_tf32 = allows_tf32 && product.dtype == DType::f32,
-            .relu = product.activation == Activation::relu};
+            .activation = fused_activation(product)};
   const int64_t size = size_in_bytes(product.out_dtype);
   if (product.residual_offset) {
     gemm.c_alignment_bytes = alignment_of({*product.residual_offset * size, gemm.d.leading * size});
@@ -70,37 +77,38 @@ Gemm describe(const Product& product, bool allows_tf32) {
   return gemm;
 }
 
-Multiplier::Multiplier(const Product& product, const GemmPlanner& planner) : product_(product) {
+Multiplier::Multiplier(const Product& product, const Planner& planner) : product_(product) {
   for (const int64_t batches : piece_sizes(product.batches, kMostBatches)) {
     for (const int64_t rows : piece_sizes(product.rows, kMostRows)) {
       if (pieces_.contains({batches, rows})) continue;
       const Piece& piece = pieces_[{batches, rows}] = make_piece(batches, rows, planner);
-      workspace_bytes_ = std::max(workspace_bytes_, piece.plan->workspace_bytes());
+      workspace_bytes_ = std::max(workspace_bytes_, piece.plans.front()->workspace_bytes());
     }
   }
 }
 
 Multiplier::Piece Multiplier::make_piece(int64_t batches, int64_t rows,
-                                         const GemmPlanner& planner) const {
+                                         const Planner& planner) const {
   Product part = product_;
   part.batches = batches;
   part.rows = rows;
   Piece piece{.gemm = describe(part, planner.allows_tf32())};
   if (!piece.gemm.has_bias() || piece.gemm.bias_alignment_bytes >= kLeastBiasAlignmentBytes) {
-    piece.plan = planner.plan(piece.gemm);
+    piece.plans = planner.plan(piece.gemm);
   }
-  if (!piece.plan) {
+  if (piece.plans.empty() && !part.fuses_gelu) {
     // Odd sizes and alignments may have no algorithm with an epilogue.
     piece.gemm.bias_alignment_bytes = 0;
-    piece.gemm.relu = false;
-    piece.plan = planner.plan(piece.gemm);
+    piece.gemm.activation = Gemm::Epilogue::none;
+    piece.plans = planner.plan(piece.gemm);
   }
-  if (!piece.plan) {
-    throw Unavailable(fmt::format("cuBLASLt cannot multiply [{}, {}] by [{}, {}] in {} on this GPU",
-                                  rows, part.depth, part.depth, part.columns,
-                                  to_string(part.dtype)));
-  }
-  piece.afterwards = rest_of_epilogue(part, piece.gemm);
+  if (piece.plans.empty()) report_no_algorithm(part);
+  std::erase_if(piece.plans, [most = piece.plans.front()->workspace_bytes()](const auto& plan) {
+    return plan->workspace_bytes() > most;
+  });
+  if (piece.gemm.has_bias()) part.bias_offset.reset();
+  if (piece.gemm.activation != Gemm::Epilogue::none) part.activation = Activation::none;
+  piece.afterwards = Epilogue(part);
   return piece;
 }
 
@@ -126,16 +134,11 @@ void Multiplier::operator()(DriverStream& stream, const GemmArguments& arguments
 }
 
 void Multiplier::run(const Piece& piece, DriverStream& stream, GemmArguments arguments) const {
-  const Source bias{arguments.bias, product_.out_dtype};
+  const void* const bias = arguments.bias;
   if (!piece.gemm.has_bias()) arguments.bias = nullptr;
-  stream.multiply(*piece.plan, arguments);
-  if (piece.afterwards) {
-    Map map = *piece.afterwards;
-    map.out = {arguments.d, product_.out_dtype};
-    map.a = {arguments.d, product_.out_dtype};
-    map.b = bias;
-    stream.launch(map);
-  }
+  const auto is_accepted = [&](const auto& plan) { return stream.multiply(*plan, arguments); };
+  if (std::ranges::none_of(piece.plans, is_accepted)) report_no_algorithm(product_);
+  piece.afterwards(stream, arguments.d, bias);
 }
 
 }  // namespace tenscope::detail::cuda

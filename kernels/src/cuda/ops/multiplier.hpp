@@ -2,30 +2,12 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <optional>
 
-#include "cuda/driver.hpp"
+#include "cuda/ops/planner.hpp"
 #include "tenscope/detail/ops/elementwise.hpp"
 
 namespace tenscope::detail::cuda {
-
-/// Chooses an algorithm once for each different `Gemm`, so that eager ops don't ask again.
-class GemmPlanner {
- public:
-  GemmPlanner(std::shared_ptr<Driver> driver, const DeviceFacts& facts, bool allows_tf32);
-
-  bool allows_tf32() const { return allows_tf32_; }
-  /// Null if there is no algorithm.
-  std::shared_ptr<const GemmPlan> plan(const Gemm& gemm) const;
-
- private:
-  std::shared_ptr<Driver> driver_;
-  int64_t most_workspace_bytes_;
-  bool allows_tf32_;
-  mutable std::mutex mutex_;
-  mutable std::map<Gemm, std::shared_ptr<const GemmPlan>> plans_;
-};
 
 /// A row-major matrix for each batch, in elements.
 struct Matrices {
@@ -48,11 +30,30 @@ struct Product {
   // The rest needs one batch and a dense result. Bias and residual have the result's type.
   std::optional<int64_t> bias_offset, residual_offset;
   Activation activation = Activation::none;
+  /// Whether cuBLASLt's GELU, the tanh one, stands for the activation.
+  bool fuses_gelu = false;
+};
+
+/// Whether a library's call may take the activation in.
+constexpr bool fuses_into_product(Activation activation) {
+  return activation == Activation::relu || activation == Activation::gelu ||
+         activation == Activation::gelu_tanh;
+}
+
+/// A product's bias and activation as a kernel of ours, in place on its dense result.
+class Epilogue {
+ public:
+  Epilogue() = default;
+  explicit Epilogue(const Product& product);
+  void operator()(DriverStream& stream, void* result, const void* bias) const;
+
+ private:
+  /// Absent if the product has neither.
+  std::optional<Map> map_;
 };
 
 /// Row-major out = x w is column-major out' = w' x', so the weight is `a`. That also makes a bias
-/// per column of `out` the bias per row that cuBLASLt has. Of the activations, only ReLU is
-/// left to it.
+/// per column of `out` the bias per row that cuBLASLt has.
 Gemm describe(const Product& product, bool allows_tf32);
 
 /// A product made ready to run. `a` of its arguments is the weight, `b` is x and `c` the residual.
@@ -63,7 +64,7 @@ class Multiplier {
   static constexpr int64_t kMostBatches = int64_t{1} << 15;
 
   /// Throws `Unavailable` if cuBLASLt has no algorithm for it.
-  Multiplier(const Product& product, const GemmPlanner& planner);
+  Multiplier(const Product& product, const Planner& planner);
 
   int64_t workspace_bytes() const { return workspace_bytes_; }
   void operator()(DriverStream& stream, const GemmArguments& arguments) const;
@@ -71,11 +72,12 @@ class Multiplier {
  private:
   /// A call for some of the rows of some of the batches, and what it leaves to our own kernels.
   struct Piece {
-    std::shared_ptr<const GemmPlan> plan;
+    /// Each is tried if cuBLASLt refuses the one before it.
+    LibraryPlans plans;
     Gemm gemm;
-    std::optional<Map> afterwards;
+    Epilogue afterwards;
   };
-  Piece make_piece(int64_t batches, int64_t rows, const GemmPlanner& planner) const;
+  Piece make_piece(int64_t batches, int64_t rows, const Planner& planner) const;
   void run(const Piece& piece, DriverStream& stream, GemmArguments arguments) const;
 
   Product product_;

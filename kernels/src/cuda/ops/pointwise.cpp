@@ -19,7 +19,7 @@ class Copier {
         walk_(make_walk(
             source.shape(), order,
             {{dense_strides(result.shape, order), offset}, placement_of(source, source.shape())},
-            floating())) {}
+            widest_lanes(result, {&source, 1}))) {}
 
   void operator()(const Launch& launch, const void* source) const {
     if (walk_.items == 0) return;
@@ -48,9 +48,9 @@ Kernel make_map(Map map, const Operands& operands) {
   const bool follows_b = a.shape() != shape && b.shape() == shape;
   const Tensor& leader = follows_b ? b : a;
   const Order order = leader.shape() == shape ? order_of(leader) : row_major(shape.rank());
-  map.walk =
-      make_walk(shape, order,
-                {{dense_strides(shape, order)}, placement_of(a, shape), placement_of(b, shape)});
+  map.walk = make_walk(
+      shape, order, {{dense_strides(shape, order)}, placement_of(a, shape), placement_of(b, shape)},
+      widest_lanes(operands.output(), operands.inputs));
   map.out.dtype = operands.output().dtype;
   map.a.dtype = a.dtype();
   map.b.dtype = b.dtype();
@@ -119,7 +119,8 @@ Kernel build_batch_norm(const BatchNormOp& op, Operands& operands, const Target&
   const Tensor& x = operands.inputs[BatchNormOp::kX];
   const Order order = order_of(x);
   const Walk walk =
-      make_walk(shape, order, {{dense_strides(shape, order)}, placement_of(x, shape), channel});
+      make_walk(shape, order, {{dense_strides(shape, order)}, placement_of(x, shape), channel},
+                widest_lanes(operands.output(), operands.inputs));
   const auto run = [walk, epsilon = op.epsilon, from = x.dtype(),
                     to = operands.output().dtype](const Launch& launch) {
     stream_of(launch).launch(BatchNorm{.walk = walk,

@@ -1,4 +1,4 @@
-// Linear layers, convolutions and matmul.
+// Linear layers, matmul and convolutions as calls of cuBLASLt.
 #include "cuda/ops/algorithms.hpp"
 #include "cuda/ops/arguments.hpp"
 #include "tenscope/detail/constant.hpp"
@@ -9,11 +9,8 @@ namespace {
 // Bounds a convolution's scratch whatever the batch, and still gives a large GPU enough to do.
 constexpr int64_t kMostPatchBytes = int64_t{64} << 20;
 
-// The product for a weight that is [columns, depth] by now. x is left to the caller.
-Product as_product(const ProductOp& op, Operands& operands, const Order& order, DType dtype) {
-  operands.require_row_major(ProductOp::kWeight, dtype);
-  operands.require_row_major(ProductOp::kBias, dtype);
-  operands.require(ProductOp::kResidual, order, dtype);
+// For a weight that is [columns, depth], as if all operands were dense.
+Product dense_linear(const Operands& operands, DType dtype) {
   const auto offset_if_given = [&](size_t index) {
     const Tensor& input = operands.inputs[index];
     return input.defined() ? std::optional(offset_of(input)) : std::nullopt;
@@ -28,8 +25,17 @@ Product as_product(const ProductOp& op, Operands& operands, const Order& order, 
           .dtype = dtype,
           .out_dtype = dtype,
           .bias_offset = offset_if_given(ProductOp::kBias),
-          .residual_offset = offset_if_given(ProductOp::kResidual),
-          .activation = op.activation};
+          .residual_offset = offset_if_given(ProductOp::kResidual)};
+}
+
+// x is left to the caller.
+Product as_product(const ProductOp& op, Operands& operands, const Order& order, DType dtype) {
+  operands.require_row_major(ProductOp::kWeight, dtype);
+  operands.require_row_major(ProductOp::kBias, dtype);
+  operands.require(ProductOp::kResidual, order, dtype);
+  Product product = dense_linear(operands, dtype);
+  product.activation = op.activation;
+  return product;
 }
 
 GemmArguments arguments_of(const Launch& launch) {
@@ -99,6 +105,12 @@ Window window_of(const Conv2dOp& op, const Operands& operands) {
                      {weight[2], weight[3]}, op.options);
 }
 
+// A tile of patches, and the numbers of all rows, must suit 32-bit indices too.
+int patch_lanes(const Window& window, const Product& product, const Operands& operands) {
+  const int64_t most = std::max(product.rows, 2 * kAlignmentBytes * product.depth);
+  return window.suits_32_bits() ? widest_lanes({product.dtype, {most}}, operands.inputs) : 1;
+}
+
 // For few channels, as in a model's first layer. The images are read as they are.
 Kernel build_gathered(const Conv2dOp& op, Operands& operands, const Target& target) {
   const DType dtype = operands.output().dtype;
@@ -112,8 +124,10 @@ Kernel build_gathered(const Conv2dOp& op, Operands& operands, const Target& targ
   }
   const Product product = as_product(op, operands, channels_last(), dtype);
   const Tensor& x = operands.inputs[ProductOp::kX];
+  const int lanes = patch_lanes(window, product, operands);
   GatherPatches gather{.window = window,
-                       .packs = Divisor(product.depth / kWideLanes),
+                       .lanes = lanes,
+                       .packs = Divisor(product.depth / lanes),
                        .channels = x.size(1),
                        .out = {.dtype = dtype},
                        .in = {.dtype = x.dtype()}};
@@ -128,43 +142,6 @@ Kernel build_gathered(const Conv2dOp& op, Operands& operands, const Target& targ
                           });
 }
 
-// Groups are too narrow to repay a patch matrix and a product each.
-Kernel build_groups(const Conv2dOp& op, Operands& operands, const Target& /*target*/) {
-  const Window window = window_of(op, operands);
-  const DType dtype = operands.output().dtype;
-  const std::vector<Tensor>& in = operands.inputs;
-  const bool depthwise = op.is_depthwise(in[ProductOp::kWeight].shape());
-  require_dense(operands, ProductOp::kX, channels_last());
-  operands.require(ProductOp::kWeight, {2, 3, 1, 0}, dtype);
-  operands.require_row_major(ProductOp::kBias, dtype);
-  operands.require(ProductOp::kResidual, channels_last(), dtype);
-  const Shape& out = operands.output().shape;
-  const int64_t channels = in[ProductOp::kX].size(1);
-  const int64_t groups = op.options.groups;
-  const int lanes = lanes_for({depthwise ? groups : out[1] / groups, offset_of(in[0]),
-                               offset_of(in[1]), offset_of(in[2]), offset_of(in[3])});
-  const GroupedConvolution convolution{.window = window,
-                                       .activation = op.activation,
-                                       .depthwise = depthwise,
-                                       .lanes = lanes,
-                                       .packs = Divisor(out[1] / lanes),
-                                       .group_outputs = Divisor(out[1] / groups),
-                                       .channels = channels,
-                                       .group_channels = channels / groups,
-                                       .pixels = out[0] * out[2] * out[3],
-                                       .x = {.dtype = in[ProductOp::kX].dtype()}};
-  const auto run = [convolution, dtype](const Launch& launch) {
-    GroupedConvolution bound = convolution;
-    bound.out = {launch.outputs[0], dtype};
-    bound.x.data = launch.inputs[ProductOp::kX];
-    bound.weight = {launch.inputs[ProductOp::kWeight], dtype};
-    bound.bias = {launch.inputs[ProductOp::kBias], dtype};
-    bound.residual = {launch.inputs[ProductOp::kResidual], dtype};
-    stream_of(launch).launch(bound);
-  };
-  return {.run = run, .order = channels_last(), .may_overwrite = ProductOp::kResidual};
-}
-
 // The operand as one matrix for each batch, which may be the same one.
 Matrices require_matrices(Operands& operands, size_t index, int64_t batches, DType dtype) {
   const Tensor& x = operands.inputs[index];
@@ -177,13 +154,34 @@ Matrices require_matrices(Operands& operands, size_t index, int64_t batches, DTy
   return {shape[2], shape[1] * shape[2], offset_of(x)};
 }
 
+template <bool kFusesGelu>
 Kernel build_linear(const LinearOp& op, Operands& operands, const Target& target) {
   const DType dtype = operands.output().dtype;
   const Order order = row_major(operands.output().shape.rank());
   Product product = as_product(op, operands, order, dtype);
   product.x.row_stride = require_rows(operands, ProductOp::kX, dtype);
   product.x.offset = offset_of(operands.inputs[ProductOp::kX]);
+  product.fuses_gelu = kFusesGelu;
   return multiply_directly(product, order, target);
+}
+
+// The tanh GELU differs from the exact one by under 5e-4, about the rounding of 16 bits. cuBLASLt
+// has it only for operands that suit tensor cores.
+bool can_fuse_gelu(const LinearOp& op, const Operands& operands, const Target& target) {
+  const auto& [dtype, shape] = operands.output();
+  const bool is_gelu = op.activation == Activation::gelu || op.activation == Activation::gelu_tanh;
+  if (!is_gelu || size_in_bytes(dtype) != 2) return false;
+  int64_t counts = shape[-1] | operands.inputs[ProductOp::kX].size(-1);
+  for (const Tensor& input : operands.inputs) {
+    if (!input.defined()) continue;
+    counts |= offset_of(input);
+    for (const int64_t stride : input.strides()) counts |= stride > 1 ? stride : 0;
+  }
+  if (counts % kTensorCoreStep != 0) return false;
+  Product product = dense_linear(operands, dtype);
+  product.rows = std::min(product.rows, Multiplier::kMostRows);
+  product.fuses_gelu = true;
+  return !target.planner.plan(describe(product, false)).empty();
 }
 
 // The product for channels-last images and weights.
@@ -205,15 +203,17 @@ Kernel build_pointwise(const Conv2dOp& op, Operands& operands, const Target& tar
 Kernel build_im2col(const Conv2dOp& op, Operands& operands, const Target& target) {
   const Window window = window_of(op, operands);
   const Product product = as_channels_last_product(op, operands);
-  const Divisor units(operands.inputs[ProductOp::kX].size(1) * size_in_bytes(product.dtype) /
-                      CopyPatches::kUnitBytes);
+  const int lanes = patch_lanes(window, product, operands);
+  const Divisor packs(operands.inputs[ProductOp::kX].size(1) / lanes);
+  const DType dtype = product.dtype;
   return multiply_patches(product, target, [=](const Launch& launch, PatchRows rows, void* to) {
-    stream_of(launch).launch(CopyPatches{window, rows, units, to, launch.inputs[ProductOp::kX]});
+    stream_of(launch).launch(CopyPatches{
+        window, rows, lanes, packs, {to, dtype}, {launch.inputs[ProductOp::kX], dtype}});
   });
 }
 
-// Whether each pixel can be copied in whole, aligned units.
-bool has_whole_units(const Conv2dOp& op, const Operands& operands, const Target& /*target*/) {
+// Whether each pixel can be copied in whole, aligned packs.
+bool has_whole_packs(const Conv2dOp& op, const Operands& operands, const Target& /*target*/) {
   const Tensor& x = operands.inputs[ProductOp::kX];
   return op.options.groups == 1 && x.size(1) % kTensorCoreStep == 0 &&
          offset_of(x) % kTensorCoreStep == 0;
@@ -256,15 +256,17 @@ Kernel build_matmul(const MatmulOp& /*op*/, Operands& operands, const Target& ta
 
 void add_products(Algorithms& table) {
   using enum Accepts;
-  table.add<LinearOp>({"cublaslt", build_linear});
+  table.add<LinearOp>({"cublaslt", build_linear<false>});
   table.add<MatmulOp>({"cublaslt", build_matmul});
   table.add<Conv2dOp>({"cublaslt", build_pointwise, floats, is_one_product});
   table.add<Conv2dOp>(
-      {"im2col_cublaslt", build_im2col, floats, has_whole_units, estimate_patches<2>});
+      {"im2col_cublaslt", build_im2col, floats, has_whole_packs, estimate_patches<2>});
   table.add<Conv2dOp>(
       {"gather_cublaslt", build_gathered, floats, has_one_group, estimate_patches<3>});
-  table.add<Conv2dOp>({"depthwise", build_groups, floats, is_depthwise});
-  table.add<Conv2dOp>({"grouped", build_groups, floats, has_groups});
+}
+
+void add_product_candidates(Algorithms& table) {
+  table.add<LinearOp>({"cublaslt_gelu_tanh", build_linear<true>, Accepts::floats, can_fuse_gelu});
 }
 
 }  // namespace tenscope::detail::cuda

@@ -25,7 +25,7 @@ Reduce make_reduce(const Walk& kept, const Walk& reduced, int64_t parts) {
           .parts = Divisor(parts)};
 }
 
-Walk line(int64_t count, int64_t stride) { return make_walk({count}, {0}, {{{stride}}}, false); }
+Walk line(int64_t count, int64_t stride) { return make_walk({count}, {0}, {{{stride}}}); }
 
 // Few long sums would leave most of the GPU idle, and lose digits. They are done in parts.
 Kernel reduce_in_two_steps(const Reduce& whole, int64_t parts, const Order& order) {
@@ -50,8 +50,10 @@ Kernel build_layer_norm(const LayerNormOp& op, Operands& operands, const Target&
   operands.require_row_major(2);
   const std::vector<Tensor>& in = operands.inputs;
   const int64_t length = in[0].size(-1);
-  const int lanes =
-      lanes_for({length, stride, offset_of(in[0]), offset_of(in[1]), offset_of(in[2])});
+  const int widest =
+      in[0].dtype() == operands.output().dtype ? widest_lanes(operands.output(), in) : 1;
+  const int lanes = lanes_dividing(
+      widest, {length, stride, offset_of(in[0]), offset_of(in[1]), offset_of(in[2])});
   const LayerNorm norm{.teams = make_teams(in[0].elements() / length, length / lanes),
                        .lanes = lanes,
                        .length = length,
@@ -61,8 +63,8 @@ Kernel build_layer_norm(const LayerNormOp& op, Operands& operands, const Target&
                        .in = {.dtype = in[0].dtype()}};
   const auto run = [norm](const Launch& launch) {
     LayerNorm bound = norm;
-    bound.weight.data = launch.inputs[1];
-    bound.bias.data = launch.inputs[2];
+    bound.weight = launch.input(1);
+    bound.bias = launch.input(2);
     first_to_result(bound)(launch);
   };
   return {.run = run, .order = row_major(in[0].rank()), .may_overwrite = 0};
@@ -77,7 +79,8 @@ Kernel build_softmax(const SoftmaxOp& op, Operands& operands, const Target& /*ta
   require_dense(operands, 0, order);
   const Tensor& x = operands.inputs[0];
   const int64_t length = x.size(op.axis);
-  const int lanes = lanes_for({length, offset_of(x)});
+  const int lanes =
+      lanes_dividing(widest_lanes(operands.output(), operands.inputs), {length, offset_of(x)});
   const Softmax softmax{.teams = make_teams(x.elements() / length, length / lanes),
                         .lanes = lanes,
                         .length = length,
@@ -104,13 +107,17 @@ Kernel build_reduce(const ReduceOp& op, Operands& operands, const Target& /*targ
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (!op.reduces(axis)) folded[axis] = 1;
   }
-  Reduce reduce = make_reduce(make_walk(operands.output().shape, order, {{x.strides()}}, false),
-                              make_walk(folded, order, {{x.strides()}}, false), 1);
+  const int64_t parts = count_parts(operands);
+  const Walk reduced = make_walk(folded, order, {{x.strides()}});
+  // A thread takes neighbouring results together, such as the channels of an average pool.
+  int lanes = parts > 1 ? 1 : widest_lanes(operands.output(), operands.inputs);
+  for (const Walk::Axis& axis : reduced.axes) lanes = lanes_dividing(lanes, {axis.strides.of[0]});
+  Reduce reduce = make_reduce(
+      make_walk(operands.output().shape, order, {{x.strides(), offset_of(x)}}, lanes), reduced, 1);
   reduce.takes_max = op.reduction == Reduction::max;
   if (op.reduction == Reduction::mean) reduce.count = static_cast<float>(folded.elements());
   reduce.out.dtype = operands.output().dtype;
   reduce.in.dtype = x.dtype();
-  const int64_t parts = count_parts(operands);
   if (parts > 1) return reduce_in_two_steps(reduce, parts, order);
   return {first_to_result(reduce), order};
 }
@@ -119,7 +126,8 @@ Kernel build_pool(const Pool2dOp& op, Operands& operands, const Target& /*target
   require_dense(operands, 0, channels_last());
   const Tensor& x = operands.inputs[0];
   const Shape& out = operands.output().shape;
-  const int lanes = lanes_for({out[1], offset_of(x)});
+  const int lanes =
+      lanes_dividing(widest_lanes(operands.output(), operands.inputs), {out[1], offset_of(x)});
   const Pool pool{.window = make_window(x.shape(), out, op.window, {op.stride, op.padding}),
                   .takes_max = op.reduction == Reduction::max,
                   .lanes = lanes,

@@ -1,4 +1,4 @@
-// Convolution and pooling.
+// Convolution, transposed convolution and pooling.
 #include <limits>
 #include <utility>
 
@@ -46,23 +46,31 @@ void place_windows(Window& window, std::string_view auto_pad, bool ceil_mode) {
     --window.outputs;
 }
 
-Windows windows_of(const NodeCall& call, const Integers& kernel) {
+std::string_view auto_pad_of(const NodeCall& call) {
+  return call.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
+
+// An attribute that has `length` values, all of them `least` if it is left out.
+Integers sizes_in(const NodeCall& call, std::string_view name, size_t length, int64_t least) {
+  Integers values = call.integers(name).value_or(Integers(length, least));
+  require_count(name, values.size(), length);
+  for (const int64_t value : values) checked_size(name, value, least);
+  return values;
+}
+
+// As the attributes give them, and not yet placed.
+Windows declared_windows(const NodeCall& call, const Integers& kernel) {
   const Tensor& x = call[0];
   if (x.rank() <= kFirstSpatialAxis)
     refuse("x is {}: it has no spatial axis", to_string(x.shape()));
   const size_t count = x.rank() - kFirstSpatialAxis;
-  const auto list = [&](std::string_view name, size_t length, int64_t least) {
-    Integers values = call.integers(name).value_or(Integers(length, least));
-    require_count(name, values.size(), length);
-    for (const int64_t value : values) checked_size(name, value, least);
-    return values;
-  };
   require_count("kernel_shape", kernel.size(), count);
-  const Integers strides = list("strides", count, 1);
-  const Integers dilations = list("dilations", count, 1);
-  const Integers pads = list("pads", 2 * count, 0);
-  const auto auto_pad = call.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
-  if (auto_pad != "NOTSET" && std::ranges::max(pads) > 0) refuse("it has both auto_pad and pads");
+  const Integers strides = sizes_in(call, "strides", count, 1);
+  const Integers dilations = sizes_in(call, "dilations", count, 1);
+  const Integers pads = sizes_in(call, "pads", 2 * count, 0);
+  if (auto_pad_of(call) != "NOTSET" && std::ranges::max(pads) > 0) {
+    refuse("it has both auto_pad and pads");
+  }
   Windows windows(count);
   for (size_t i = 0; i < count; ++i) {
     windows[i] = {
@@ -72,8 +80,13 @@ Windows windows_of(const NodeCall& call, const Integers& kernel) {
         dilations[i],
         pads[i],
         pads[count + i]};
-    place_windows(windows[i], auto_pad, call.flag("ceil_mode"));
   }
+  return windows;
+}
+
+Windows windows_of(const NodeCall& call, const Integers& kernel) {
+  Windows windows = declared_windows(call, kernel);
+  for (Window& window : windows) place_windows(window, auto_pad_of(call), call.flag("ceil_mode"));
   return windows;
 }
 
@@ -108,22 +121,75 @@ Size2d both(const Windows& windows, int64_t Window::*member) {
   return {(windows.size() == 1 ? Window{} : windows[0]).*member, windows.back().*member};
 }
 
-Results convolution(const NodeCall& call) {
+Integers kernel_of_weight(const NodeCall& call) {
   const Tensor& weight = call.typed(1, DType::f32);
   if (weight.rank() != 3 && weight.rank() != 4) {
     refuse("the weight is {}, but only 1-D and 2-D convolutions are supported",
            to_string(weight.shape()));
   }
-  const Integers kernel(weight.shape().begin() + kFirstSpatialAxis, weight.shape().end());
+  Integers kernel(weight.shape().begin() + kFirstSpatialAxis, weight.shape().end());
   if (call.integers("kernel_shape").value_or(kernel) != kernel) {
     refuse("kernel_shape is not that of the weight, which is {}", to_string(weight.shape()));
   }
-  Windows windows = windows_of(call, kernel);
+  return kernel;
+}
+
+Tensor bias_of(const NodeCall& call) { return call.has(2) ? call.typed(2, DType::f32) : Tensor(); }
+
+Results convolution(const NodeCall& call) {
+  Windows windows = windows_of(call, kernel_of_weight(call));
   const Tensor x = padded_unevenly(call[0], windows, Padding::any, 0);
   const Conv2dOptions options{both(windows, &Window::stride), both(windows, &Window::before),
                               both(windows, &Window::dilation), call.integer("group", 1)};
-  const Tensor bias = call.has(2) ? call.typed(2, DType::f32) : Tensor();
-  return from_image(conv2d(as_image(x), as_image(weight), bias, options), windows);
+  return from_image(conv2d(as_image(x), as_image(call[1]), bias_of(call), options), windows);
+}
+
+// Here the padding is cut from the result. `after` has output_padding taken off, so it may be
+// negative. A result that is asked to be longer than the windows reach grows at its end.
+Windows transposed_windows(const NodeCall& call) {
+  Windows windows = declared_windows(call, kernel_of_weight(call));
+  const Integers extra = sizes_in(call, "output_padding", windows.size(), 0);
+  const Integers shape = sizes_in(call, "output_shape", windows.size(), 1);
+  const bool has_shape = call.integers("output_shape").has_value();
+  const std::string_view auto_pad = auto_pad_of(call);
+  for (size_t i = 0; i < windows.size(); ++i) {
+    Window& window = windows[i];
+    const int64_t covered = (window.size - 1) * window.stride + window.reach();
+    window.outputs = covered + extra[i] - window.before - window.after;
+    if (has_shape || auto_pad.starts_with("SAME")) {
+      window.outputs = has_shape ? shape[i] : window.size * window.stride;
+      const int64_t total = std::max<int64_t>(covered + extra[i] - window.outputs, 0);
+      window.before = auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
+    }
+    checked_size("a size of the result", window.outputs, 1);
+    window.after = covered - window.before - window.outputs;
+  }
+  return windows;
+}
+
+Results transposed_convolution(const NodeCall& call) {
+  const Windows wanted = transposed_windows(call);
+  // The op cuts both ends alike, and gives a little back at the far end, which `after` now holds.
+  // What it cannot cut is sliced off.
+  Windows windows = wanted;
+  for (Window& window : windows) {
+    const int64_t given_back = window.before - window.after;
+    if (given_back < 0 || given_back >= std::max(window.stride, window.dilation)) {
+      window.before = std::clamp<int64_t>(window.after, 0, window.before);
+    }
+    window.after = std::max<int64_t>(window.before - window.after, 0);
+  }
+  const ConvTranspose2dOptions options{
+      both(windows, &Window::stride), both(windows, &Window::before), both(windows, &Window::after),
+      both(windows, &Window::dilation), call.integer("group", 1)};
+  Tensor y = from_image(
+      conv_transpose2d(as_image(call[0]), as_image(call[1]), bias_of(call), options), windows);
+  for (size_t i = 0; i < windows.size(); ++i) {
+    const int axis = kFirstSpatialAxis + static_cast<int>(i);
+    const int64_t first = wanted[i].before - windows[i].before;
+    if (y.size(axis) != wanted[i].outputs) y = y.slice(axis, first, first + wanted[i].outputs);
+  }
+  return y;
 }
 
 // A mean counts the padding as zeros.
@@ -192,6 +258,9 @@ constexpr Operator kWindowOperators[] = {
     {"AveragePool", average_pool, 1, floats, 1,
      "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"},
     {"Conv", convolution, 1, floats, 3, "auto_pad dilations group kernel_shape pads strides"},
+    // Before opset 11, odd padding went to the other end.
+    {"ConvTranspose", transposed_convolution, 11, floats, 3,
+     "auto_pad dilations group kernel_shape output_padding output_shape pads strides"},
     // storage_order bears only on the second output.
     {"MaxPool", max_pool, 1, floats, 1,
      "auto_pad ceil_mode dilations kernel_shape pads storage_order strides"},

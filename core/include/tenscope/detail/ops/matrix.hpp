@@ -45,6 +45,18 @@ struct Conv2dOp final : ProductOp {
   std::shared_ptr<ProductOp> clone() const override { return std::make_shared<Conv2dOp>(*this); }
 };
 
+/// No `ProductOp`, since its weight's first axis is the input's channels. No pass fuses into it.
+struct ConvTranspose2dOp final : Op {
+  enum Input : uint8_t { kX, kWeight, kBias };
+  explicit ConvTranspose2dOp(const ConvTranspose2dOptions& value) : options(value) {}
+  ConvTranspose2dOptions options;
+
+  std::string_view kind() const override { return "conv_transpose2d"; }
+  ResultTypes infer(Inputs inputs) const override;
+  Cost cost(Inputs inputs, const Shape& output) const override;
+  std::string attributes() const override;
+};
+
 /// a [..., M, K] times b, which is [K, N] or has the same leading axes as a.
 struct MatmulOp final : Op {
   std::string_view kind() const override { return "matmul"; }
