@@ -12,14 +12,14 @@ namespace tenscope::testing {
 namespace {
 
 template <class Arguments>
-void run_planted(const Arguments& arguments, int threads, std::vector<ptx::Buffer> buffers) {
+void run_planted(const Arguments& arguments, int threads, const std::vector<ptx::Buffer>& buffers) {
   static const auto kernels = ptx::parse_file(TENSCOPE_PTX_FOLDER "/planted.ptx");
   const auto kernel = std::ranges::find_if(
       kernels, [](const ptx::Kernel& it) { return it.takes(typeid(Arguments)); });
   REQUIRE(kernel != kernels.end());
   kernel->run({.threads_per_block = threads,
                .parameter = std::as_bytes(std::span(&arguments, 1)),
-               .buffers = std::move(buffers)});
+               .buffers = buffers});
 }
 
 using Row = std::array<float, Reverse::kLength>;
