@@ -7,12 +7,15 @@ find_path(TENSCOPE_CBLAS_INCLUDE_DIR cblas.h REQUIRED
 
 tenscope_add_module(tenscope_kernels STATIC TIMED "cpu/|cuda/(cuda_queue|staging|nvidia/|ops/)")
 tenscope_mark_inner_loops(src/cpu/simd/simd_kernels.cpp src/cpu/simd/pack.cpp
+  src/cpu/int8/int8_kernels.cpp src/cpu/int8/packed_weights.cpp src/cpu/int8/weight_rounding.cpp
   src/cpu/blas/eigen_rows.cpp)
 # Highway includes the first several times, and Eigen's headers are too slow to share a unit with.
 set_source_files_properties(src/cpu/simd/simd_kernels.cpp src/cpu/blas/eigen_rows.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# A fused multiply-add rounds once, so int8 results would depend on the CPU.
+tenscope_compile_apart(SOURCES src/cpu/int8/int8_kernels.cpp OPTIONS -ffp-contract=off)
 if(TENSCOPE_NATIVE_SIMD_ONLY)
-  tenscope_compile_apart(SOURCES src/cpu/simd/simd_kernels.cpp
+  tenscope_compile_apart(SOURCES src/cpu/simd/simd_kernels.cpp src/cpu/int8/int8_kernels.cpp
     OPTIONS -DHWY_COMPILE_ONLY_STATIC -march=native -mtune=generic)
 endif()
 target_include_directories(tenscope_kernels SYSTEM PRIVATE ${TENSCOPE_CBLAS_INCLUDE_DIR})

@@ -17,6 +17,12 @@ bool on_integers(const ArithmeticOp& /*op*/, const Operands& operands, const Tar
 }
 
 template <class Target>
+bool is_float_attention(const AttentionOp& op, const Operands& /*operands*/,
+                        const Target& /*target*/) {
+  return !op.in_int8;
+}
+
+template <class Target>
 bool has_one_group(const Conv2dOp& op, const Operands& /*operands*/, const Target& /*target*/) {
   return op.options.groups == 1;
 }

@@ -4,6 +4,7 @@
 
 #include "cpu/blas/openblas.hpp"
 #include "cpu/cpu_backend.hpp"
+#include "cpu/int8/int8_kernels.hpp"
 #include "cpu/simd/simd_kernels.hpp"
 #include "cuda/cuda_backend.hpp"
 #include "cuda/monitor.hpp"
@@ -29,12 +30,15 @@ DeviceStatus gpu_status(int index) {
 }  // namespace
 
 std::shared_ptr<const Backend> make_backend(const ContextOptions& options) {
-  constexpr std::array kPrecisions = {"fp32", "tf32", "fp16", "bf16"};
+  constexpr std::array kPrecisions = {"fp32", "tf32", "fp16", "bf16", "int8"};
   if (std::ranges::find(kPrecisions, options.precision) == kPrecisions.end()) {
     throw InvalidInput(fmt::format("unknown precision {}; use {}", in_quotes(options.precision),
                                    fmt::join(kPrecisions, ", ")));
   }
   if (Device::parse(options.device).is_cpu()) return cpu::make_backend(options);
+  if (options.precision == "int8") {
+    throw Unavailable("int8 runs on the CPU only; on a GPU use fp32, tf32, fp16 or bf16");
+  }
   return cuda::make_backend(options);
 }
 
@@ -50,6 +54,14 @@ std::shared_ptr<GpuMonitor> make_gpu_monitor(Device device) {
 std::vector<std::string> simd_targets() {
   std::vector<std::string> names;
   for (const cpu::SimdKernels* target : cpu::supported_simd_kernels()) {
+    names.emplace_back(target->name);
+  }
+  return names;
+}
+
+std::vector<std::string> int8_targets() {
+  std::vector<std::string> names;
+  for (const cpu::Int8Kernels* target : cpu::supported_int8_kernels()) {
     names.emplace_back(target->name);
   }
   return names;
@@ -71,7 +83,7 @@ std::vector<DeviceStatus> list_devices() {
   std::vector<DeviceStatus> devices = {
       {"cpu", true,
        fmt::format("{}, {} cores, SIMD: {}", cpu_name(), usable_cores(),
-                   fmt::join(simd_targets(), ", "))}};
+                   fmt::join(int8_targets(), ", "))}};
   try {
     const int count = cuda::count_devices();
     for (int index = 0; index < count; ++index) devices.push_back(gpu_status(index));

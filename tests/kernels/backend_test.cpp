@@ -42,7 +42,8 @@ TEST_CASE("names that do not exist are invalid, and what this machine lacks is u
   CHECK(contains(refusal<Unavailable>({.kernels = "tuned:mmx"}), detail::simd_targets().front()));
   CHECK(
       contains(refusal<InvalidInput>({.precision = "fp8"}), "unknown precision \"fp8\"; use fp32"));
-  CHECK(refusal<Unavailable>({.precision = "fp16"}) == "the CPU has no fp16 kernels; use fp32");
+  CHECK(refusal<Unavailable>({.precision = "fp16"}) ==
+        "the CPU has no fp16 kernels; use fp32 or int8");
   for (const char* device : {"", "gpu", "CPU", "cuda:", "cuda:-1", "cuda:1x", "cuda:9999999999"}) {
     CHECK(contains(refusal<InvalidInput>({.device = device}), "unknown device"));
   }

@@ -107,9 +107,10 @@ function(tenscope_finish_sanitized_build)
   if(TARGET ptx_interpreter)
     target_compile_options(ptx_interpreter PRIVATE -fno-sanitize=all)
   endif()
-  # In full, this one file would take minutes. Its SIMD targets are one source, so the middle one
+  # In full, these two files would take minutes. Their SIMD targets are one source, so the middle one
   # and the portable one stand for all. AddressSanitizer still checks its pointers.
   set_property(SOURCE ${PROJECT_SOURCE_DIR}/kernels/src/cpu/simd/simd_kernels.cpp
+    ${PROJECT_SOURCE_DIR}/kernels/src/cpu/int8/int8_kernels.cpp
     TARGET_DIRECTORY tenscope_kernels APPEND PROPERTY COMPILE_OPTIONS
     "-DHWY_BROKEN_TARGETS=(HWY_AVX3|HWY_SSE4)" -fno-sanitize=null,alignment,pointer-overflow,object-size)
 endfunction()

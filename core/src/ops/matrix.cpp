@@ -148,7 +148,8 @@ float AttentionOp::scale_for(int64_t depth) const {
 }
 
 std::string AttentionOp::attributes() const {
-  return fmt::format("{} {}", options.scale.value_or(0.0F), options.zeros_if_all_masked);
+  return fmt::format("{} {} {}", options.scale.value_or(0.0F), options.zeros_if_all_masked,
+                     in_int8);
 }
 
 Cost AttentionOp::cost(Inputs inputs, const Shape& output) const {

@@ -2,6 +2,7 @@
 // been computed.
 #include <algorithm>
 
+#include "optimize/dequantized.hpp"
 #include "optimize/patterns.hpp"
 #include "tenscope/detail/ops/matrix.hpp"
 #include "tenscope/detail/ops/normalization.hpp"
@@ -14,7 +15,9 @@ std::optional<GraphNode> open_product(const Rewriter& graph, const Tensor& old) 
   if (graph.uses(old) != 1) return std::nullopt;
   GraphNode node = graph.mapped_producer(old);
   const auto product = match<ProductOp>(node);
-  if (!product || product.op->activation != Activation::none) return std::nullopt;
+  if (!product || product.op->activation != Activation::none || !is_floating(old.dtype())) {
+    return std::nullopt;
+  }
   return node;
 }
 
@@ -31,7 +34,8 @@ bool is_bias(const Tensor& addend, const GraphNode& product) {
          addend.elements() == shape[from_end];
 }
 
-std::optional<GraphNode> with_addend(const Rewriter& graph, const GraphNode& sum, size_t index) {
+std::optional<GraphNode> with_addend(const Rewriter& graph, const GraphNode& sum, size_t index,
+                                     bool for_int8) {
   std::optional<GraphNode> product = open_product(graph, sum.inputs[index]);
   if (!product || product->output() != sum.output()) return std::nullopt;
   const Tensor addend = graph.mapped(sum.inputs[1 - index]);
@@ -39,7 +43,8 @@ std::optional<GraphNode> with_addend(const Rewriter& graph, const GraphNode& sum
   Tensor& residual = product->inputs[ProductOp::kResidual];
   if (!bias.defined() && is_constant(addend) && is_bias(addend, *product)) {
     bias = addend.flatten();
-  } else if (!residual.defined() && addend.shape() == sum.output().shape) {
+  } else if (!residual.defined() && addend.shape() == sum.output().shape &&
+             !(for_int8 && is_constant(addend))) {
     residual = addend;
   } else {
     return std::nullopt;
@@ -47,11 +52,11 @@ std::optional<GraphNode> with_addend(const Rewriter& graph, const GraphNode& sum
   return product;
 }
 
-std::optional<GraphNode> with_addition(const Rewriter& graph, const GraphNode& sum) {
+std::optional<GraphNode> with_addition(const Rewriter& graph, const GraphNode& sum, bool for_int8) {
   // Given two products, the later one takes the sum, so that neither moves past the other.
   const size_t later = symbol_id(sum.inputs[1]) > symbol_id(sum.inputs[0]) ? 1 : 0;
-  std::optional<GraphNode> product = with_addend(graph, sum, later);
-  return product ? product : with_addend(graph, sum, 1 - later);
+  std::optional<GraphNode> product = with_addend(graph, sum, later, for_int8);
+  return product ? product : with_addend(graph, sum, 1 - later, for_int8);
 }
 
 std::optional<GraphNode> with_activation(const Rewriter& graph,
@@ -75,11 +80,17 @@ std::optional<GraphNode> with_batch_norm(const Rewriter& graph, const GraphNode&
   std::optional<GraphNode> product = open_product(graph, norm.inputs[BatchNormOp::kX]);
   const int64_t channels = norm.output().shape[1];
   if (!product || channel_axis(*product) != 1 || channels == 0 ||
+      is_dequantized_weight(product->inputs[ProductOp::kWeight]) ||
       product->inputs[ProductOp::kResidual].defined() || !parameters_are_constant(*product) ||
       !parameters_are_constant(norm)) {
     return std::nullopt;
   }
-  Tensor& weight = product->inputs[ProductOp::kWeight];
+  // An int8 product has its scales changed in place of its weight.
+  const bool in_int8 = static_cast<bool>(match<Int8ProductOp>(*product));
+  Tensor& weight =
+      product->inputs[in_int8 ? size_t{Int8ProductOp::kWeightScale} : size_t{ProductOp::kWeight}];
+  if (in_int8)
+    weight = (weight.defined() ? weight.flatten() : filled_constant({1}, 1)).expand({channels});
   Tensor& bias = product->inputs[ProductOp::kBias];
   const Tensor zeros = filled_constant({channels}, 0.0F);
 
@@ -95,11 +106,11 @@ std::optional<GraphNode> with_batch_norm(const Rewriter& graph, const GraphNode&
 
 }  // namespace
 
-Tensor fuse_epilogue(Rewriter& graph, const GraphNode& node) {
+Tensor fuse_epilogue(bool for_int8, Rewriter& graph, const GraphNode& node) {
   if (!node.op->fusable()) return {};
   std::optional<GraphNode> fused;
   if (match<BatchNormOp>(node)) fused = with_batch_norm(graph, node);
-  if (is(match<ArithmeticOp>(node), Arithmetic::add)) fused = with_addition(graph, node);
+  if (is(match<ArithmeticOp>(node), Arithmetic::add)) fused = with_addition(graph, node, for_int8);
   if (const auto function = match<ActivationOp>(node)) fused = with_activation(graph, function);
   if (!fused) return {};
   fused->absorbed.push_back(node.origin);

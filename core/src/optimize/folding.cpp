@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "optimize/arrangement.hpp"
+#include "optimize/dequantized.hpp"
 #include "optimize/patterns.hpp"
 #include "tenscope/detail/ops/matrix.hpp"
 #include "tenscope/detail/ops/view.hpp"
@@ -53,8 +54,9 @@ bool is_safe_factor(const Tensor& constant) {
 bool can_fold(const GraphNode& product, Arithmetic arithmetic, const Tensor& constant) {
   const Tensor& bias = product.inputs[ProductOp::kBias];
   if (bias.defined() && !is_immutable(bias)) return false;
+  const Tensor& weight = product.inputs[ProductOp::kWeight];
   return arithmetic == Arithmetic::add ||
-         (is_immutable(product.inputs[ProductOp::kWeight]) && is_safe_factor(constant));
+         (is_immutable(weight) && !is_dequantized_weight(weight) && is_safe_factor(constant));
 }
 
 // Changes the product's weight and bias so that it gives `arithmetic` of its result and `values`.
@@ -88,7 +90,7 @@ class Folder {
     if (node.output().shape.elements() == 0) return {};
     const int id = graph.id_of(node);
     if (const auto view = match<ViewOp>(node)) return merge_view(graph, node, *view.op);
-    if (match<ProductOp>(node)) return start_product(graph, node, id);
+    if (match<Conv2dOp>(node) || match<LinearOp>(node)) return start_product(graph, node, id);
     if (match<MatmulOp>(node)) {
       const std::optional<GraphNode> layer = as_linear_layer(node);
       return layer ? start_product(graph, *layer, id) : Tensor();

@@ -1,6 +1,9 @@
 #include "tenscope/detail/optimize.hpp"
 
+#include <functional>
+
 #include "optimize/rules.hpp"
+#include "tenscope/detail/ops/quantized.hpp"
 
 namespace tenscope::detail {
 namespace {
@@ -12,6 +15,10 @@ Tensor recognise_function(Rewriter& graph, const GraphNode& node) {
   return {};
 }
 
+bool is_quantized_op(const GraphNode& node) {
+  return match<QuantizeOp>(node) || match<DequantizeOp>(node) || match<Int8ProductOp>(node);
+}
+
 }  // namespace
 
 Graph simplify(Graph graph) {
@@ -20,9 +27,18 @@ Graph simplify(Graph graph) {
   return rewrite(graph, make_folding_rule());
 }
 
-Graph optimize(Graph graph, const Backend& backend) {
+Graph optimize(Graph graph, const Backend& backend, const GraphPass& pass) {
   graph = simplify(std::move(graph));
-  graph = rewrite(graph, fuse_epilogue);
+  const bool quantized = std::ranges::any_of(graph.nodes, is_quantized_op);
+  const RewriteRule epilogues = std::bind_front(fuse_epilogue, quantized || pass);
+  graph = rewrite(graph, epilogues);
+  if (pass) graph = pass(graph);
+  if (quantized || pass) {
+    for (const RewriteRule& rule : std::initializer_list<RewriteRule>{
+             cancel_sign_flips, as_int8_product, epilogues, fuse_requantization}) {
+      graph = rewrite(graph, rule);
+    }
+  }
   for (const RewriteRule& rule : backend.rules()) graph = rewrite(graph, rule);
   return graph;
 }

@@ -9,6 +9,7 @@ struct Rewriter::Output {
   explicit Output(const Graph& old) : values(old, capture->add_inputs(old.inputs)) {}
   std::shared_ptr<Capture> capture = std::make_shared<Capture>();
   Values values;
+  std::vector<Tensor> added_outputs;
 };
 
 const GraphNode* Rewriter::node_of(const Tensor& old) const {
@@ -30,6 +31,8 @@ GraphNode Rewriter::mapped_producer(const Tensor& old) const {
 
 Tensor Rewriter::emit(GraphNode node) { return output_.capture->add_node(std::move(node)).front(); }
 
+void Rewriter::add_output(Tensor value) { output_.added_outputs.push_back(std::move(value)); }
+
 Graph rewrite(const Graph& graph, const RewriteRule& rule) {
   Rewriter::Output output(graph);
   Rewriter rewriter(graph, output);
@@ -41,7 +44,9 @@ Graph rewrite(const Graph& graph, const RewriteRule& rule) {
                                                 ? std::vector{std::move(replacement)}
                                                 : output.capture->add_node(rewriter.mapped(node)));
   }
-  Graph result = output.capture->finish(output.values.all(graph.outputs));
+  std::vector<Tensor> outputs = output.values.all(graph.outputs);
+  std::ranges::move(output.added_outputs, std::back_inserter(outputs));
+  Graph result = output.capture->finish(std::move(outputs));
   drop_dead_ops(result);
   return result;
 }

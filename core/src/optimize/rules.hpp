@@ -15,6 +15,13 @@ Tensor as_attention(const Rewriter& graph, const GraphNode& node);
 RewriteRule make_folding_rule();
 
 /// Fuses a batch norm, a bias, a residual or an activation into the product that feeds it.
-Tensor fuse_epilogue(Rewriter& graph, const GraphNode& node);
+/// `for_int8`, a constant is no residual: it would be one at a single batch size, and be rounded
+/// otherwise there.
+Tensor fuse_epilogue(bool for_int8, Rewriter& graph, const GraphNode& node);
+
+// For graphs that have 8-bit values, in the order in which they apply.
+Tensor cancel_sign_flips(Rewriter& graph, const GraphNode& node);
+Tensor as_int8_product(Rewriter& graph, const GraphNode& node);
+Tensor fuse_requantization(Rewriter& graph, const GraphNode& node);
 
 }  // namespace tenscope::detail

@@ -190,10 +190,12 @@ class Executor::Lease {
   }
 };
 
-Executor::Executor(Forward forward, std::shared_ptr<const Backend> backend, bool eager)
+Executor::Executor(Forward forward, std::shared_ptr<const Backend> backend, bool eager,
+                   GraphPass pass)
     : forward_(std::move(forward)),
       backend_(std::move(backend)),
       eager_(eager),
+      pass_(std::move(pass)),
       weight_group_(next_weight_group++),
       programs_(std::make_unique<Programs>(
           [this](const Types& inputs) { return make_program(inputs); })) {
@@ -204,6 +206,10 @@ Executor::~Executor() = default;
 
 Executor::Types Executor::output_types(const Types& inputs) {
   return programs_->for_types(inputs)->plan.outputs();
+}
+
+std::vector<std::string> Executor::float_fallbacks(const Types& inputs) {
+  return programs_->for_types(inputs)->fallbacks;
 }
 
 void Executor::require_room(const Types& inputs, int callers, int64_t extra_bytes) {
@@ -316,7 +322,7 @@ std::shared_ptr<Program> Executor::make_program(const Types& inputs) const {
   std::optional<Runtime::Binding> binding;
   if (backend_->device().is_cpu()) binding.emplace(runtime.emplace(backend_));
   Graph graph = capture(inputs, forward_);
-  if (!eager_) graph = optimize(std::move(graph), *backend_);
+  if (!eager_) graph = optimize(std::move(graph), *backend_, pass_);
   return std::make_shared<Program>(graph, backend_);
 }
 

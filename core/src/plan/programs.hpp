@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "tenscope/detail/plan.hpp"
+#include "tenscope/detail/quantizer.hpp"
 
 namespace tenscope::detail {
 
@@ -13,8 +14,9 @@ namespace tenscope::detail {
 /// weights, and gives a lower bound on the memory needed.
 struct Program {
   Program(const Graph& graph, std::shared_ptr<const Backend> backend)
-      : plan(graph, std::move(backend)) {}
+      : plan(graph, std::move(backend)), fallbacks(float_fallbacks(graph)) {}
   Plan plan;
+  std::vector<std::string> fallbacks;
   std::atomic<bool> loaded = false;
 };
 

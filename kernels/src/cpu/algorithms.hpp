@@ -4,6 +4,7 @@
 #include "algorithm_table.hpp"
 #include "applies.hpp"
 #include "cpu/cpu_queue.hpp"
+#include "cpu/int8/int8_kernels.hpp"
 #include "cpu/simd/simd_kernels.hpp"
 
 namespace tenscope::detail::cpu {
@@ -14,6 +15,7 @@ struct Target {
   const AlgorithmTable<Target>& algorithms;
   const RowKernels& rows;
   const SimdKernels& simd;
+  const Int8Kernels& int8;
   int threads;
 
   static constexpr std::string_view kDevice = "the CPU";
@@ -31,6 +33,12 @@ void add_reduction(Algorithms& table, std::string_view rows);
 void add_indexing(Algorithms& table);
 void add_movement(Algorithms& table);
 void add_conv_transpose(Algorithms& table);
+void add_int8_conversions(Algorithms& table);
+void add_int8_gemm(Algorithms& table);
+void add_int8_winograd(Algorithms& table);
+void add_int8_attention(Algorithms& table);
+void add_int8_packing(Algorithms& table);
+void add_weight_rounding(Algorithms& table);
 
 // The `tuned` set's.
 void add_gemm(Algorithms& table);

@@ -7,6 +7,7 @@
 #endif
 
 #include "cpu/cpu_queue.hpp"
+#include "cpu/int8/int8_kernels.hpp"
 #include "cpu/simd/simd_kernels.hpp"
 #include "tenscope/detail/ops/elementwise.hpp"
 #include "tenscope/detail/system.hpp"
@@ -54,10 +55,10 @@ class Probe {
         buffer_(std::make_shared<Allocator>(make_host_memory())
                     ->allocate_arena(share_bytes_ * threads_)) {}
 
-  double gflops() const {
+  double gflops(int64_t (*spin)(int64_t rounds)) const {
     int64_t flops = 0;
     const double seconds = best_seconds(30, {}, [&](int64_t task) {
-      const int64_t done = simd_.spin_multiply_adds(500'000);
+      const int64_t done = spin(500'000);
       if (task == 0) flops = done;
     });
     return static_cast<double>(flops * threads_) / seconds / 1e9;
@@ -131,9 +132,13 @@ class Probe {
 
 }  // namespace
 
-Ceilings measure_ceilings(int threads) {
+Ceilings measure_ceilings(int threads, Precision precision) {
   const Probe probe(threads);
-  Ceilings ceilings{probe.gflops()};
+  Ceilings ceilings{probe.gflops(supported_simd_kernels().front()->spin_multiply_adds)};
+  if (precision == Precision::int8) {
+    ceilings.other_precisions.push_back({"fp32", ceilings.gflops});
+    ceilings.gflops = probe.gflops(supported_int8_kernels().front()->spin);
+  }
   probe.measure_memory(ceilings);
   int64_t nearer_bytes = 0;
   for (const CacheLevel& level : cache_levels()) {

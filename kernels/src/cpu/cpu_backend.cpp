@@ -22,7 +22,11 @@ const Algorithms& make_table(std::string_view rows,
                              std::initializer_list<void (*)(Algorithms&)> own) {
   auto table = std::make_unique<Algorithms>();
   for (const auto add : {add_elementwise, add_normalization, add_reduction}) add(*table, rows);
-  for (const auto add : {add_indexing, add_movement, add_conv_transpose}) add(*table);
+  for (const auto add :
+       {add_indexing, add_movement, add_conv_transpose, add_int8_conversions, add_int8_gemm,
+        add_int8_winograd, add_int8_attention, add_int8_packing, add_weight_rounding}) {
+    add(*table);
+  }
   for (const auto add : own) add(*table);
   const auto call_user = [](const UserOp& op, Operands& operands, const Target&) {
     return op.make_kernel(operands);
@@ -44,27 +48,32 @@ const Algorithms& blas_algorithms() {
 }
 
 // `kernels` is "blas", "tuned" or "tuned:TARGET".
-const SimdKernels& simd_for(std::string_view kernels) {
+const Int8Kernels& target_for(std::string_view kernels) {
   constexpr std::string_view kTargeted = "tuned:";
-  if (kernels == "blas" || kernels == "tuned") return *supported_simd_kernels().front();
+  if (kernels == "blas" || kernels == "tuned") return *supported_int8_kernels().front();
   if (!kernels.starts_with(kTargeted) || kernels == kTargeted) {
     throw InvalidInput(fmt::format("unknown kernel set {}; use tuned or blas", in_quotes(kernels)));
   }
   const std::string_view name = kernels.substr(kTargeted.size());
-  for (const SimdKernels* simd : supported_simd_kernels()) {
-    if (name == simd->name) return *simd;
+  for (const Int8Kernels* int8 : supported_int8_kernels()) {
+    if (name == int8->name) return *int8;
   }
   throw Unavailable(fmt::format("this CPU has no SIMD target {}; it has {}", in_quotes(name),
-                                fmt::join(simd_targets(), ", ")));
+                                fmt::join(int8_targets(), ", ")));
+}
+
+const SimdKernels& float_kernels(const Int8Kernels& int8) {
+  return **std::ranges::find(supported_simd_kernels(), int8.float_target, &SimdKernels::name);
 }
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(ContextOptions options, const SimdKernels& simd)
+  CpuBackend(ContextOptions options, const Int8Kernels& int8)
       : options_(std::move(options)),
         blas_(options_.kernels == "blas" ? &OpenBlas::get() : nullptr),
         target_{blas_ != nullptr ? blas_algorithms() : tuned_algorithms(),
-                blas_ != nullptr ? eigen_rows() : simd.rows, simd, options_.threads} {}
+                blas_ != nullptr ? eigen_rows() : float_kernels(int8).rows, float_kernels(int8),
+                int8, options_.threads} {}
 
   const ContextOptions& options() const override { return options_; }
   Device device() const override { return {}; }
@@ -85,7 +94,10 @@ class CpuBackend final : public Backend {
     return kernel;
   }
 
-  Ceilings measure_ceilings() const override { return cpu::measure_ceilings(options_.threads); }
+  Ceilings measure_ceilings() const override {
+    return cpu::measure_ceilings(options_.threads,
+                                 options_.precision == "int8" ? Precision::int8 : Precision::fp32);
+  }
 
   std::vector<std::string> warnings() const override {
     std::vector<std::string> warnings;
@@ -122,12 +134,20 @@ std::shared_ptr<const Backend> make_backend(ContextOptions options) {
     throw InvalidInput(fmt::format("the thread count is {}, but must be from 1 to {}",
                                    options.threads, kMostThreads));
   }
-  if (options.precision != "fp32") {
-    throw Unavailable(fmt::format("the CPU has no {} kernels; use fp32", options.precision));
+  if (options.precision != "fp32" && options.precision != "int8") {
+    throw Unavailable(
+        fmt::format("the CPU has no {} kernels; use fp32 or int8", options.precision));
+  }
+  if (options.precision == "int8" && options.kernels == "blas") {
+    throw Unavailable("OpenBLAS has no int8 kernels; use the tuned set");
   }
   if (options.threads == 0) options.threads = usable_cores();
-  const SimdKernels& simd = simd_for(options.kernels);
-  return std::make_shared<CpuBackend>(std::move(options), simd);
+  const Int8Kernels& int8 = target_for(options.kernels);
+  return make_backend(std::move(options), int8);
+}
+
+std::shared_ptr<const Backend> make_backend(ContextOptions options, const Int8Kernels& int8) {
+  return std::make_shared<CpuBackend>(std::move(options), int8);
 }
 
 }  // namespace tenscope::detail::cpu

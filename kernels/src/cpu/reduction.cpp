@@ -1,5 +1,6 @@
 // Pooling and reductions.
 #include <array>
+#include <functional>
 
 #include "cpu/algorithms.hpp"
 #include "cpu/cpu_queue.hpp"
@@ -8,13 +9,13 @@
 namespace tenscope::detail::cpu {
 namespace {
 
-// Reduces any number of rows into one, a group at a time.
+// Reduces any number of rows into one, a group at a time, by `combine(rows, scale, out)`.
+template <class T, class Combine>
 class RowCombiner {
  public:
-  RowCombiner(const RowKernels& kernels, Reduction reduction, std::span<float> out)
-      : kernels_(kernels), reduction_(reduction), out_(out) {}
+  RowCombiner(Combine combine, std::span<T> out) : combine_(combine), out_(out) {}
 
-  void add(const float* row) {
+  void add(const T* row) {
     if (count_ == rows_.size()) {
       finish(1.0F);
       rows_[0] = out_.data();
@@ -23,13 +24,14 @@ class RowCombiner {
     rows_[count_++] = row;
   }
 
-  void finish(float scale) { kernels_.combine(reduction_, {rows_.data(), count_}, scale, out_); }
+  void finish(float scale) {
+    combine_(std::span<const T* const>(rows_.data(), count_), scale, out_);
+  }
 
  private:
-  const RowKernels& kernels_;
-  Reduction reduction_;
-  std::span<float> out_;
-  std::array<const float*, 64> rows_;
+  Combine combine_;
+  std::span<T> out_;
+  std::array<const T*, 64> rows_;
   size_t count_ = 0;
 };
 
@@ -56,7 +58,7 @@ struct Columns {
 void reduce_columns(const RowKernels& kernels, Reduction reduction, const Columns& x, float scale,
                     std::span<float> out) {
   const auto combine = [&](Range rows, float factor) {
-    RowCombiner combiner(kernels, reduction, out);
+    RowCombiner combiner(std::bind_front(kernels.combine, reduction), out);
     for (int64_t i = rows.begin; i < rows.end; ++i) combiner.add(x.first + i * x.row_stride);
     combiner.finish(factor);
   };
@@ -88,22 +90,22 @@ float scale_of(Reduction reduction, int64_t count) {
   return reduction == Reduction::mean ? 1 / static_cast<float>(count) : 1.0F;
 }
 
-Kernel build_pool(const Pool2dOp& op, Operands& operands, const Target& target) {
-  const RowKernels& rows = target.rows;
-  operands.require(0, channels_last());
-  const auto run = [op, &rows, in = operands.inputs[0].shape(),
+template <class T, class Combine>
+Kernel pool_kernel(const Pool2dOp& op, Operands& operands, Combine combine) {
+  operands.require(0, channels_last(), operands.output().dtype);
+  const auto run = [op, combine, in = operands.inputs[0].shape(),
                     out = operands.output().shape](const Launch& launch) {
     const int64_t channels = in[1];
     const int64_t window = op.window.height * op.window.width;
     for_each_item(launch, out[0] * out[2], out[3] * channels * window, [&](int64_t line) {
-      const float* image = launch.input(0) + line / out[2] * in[2] * in[3] * channels;
-      float* result = launch.output() + line * out[3] * channels;
+      const T* image = launch.input<T>(0) + line / out[2] * in[2] * in[3] * channels;
+      T* result = launch.output<T>() + line * out[3] * channels;
       const int64_t top = line % out[2] * op.stride.height - op.padding.height;
       const Range ys{std::max<int64_t>(top, 0), std::min(top + op.window.height, in[2])};
       for (int64_t column = 0; column < out[3]; ++column) {
         const int64_t left = column * op.stride.width - op.padding.width;
         const Range xs{std::max<int64_t>(left, 0), std::min(left + op.window.width, in[3])};
-        RowCombiner combiner(rows, op.reduction, row_at(result + column * channels, channels));
+        RowCombiner combiner(combine, std::span(result + column * channels, channels));
         for (int64_t y = ys.begin; y < ys.end; ++y) {
           for (int64_t x = xs.begin; x < xs.end; ++x)
             combiner.add(image + (y * in[3] + x) * channels);
@@ -113,6 +115,20 @@ Kernel build_pool(const Pool2dOp& op, Operands& operands, const Target& target) 
     });
   };
   return {run, channels_last()};
+}
+
+Kernel build_pool(const Pool2dOp& op, Operands& operands, const Target& target) {
+  return pool_kernel<float>(op, operands, std::bind_front(target.rows.combine, op.reduction));
+}
+
+Kernel build_byte_pool(const Pool2dOp& op, Operands& operands, const Target& target) {
+  return pool_kernel<uint8_t>(
+      op, operands,
+      [&int8 = target.int8](auto rows, float /*scale*/, auto out) { int8.maximum(rows, out); });
+}
+
+bool is_byte_maximum(const Pool2dOp& op, const Operands& operands, const Target& /*target*/) {
+  return op.reduction == Reduction::max && operands.output().dtype == DType::u8;
 }
 
 Kernel build_reduce(const ReduceOp& op, Operands& operands, const Target& target) {
@@ -152,6 +168,7 @@ Kernel build_reduce(const ReduceOp& op, Operands& operands, const Target& target
 
 void add_reduction(Algorithms& table, std::string_view rows) {
   table.add<Pool2dOp>({rows, build_pool});
+  table.add<Pool2dOp>({"simd", build_byte_pool, Accepts::numbers, is_byte_maximum});
   table.add<ReduceOp>({rows, build_reduce});
 }
 

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <vector>
 
+#include "tenscope/detail/optimize.hpp"
 #include "tenscope/detail/plan.hpp"
 
 namespace tenscope::detail {
@@ -27,11 +28,16 @@ class Executor {
   /// One for each of the model's inputs, or of its outputs.
   using Types = std::vector<TensorType>;
 
-  Executor(Forward forward, std::shared_ptr<const Backend> backend, bool eager);
+  /// `pass` is as `optimize` takes it.
+  Executor(Forward forward, std::shared_ptr<const Backend> backend, bool eager,
+           GraphPass pass = {});
   ~Executor();
 
   const std::shared_ptr<const Backend>& backend() const { return backend_; }
   Types output_types(const Types& inputs);
+
+  /// The layers that have 8-bit weights but compute in float.
+  std::vector<std::string> float_fallbacks(const Types& inputs);
 
   /// Throws `OutOfMemory` unless the weights, `callers` sets of activations and `extra_bytes` fit.
   /// It takes no memory itself.
@@ -60,6 +66,7 @@ class Executor {
   Forward forward_;
   std::shared_ptr<const Backend> backend_;
   bool eager_;
+  GraphPass pass_;
   /// Its own, so that its load time and memory never depend on what another executor holds.
   uint64_t weight_group_;
   std::unique_ptr<Programs> programs_;

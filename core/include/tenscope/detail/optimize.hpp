@@ -11,8 +11,11 @@ namespace tenscope::detail {
 /// the product before them.
 Graph simplify(Graph graph);
 
-/// `simplify`, then fuses batch norms, biases, residuals and activations into products, then
-/// applies the back end's own rules.
-Graph optimize(Graph graph, const Backend& backend);
+/// A change to a whole graph, such as quantising it.
+using GraphPass = std::function<Graph(const Graph&)>;
+
+/// `simplify`, then fuses batch norms, biases, residuals and activations into products. `pass`
+/// comes next if there is one, then the int8 fusions, then the back end's own rules.
+Graph optimize(Graph graph, const Backend& backend, const GraphPass& pass = {});
 
 }  // namespace tenscope::detail

@@ -47,6 +47,8 @@ class Rewriter {
   GraphNode mapped_producer(const Tensor& old) const;
   /// Adds a node to the new graph as it is, origins included.
   Tensor emit(GraphNode node);
+  /// Makes a value of the new graph one more output.
+  void add_output(Tensor value);
 
  private:
   friend Graph rewrite(const Graph& graph, const RewriteRule& rule);

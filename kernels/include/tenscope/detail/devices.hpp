@@ -20,6 +20,10 @@ GpuInfo describe_gpu(Device device);
 /// The SIMD targets that the tuned kernels can use here, best first, such as "avx2".
 std::vector<std::string> simd_targets();
 
+/// Those, and before each its variant with a dot product of bytes, such as "avxvnni", if there is
+/// one.
+std::vector<std::string> int8_targets();
+
 /// Fills in what only the back ends know. It loads no library that is not in use.
 void describe_devices(Machine& machine);
 

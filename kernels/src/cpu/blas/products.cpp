@@ -138,7 +138,8 @@ void add_blas_products(Algorithms& table) {
   table.add<MatmulOp>({"sgemm", build_sgemm});
   table.add<Conv2dOp>({"sgemm", build_sgemm, floats, is_one_product});
   table.add<Conv2dOp>({"im2col_sgemm", build_sgemm, floats, needs_patches});
-  table.add<AttentionOp>({"sgemm_attention", build_sgemm_attention});
+  table.add<AttentionOp>(
+      {"sgemm_attention", build_sgemm_attention, Accepts::floats, is_float_attention});
 }
 
 }  // namespace tenscope::detail::cpu

@@ -85,7 +85,7 @@ Kernel build_attention(const AttentionOp& op, Operands& operands, const Target& 
 }  // namespace
 
 void add_attention(Algorithms& table) {
-  table.add<AttentionOp>({"tiled_attention", build_attention});
+  table.add<AttentionOp>({"tiled_attention", build_attention, Accepts::floats, is_float_attention});
 }
 
 }  // namespace tenscope::detail::cpu

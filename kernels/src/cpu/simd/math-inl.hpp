@@ -1,5 +1,5 @@
-// Vector functions. Like the other *-inl.hpp files, this has no include guard: simd_kernels.cpp
-// includes it once for each target.
+// Vector functions. Like the other *-inl.hpp files, this has no include guard: it is
+// included once for each target.
 
 HWY_BEFORE_NAMESPACE();
 namespace tenscope::detail::cpu::HWY_NAMESPACE {
@@ -28,6 +28,15 @@ HWY_INLINE void store_some(Vec value, float* to, int64_t count) {
   for (int64_t i = 0; i < kLanes; ++i) {
     if (i < count) to[i] = lanes[i];
   }
+}
+
+/// Calls `body(index, count)` for each vector of a row. Only the last count is less than full, and
+/// the compiler sees that.
+template <class Body>
+HWY_INLINE void for_each_vector(int64_t size, Body body) {
+  int64_t i = 0;
+  for (; i + kLanes <= size; i += kLanes) body(i, std::integral_constant<int64_t, kLanes>());
+  if (i < size) body(i, size - i);
 }
 
 HWY_INLINE float sum_of(Vec lanes) { return hn::GetLane(hn::SumOfLanes(Tag(), lanes)); }

@@ -5,15 +5,6 @@ namespace tenscope::detail::cpu::HWY_NAMESPACE {
 
 constexpr float kLowest = -std::numeric_limits<float>::infinity();
 
-/// Calls `body(index, count)` for each vector of a row. Only the last count is less than full, and
-/// the compiler sees that.
-template <class Body>
-HWY_INLINE void for_each_vector(int64_t size, Body body) {
-  int64_t i = 0;
-  for (; i + kLanes <= size; i += kLanes) body(i, std::integral_constant<int64_t, kLanes>());
-  if (i < size) body(i, size - i);
-}
-
 /// Folds `term(index, count)` over a row, in four chains so that no step waits for the last.
 template <class Term, class Join>
 HWY_INLINE Vec fold(int64_t size, Vec start, Term term, Join join) {

@@ -7,11 +7,7 @@
 #include <utility>
 #include <vector>
 
-// Register tiles are arrays of vectors, which needs vectors of a known size; the rest are variants
-// that would add nothing to float arithmetic.
-#undef HWY_DISABLED_TARGETS
-#define HWY_DISABLED_TARGETS \
-  (HWY_SSSE3 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+#include "cpu/simd/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/simd/simd_kernels.cpp"
@@ -19,24 +15,7 @@
 
 #include <hwy/highway.h>
 
-namespace tenscope::detail::cpu::HWY_NAMESPACE {
-#if HWY_TARGET == HWY_AVX3
-constexpr std::string_view kName = "avx512";
-constexpr Tuning kTuning = kAvx512Tuning;
-#elif HWY_TARGET == HWY_AVX2
-constexpr std::string_view kName = "avx2";
-constexpr Tuning kTuning = kAvx2Tuning;
-#elif HWY_TARGET == HWY_SSE4
-constexpr std::string_view kName = "sse4";
-constexpr Tuning kTuning = kSse4Tuning;
-#elif HWY_TARGET == HWY_NEON
-constexpr std::string_view kName = "neon";
-constexpr Tuning kTuning = kNeonTuning;
-#else
-constexpr std::string_view kName = "portable";
-constexpr Tuning kTuning = kPortableTuning;
-#endif
-}  // namespace tenscope::detail::cpu::HWY_NAMESPACE
+#include "cpu/simd/target-inl.hpp"
 
 #include "cpu/simd/math-inl.hpp"
 

@@ -46,6 +46,20 @@ struct Tuning {
 
   /// Attention: the queries whose scores are in cache at once.
   int64_t attention_rows = 24;
+
+  // The int8 kernels' were measured on AMD Zen 4 (32 KiB L1, 1 MiB L2 a core).
+
+  /// The bytes of A in a block, which stays in L2 while the weights pass. Weights that stay there
+  /// themselves take short blocks.
+  int64_t int8_block_bytes = 256 << 10;
+  int64_t int8_small_weight_bytes = 256 << 10;
+  int64_t int8_short_block_bytes = 24 << 10;
+  /// The interleaved input of a depthwise block. One that fits L1 is 2% slower on MobileNetV2.
+  int64_t int8_depthwise_block_bytes = 48 << 10;
+  /// Threads share out the rows if each gets this many, and otherwise the columns.
+  int64_t int8_least_thread_rows = 64;
+  /// The tiles whose transformed input and products are in L2 at once.
+  int64_t int8_winograd_tiles = 30;
 };
 
 inline constexpr Tuning kAvx2Tuning{};

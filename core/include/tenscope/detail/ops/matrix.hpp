@@ -69,6 +69,8 @@ struct AttentionOp final : Op {
   enum Input : uint8_t { kQ, kK, kV, kMask };
   explicit AttentionOp(const AttentionOptions& value = {}) : options(value) {}
   AttentionOptions options;
+  /// Whether both products take operands that are quantised token by token as it runs.
+  bool in_int8 = false;
 
   float scale_for(int64_t depth) const;
   std::string_view kind() const override { return "attention"; }
