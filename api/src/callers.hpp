@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "configurations.hpp"
+#include "sample_runs.hpp"
 #include "tenscope/detail/contention.hpp"
 #include "tenscope/detail/executor.hpp"
 #include "tenscope/detail/runtime.hpp"
@@ -24,9 +25,6 @@ class Stopwatch {
   using Clock = std::chrono::steady_clock;
   Clock::time_point start_ = Clock::now();
 };
-
-/// Thrown when `SweepOptions::stop` ends a configuration.
-struct Stopped {};
 
 /// When a series of runs ends.
 struct Quota {

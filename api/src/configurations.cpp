@@ -83,7 +83,9 @@ class AgendaMaker {
     const bool cpu = Device::parse(device).is_cpu();
     const std::vector<std::string> own_kernels = {own_.kernels};
     const std::vector<int> own_threads = {own_.threads};
-    for (const std::string& precision : listed(options_.precisions, {own_.precision})) {
+    std::vector<std::string> precisions = listed(options_.precisions, {own_.precision});
+    if (ModelAccess::network(model_).quantized) std::ranges::replace(precisions, "fp32", "int8");
+    for (const std::string& precision : listed(precisions, {})) {
       for (const std::string& kernels : cpu ? listed(options_.kernels, own_kernels) : own_kernels) {
         for (const int threads : cpu ? listed(options_.threads, own_threads) : own_threads) {
           if (const auto resolved = resolve({device, kernels, precision, threads}))
@@ -104,8 +106,11 @@ class AgendaMaker {
       batch = asked[0];
     }
     try {
+      // In int8 it may have no scales yet.
+      const Model planned =
+          own_.precision == "int8" ? Model(ModelAccess::network(model_), {}) : model_;
       const Executor::Types outputs =
-          ModelAccess::executor(model_).output_types(inputs_->types(batch));
+          ModelAccess::executor(planned).output_types(inputs_->types(batch));
       if (inputs_->photo_count() > 0 &&
           (outputs[0].shape.rank() != 2 || outputs[0].shape[0] != batch)) {
         throw InvalidInput(
@@ -122,7 +127,11 @@ class AgendaMaker {
     try {
       make_backend({wanted.device, wanted.kernels, "fp32", wanted.threads});
       list = &agenda_.skipped;
-      return make_backend(wanted)->options();
+      ContextOptions resolved = make_backend(wanted)->options();
+      require_runnable(
+          ModelAccess::network(model_),
+          {.device = resolved.device, .precision = resolved.precision, .eager = own_.eager});
+      return resolved;
     } catch (const Unavailable& error) {
       const auto same = [&](const Failure& known) {
         return known.model == model_.name() && known.error == error.what();
@@ -167,9 +176,8 @@ std::string Configuration::description() const {
   if (Device::parse(options.device).is_cpu()) {
     text += fmt::format(", {} thread{}, {}", options.threads, options.threads == 1 ? "" : "s",
                         options.kernels);
-  } else {
-    text += ", " + options.precision;
   }
+  if (options.device != "cpu" || options.precision != "fp32") text += ", " + options.precision;
   return concurrency > 1 ? fmt::format("{}, {} callers", text, concurrency) : text;
 }
 

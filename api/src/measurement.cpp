@@ -97,6 +97,7 @@ class Measurement {
     trace();
     if (gpu_) finish_on_gpu();
     note_backend();
+    note_precision();
     std::vector<Tensor> outputs = callers_->outputs();
     if (!std::ranges::all_of(outputs, is_finite)) {
       result_.warnings.emplace_back("the output holds NaN or infinity");
@@ -139,7 +140,8 @@ class Measurement {
     const int64_t bytes =
         total_bytes(input_types_) + total_bytes(executor_.output_types(input_types_));
     executor_.require_room(input_types_, callers, callers * bytes);
-    check_memory_high(result_.parameters.value_or(0) * size_in_bytes(DType::f32) + callers * bytes);
+    check_memory_high(result_.parameters.value_or(0) * (result_.precision == "int8" ? 1 : 4) +
+                      callers * bytes);
     executor_.prepare({&input_types_, 1}, 1);
     result_.load_ms = stopwatch.ms() - (executor_.backend()->tuning().ms - earlier_tuning_ms_);
     callers_.emplace(model_, configuration_, sweep_);
@@ -179,6 +181,18 @@ class Measurement {
     const auto [ms, file] = executor_.backend()->tuning();
     if (ms > earlier_tuning_ms_) result_.tuning_ms = ms - earlier_tuning_ms_;
     if (!file.empty()) result_.tuning_file = file;
+  }
+
+  void note_precision() {
+    if (const auto layers = executor_.float_fallbacks(input_types_); !layers.empty()) {
+      result_.warnings.push_back(fmt::format(
+          "These layers have 8-bit weights, but run in float: {}. int8 needs a plan, activations "
+          "with one scale, and weights with one for each output channel at most.",
+          some_in_quotes(layers)));
+    }
+    if (ModelAccess::network(model_).stored_in_fp16 && result_.precision == "fp32") {
+      result_.warnings.emplace_back("The file is in fp16, but was computed in fp32.");
+    }
   }
 
   void note_first_run(const Samples& samples) {
@@ -334,7 +348,8 @@ class Measurement {
 Measured measure(const Configuration& configuration, const MeasureOptions& options) {
   Measured measured = Measurement(configuration, options).run();
   // Only now, so that the two sets of weights need not fit together.
-  if (configuration.options.precision != "fp32") {
+  if (configuration.options.precision != "fp32" &&
+      !ModelAccess::network(*configuration.model).quantized) {
     compare_with_fp32(configuration, measured.inputs, measured.outputs, measured.result);
   }
   if (measured.photo_logits.defined()) measured.outputs = {measured.photo_logits};

@@ -5,8 +5,7 @@
 #include <memory_resource>
 
 #include "tenscope/detail/devices.hpp"
-#include "tenscope/detail/executor.hpp"
-#include "tenscope/detail/signature.hpp"
+#include "tenscope/detail/model_access.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope {
@@ -21,7 +20,15 @@ constexpr int kMostCallers = 1024;
 std::shared_ptr<Executor> make_executor(const Network& network, const ModelOptions& options) {
   auto backend =
       make_backend({options.device, options.kernels, options.precision, options.threads});
-  return std::make_shared<Executor>(network.forward, std::move(backend), options.eager);
+  require_runnable(network, options);
+  GraphPass pass;
+  if (options.precision == "int8" && !network.quantized) {
+    const auto quantizer =
+        std::make_shared<Quantizer>(options.scales ? ModelAccess::table(*options.scales) : nullptr);
+    pass = [quantizer](const Graph& fused) { return (*quantizer)(fused); };
+  }
+  return std::make_shared<Executor>(network.forward, std::move(backend), options.eager,
+                                    std::move(pass));
 }
 
 Signature::Types types_of(const Signature& signature, const NamedShapes& named) {
@@ -129,6 +136,15 @@ void require_defined_outputs(Inputs outputs) {
 }
 
 }  // namespace
+
+void detail::require_runnable(const Network& network, const ModelOptions& options) {
+  if (network.quantized && !Device::parse(options.device).is_cpu()) {
+    throw Unavailable(fmt::format("{} is quantised, and int8 runs on the CPU only", network.name));
+  }
+  if (options.precision == "int8" && options.eager && !network.quantized) {
+    throw Unavailable("int8 needs a plan, and so cannot run eagerly");
+  }
+}
 
 Model::Model(std::string name, std::function<Tensor(const Tensor&)> forward,
              const ModelOptions& options)

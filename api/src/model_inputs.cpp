@@ -147,15 +147,18 @@ void ModelInputs::name_sizes(const NamedShapes& given) {
                                 [&](const NamedSize& size) { return given.contains(size.name); });
 }
 
-std::vector<Tensor> ModelInputs::make(int64_t batch, uint64_t seed) const {
-  const Signature::Types wanted = types(batch);
+std::vector<Tensor> ModelInputs::random(int64_t batch, uint64_t seed) const {
   std::vector<Tensor> tensors;
-  tensors.reserve(wanted.size());
-  for (size_t i = 0; i < wanted.size(); ++i) {
-    tensors.push_back(given_.empty()
-                          ? random_input(signature_.inputs()[i], wanted[i].shape, seed + i)
-                          : copy_of(given_[i]));
+  for (const TensorType& type : types(batch)) {
+    const size_t i = tensors.size();
+    tensors.push_back(random_input(signature_.inputs()[i], type.shape, seed + i));
   }
+  return tensors;
+}
+
+std::vector<Tensor> ModelInputs::make(int64_t batch, uint64_t seed) const {
+  std::vector<Tensor> tensors = given_.empty() ? random(batch, seed) : std::vector<Tensor>();
+  for (const Tensor& given : given_) tensors.push_back(copy_of(given));
   if (!photos_.empty()) fill_with_photos(tensors[0], 0);
   return tensors;
 }

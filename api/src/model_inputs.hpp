@@ -31,6 +31,8 @@ class ModelInputs {
 
   /// New CPU tensors.
   std::vector<Tensor> make(int64_t batch, uint64_t seed) const;
+  /// The same, whatever input or photos the options give.
+  std::vector<Tensor> random(int64_t batch, uint64_t seed) const;
 
  private:
   void take_given(const NamedTensors& tensors, const SweepOptions& options);

@@ -9,6 +9,7 @@
 #include "commit.hpp"
 #include "configurations.hpp"
 #include "measurement.hpp"
+#include "model_accuracy.hpp"
 #include "tenscope/detail/budget.hpp"
 #include "tenscope/detail/devices.hpp"
 #include "tenscope/detail/snapshot.hpp"
@@ -31,6 +32,7 @@ class Sweep {
       : configurations_(std::move(agenda.configurations)),
         options_(options),
         report_(new_report()) {
+    list_samples();
     report_.label = options.label;
     report_.build.commit = build_commit();
     report_.skipped = std::move(agenda.skipped);
@@ -54,6 +56,20 @@ class Sweep {
     Ceilings ceilings;
     int tries = 0;
   };
+
+  // All models are scored on the same samples, so one that borrows some takes them from all.
+  void list_samples() {
+    for (auto first = configurations_.begin(); first != configurations_.end();) {
+      const auto end = std::find_if(first, configurations_.end(), [&](const Configuration& it) {
+        return it.model != first->model;
+      });
+      accuracies_.try_emplace(first->model, std::span(first, end), options_);
+      first = end;
+    }
+    if (std::ranges::none_of(accuracies_, [](const auto& it) { return it.second.borrows(); }))
+      return;
+    for (auto& [model, accuracy] : accuracies_) accuracy.lend();
+  }
 
   // Before any work, since a GPU that has faulted may not answer.
   void describe_gpus() {
@@ -93,11 +109,21 @@ class Sweep {
                             static_cast<int>(configurations_.size()), description, phase});
     };
     const auto contends = [&](const Result& result) { return is_contender(result); };
-    Measured measured = measure(configuration, {options_, contends, on_phase});
+    ModelAccuracy& accuracy = accuracies_.at(configuration.model);
+    Configuration settled = configuration;
+    settled.options = accuracy.options_for(configuration, on_phase);
+    Measured measured = measure(settled, {options_, contends, on_phase});
     try {
       measured.result.ceilings = ceilings_for(configuration.options, measured.result);
     } catch (const Unavailable& error) {
       fail(configuration.failure(std::string("no ceilings: ") + error.what()), error);
+    }
+    try {
+      accuracy.add_to(measured.result, settled, on_phase);
+    } catch (const Stopped&) {
+      measured.result.warnings.emplace_back("The sweep was interrupted before this was scored.");
+    } catch (const Error& error) {
+      fail(configuration.failure(std::string("no score: ") + error.what()), error);
     }
     report_.results.push_back(std::move(measured.result));
     if (options_.on_result) options_.on_result(report_.results.back(), measured.outputs[0]);
@@ -144,6 +170,7 @@ class Sweep {
   const SweepOptions& options_;
   Report report_;
   bool gpu_lost_ = false;
+  std::map<const Model*, ModelAccuracy> accuracies_;
   std::map<std::tuple<std::string, std::string, int>, Probed> ceilings_;
 };
 

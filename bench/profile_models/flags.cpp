@@ -108,7 +108,7 @@ void add_sweep_flags(CLI::App& app, Request& request) {
   what.list("--batch-sizes", "[1,4 on the CPU; 1,8,32,128 on CUDA]", sweep.batch_sizes);
   what.list("--threads", "[the cores that affinity and the cgroup quota allow]", sweep.threads);
   what.list("--concurrency", "Callers at once, each with --threads threads [1]", sweep.concurrency);
-  what.list("--precision", "fp32, tf32, fp16 or bf16, where the device has it [fp32]",
+  what.list("--precision", "fp32; int8 on the CPU; tf32, fp16 or bf16 on a GPU [fp32]",
             sweep.precisions);
   what.list("--kernels", "tuned, blas, or tuned:TARGET for one SIMD target [tuned]", sweep.kernels);
   what.toggle("--eager", "Op by op, without fusion or a memory plan",
@@ -151,6 +151,16 @@ void add_sweep_flags(CLI::App& app, Request& request) {
             request.save_output);
   data.add("--label", "TEXT", "Kept in the report, such as a commit",
            [&](auto&, auto& text) { sweep.label = text; });
+
+  Flags accuracy(app, "Accuracy and int8");
+  accuracy.path("--data", "PATH",
+                "Samples to score: a folder of photos, or safetensors of stacked inputs",
+                sweep.data);
+  accuracy.path("--calibrate", "PATH", "Samples for int8's scales, likewise [some of --data]",
+                sweep.calibration);
+  accuracy.path("--save-scales", "FILE", "Write int8's scales, for one --model",
+                request.save_scales);
+  accuracy.path("--scales", "FILE", "Use saved scales in place of calibrating", request.scales);
 }
 
 void add_output_flags(CLI::App& app, OutputRequest& outputs) {
@@ -189,6 +199,12 @@ void add_budget_flags(CLI::App& app, std::optional<Budget>& wanted) {
       [=](auto& flag, auto& text) { budget().latency_ms = parse_number<double>(flag, text); });
   flags.add("--memory-budget", "SIZE", "Such as 512MiB",
             [=](auto& flag, auto& text) { budget().memory_bytes = parse_bytes(flag, text); });
+  flags.add("--max-accuracy-loss", "POINTS",
+            "Of top-1 on --data, or of agreement; returns int8 layers to float",
+            [=](auto& flag, auto& text) {
+              budget().max_accuracy_loss =
+                  parse_number<double>(flag, text.substr(0, text.size() - text.ends_with('%')));
+            });
   flags.add("--budget-percentile", "P", "[99]", [=](auto& flag, auto& text) {
     budget().percentile = parse_percentile(flag, text);
     if (!is_fraction(text)) return;

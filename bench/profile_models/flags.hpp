@@ -20,7 +20,9 @@ struct Request {
   ModelOptions model;
   SweepOptions sweep;
   std::filesystem::path input;
+  std::filesystem::path scales;
   std::string save_output;
+  std::string save_scales;
   OutputRequest outputs;
 
   /// What `report` or `compare` reads.

@@ -108,7 +108,7 @@ std::span<const Format> formats() {
 }
 
 Outputs::Outputs(const OutputRequest& request, std::span<const fs::path> inputs,
-                 const std::string& other)
+                 const std::vector<std::string>& others)
     : request_(request) {
   if (!request.folder.empty()) make_folder(request.folder);
   for (const Format& format : formats()) {
@@ -127,9 +127,9 @@ Outputs::Outputs(const OutputRequest& request, std::span<const fs::path> inputs,
     }
   }
   std::vector<std::string> paths;
-  paths.reserve(targets_.size() + 1);
+  paths.reserve(targets_.size() + others.size());
   for (const Target& target : targets_) paths.push_back(target.path);
-  if (!other.empty()) paths.push_back(other);
+  std::ranges::remove_copy(others, std::back_inserter(paths), "");
   stdout_taken_ = check_paths(paths, inputs);
 }
 

@@ -40,9 +40,9 @@ struct OutputRequest {
 class Outputs {
  public:
   /// Makes the folder, and throws `InvalidInput` if a path cannot be written, is named twice, or is
-  /// one of `inputs`. `other` is one more path that the program will write, or empty.
+  /// one of `inputs`. `others` are more paths that the program will write, or empty.
   Outputs(const OutputRequest& request, std::span<const std::filesystem::path> inputs,
-          const std::string& other = {});
+          const std::vector<std::string>& others = {});
 
   /// Writes each file and then the summary, whatever fails. False if something did. A sweep with no
   /// results replaces no file.

@@ -76,13 +76,36 @@ void require_one_configuration(SweepOptions& sweep, const std::vector<Model>& mo
   }
 }
 
+void check_int8_flags(const Request& request, size_t models) {
+  const bool in_int8 = std::ranges::count(request.sweep.precisions, "int8") > 0;
+  for (const auto& [flag, given] : {std::pair{"--calibrate", !request.sweep.calibration.empty()},
+                                    {"--scales", !request.scales.empty()},
+                                    {"--save-scales", !request.save_scales.empty()}}) {
+    if (given && !in_int8) throw InvalidInput(fmt::format("{} needs --precision int8", flag));
+  }
+  if (!request.scales.empty() && !request.sweep.calibration.empty()) {
+    throw InvalidInput("give --scales or --calibrate, not both");
+  }
+  if (models != 1 && !(request.scales.empty() && request.save_scales.empty())) {
+    throw InvalidInput("--scales and --save-scales need exactly one --model");
+  }
+  if (request.sweep.budget && request.sweep.budget->max_accuracy_loss &&
+      request.sweep.data.empty()) {
+    throw InvalidInput("--max-accuracy-loss needs --data, to measure the loss on");
+  }
+}
+
 std::vector<std::filesystem::path> input_files(const Request& request,
                                                const std::vector<Model>& models) {
   std::vector<std::filesystem::path> files = request.sweep.images;
   for (const Model& model : models) {
     std::ranges::copy(model.files(), std::back_inserter(files));
   }
-  if (!request.input.empty()) files.push_back(request.input);
+  for (const auto& path :
+       {request.input, request.scales, request.sweep.data, request.sweep.calibration}) {
+    if (!path.empty()) files.push_back(path);
+  }
+  if (!request.sweep.data.empty()) files.push_back(request.sweep.data / "labels.csv");
   if (request.model.weights.empty()) return files;
   files.push_back(request.model.weights);
   std::error_code not_a_folder;
@@ -107,10 +130,13 @@ int run_sweep(Request request, const std::string& command) {
   if (!request.input.empty() && !sweep.images.empty()) {
     throw InvalidInput("give --input or --image, not both");
   }
+  check_int8_flags(request, names.size());
+  if (!request.scales.empty()) request.model.scales = Int8Scales::load(request.scales);
   const std::vector<Model> models = load_models(names, request.model);
   if (!request.input.empty()) sweep.inputs = load_inputs(request.input, models[0]);
   if (!request.save_output.empty()) require_one_configuration(sweep, models);
-  const Outputs outputs(request.outputs, input_files(request, models), request.save_output);
+  const Outputs outputs(request.outputs, input_files(request, models),
+                        {request.save_output, request.save_scales});
 
   int status = kDone;
   std::string saved_output;
@@ -122,6 +148,10 @@ int run_sweep(Request request, const std::string& command) {
       saved_output = serialize_safetensors({tensors.begin(), tensors.end()});
     };
   }
+  std::string saved_scales;
+  sweep.on_scales = [&](const Model&, const Int8Scales& scales) {
+    saved_scales = scales.to_json();
+  };
   Report report = [&] {
     const ProgressLine line;
     sweep.on_progress = [&](const SweepProgress& progress) { line.show(progress); };
@@ -130,6 +160,11 @@ int run_sweep(Request request, const std::string& command) {
   report.command = command;
 
   bool written = saved_output.empty() || write_output(request.save_output, saved_output);
+  if (!request.save_scales.empty()) {
+    if (saved_scales.empty())
+      print_error(request.save_scales + ": is not written, since nothing was quantised");
+    written = !saved_scales.empty() && write_output(request.save_scales, saved_scales) && written;
+  }
   const bool all_failed = report.results.empty() && stop_status() == 0;
   if (!all_failed) written = outputs.write(report) && written;
   if (!report.failures.empty()) {

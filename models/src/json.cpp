@@ -84,7 +84,7 @@ Json Json::read(const std::filesystem::path& path) {
   const InputFile file(path);
   if (file.size() > kMaxFileBytes)
     file.reject("is too large to be a model's JSON file: the limit is 100 MB");
-  const std::string text = json_as_utf8(file.head(file.size()));
+  const std::string text = text_as_utf8(file.head(file.size()));
   const auto kind = recognise_file(std::string_view(text).substr(0, kFileHeadBytes));
   if (kind && !text.starts_with('{')) file.reject("is " + *kind);
   return parse(text, path.string() + ":");

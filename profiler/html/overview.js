@@ -7,6 +7,8 @@ function summaryCard(choose) {
   const settingColumn = ({ heading, numeric, values }) => (numeric
     ? numberColumn(heading, ({ index }) => (values[index] ? Number(values[index]) : null), count)
     : textColumn(heading, ({ index }) => values[index]));
+  const scoreColumn = (heading, field, format = percent) => results.some(({ accuracy }) => accuracy?.[field] != null) &&
+    numberColumn(heading, ({ accuracy }) => accuracy?.[field], format);
   const columns = present([
     ranked && numberColumn("rank", ({ index }) => words.ranks[index], count),
     shown.map(settingColumn),
@@ -16,6 +18,8 @@ function summaryCard(choose) {
     numberColumn("runs", (result) => result.latency_ms?.samples, count),
     numberColumn("GFLOP/s", (result) => result.achieved_gflops),
     numberColumn("peak memory", (result) => result.memory_bytes?.peak, bytes),
+    scoreColumn("top-1", "top1_percent"), scoreColumn("top-5", "top5_percent"), scoreColumn("agreement", "agreement_percent"),
+    scoreColumn("cosine", "cosine", orEmpty((value) => value.toFixed(4))), scoreColumn("scored", "samples", count),
     words.busy !== "" && numberColumn("other work", ({ index }) => words.contended[index], percent),
     textColumn("bottleneck", ({ bottlenecks }) => bottlenecks[0] && bottleneckName(bottlenecks[0]))]);
   const attributes = ({ index }) => ({ tabindex: 0, "data-result": index,
@@ -33,7 +37,7 @@ function budgetCard() {
   if (!report.recommendation) return null;
   const { budget, choices } = report.recommendation;
   const limits = join([budget.latency_ms && `${budget.latency_ms} ms at p${budget.percentile}`,
-    bytes(budget.memory_bytes)], " and ");
+    bytes(budget.memory_bytes), budget.max_accuracy_loss != null && `${budget.max_accuracy_loss} points of accuracy`], " and ");
   return card("budget", join(["Most throughput", limits], " within "), "", remarks(choices.map((choice) => {
     const result = results[choice.result];
     const [tag, tone] = !result ? ["None fits", "bad"] : choice.proven ? ["Proven", "good"] : ["Unproven", "doubt"];

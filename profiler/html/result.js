@@ -55,6 +55,13 @@ const kindsCard = (result) => tableCard("kinds", "Kinds of op", result.kinds, [
   numberColumn("calls", (kind) => kind.calls / runsOf(result), count),
   numberColumn("GFLOP/s", (kind) => gigaRate(kind.flops, kind.total_ms))]);
 
+const layerErrorsCard = ({ layer_errors: layers, float_layers: inFloat }) => layers.length + inFloat.length > 0 &&
+  card("errors", "Error by layer", inFloat.length > 0 && `In float for their accuracy: ${inFloat.join(", ")}`,
+    layers.length > 0 && table([
+      textColumn("int8 layer", (layer) => layer.name), numberColumn("error", (layer) => 100 * layer.error, percent),
+      barColumn("own error", (layer) => 100 * layer.own_error, percent), numberColumn("ms saved", (layer) => layer.saved_ms),
+    ], layers, { order: "own error", noun: "layer" }));
+
 const linesCard = (result) => tableCard("lines", "Source lines", result.lines, [
   textColumn("line", place), numberColumn("ms", (line) => line.total_ms),
   barColumn("share", (line) => line.percent, percent),
@@ -88,7 +95,7 @@ function resultParts(result) {
     blocksCard("peak", "Alive at the peak", memorySplit(result.memory_bytes), result.memory?.at_peak),
     blocksCard("leaks", "Not freed", "", result.memory?.leaks),
     several && findings.length > 0 && card("analysis", "Analysis", "", remarks(findings, 3)),
-    opsCard(result), scopesCard(result),
+    opsCard(result), layerErrorsCard(result), scopesCard(result),
     pair(kindsCard(result), utilisationCards(result)),
     linesCard(result), eventsCard(result),
     pair(predictionCards(result))]);

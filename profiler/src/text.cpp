@@ -53,8 +53,8 @@ std::string some_in_quotes(const std::vector<std::string>& names) {
   return names.size() > kShown ? fmt::format("{} and {} more", text, names.size() - kShown) : text;
 }
 
-std::string json_as_utf8(std::string_view bytes) {
-  // JSON starts with an ASCII character, which in UTF-16 has a zero byte.
+std::string text_as_utf8(std::string_view bytes) {
+  // JSON and CSV start with an ASCII character, which in UTF-16 has a zero byte.
   const bool big_endian = bytes.starts_with("\xFE\xFF") || bytes.starts_with('\0');
   const bool little_endian = bytes.starts_with("\xFF\xFE") || (bytes.size() > 1 && bytes[1] == 0);
   std::string text = big_endian || little_endian

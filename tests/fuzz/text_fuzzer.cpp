@@ -68,7 +68,7 @@ void try_as_value(std::string_view text) {
     require(Device::parse(to_string(device)) == device, "a device's name does not read back");
   });
   accepts([&] { canonical_network_name(text.substr(0, 32)); });
-  const std::string clean = encode_utf8(decode_utf8(json_as_utf8(text)));
+  const std::string clean = encode_utf8(decode_utf8(text_as_utf8(text)));
   require(encode_utf8(decode_utf8(clean)) == clean, "clean UTF-8 does not stay as it is");
 }
 

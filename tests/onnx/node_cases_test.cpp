@@ -107,7 +107,7 @@ std::string_view row_for(std::string_view message) {
   constexpr std::string_view kType = "Refused: another type";
   constexpr std::string_view kLimit = "Refused: a limit in the table of ops";
   constexpr std::pair<std::string_view, std::string_view> kRows[] = {
-      {"quantised graphs are not supported", kOp},
+      {"unsupported quantised ops", kOp},
       {"control flow is not supported", kOp},
       {"MaxPool with 2 outputs", kLimit},
       {"BatchNormalization with 3 outputs", kLimit},

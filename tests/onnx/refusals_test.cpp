@@ -20,26 +20,23 @@ TEST_CASE("one message lists every missing op, with a count and an example") {
   CHECK(refusal_of(chain({{.op = "Sin", .name = "/a/Sin"},
                           {.op = "Relu"},
                           {.op = "Sin", .name = "/b/Sin"},
-                          {.op = "Gelu", .name = "fast", .domain = "com.microsoft"},
+                          {.op = "Rfft", .name = "fast", .domain = "com.microsoft"},
                           {.op = "Relu", .attributes = {{"slope", 2}}, .name = "odd"},
                           {.op = "Det", .outputs = {"volume"}}})) ==
         R"(model.onnx: unsupported ops: Det (1 node, "volume"), Relu with the attribute slope )"
-        R"((1 node, "odd"), Sin (2 nodes, such as "/a/Sin"), com.microsoft.Gelu (1 node, "fast"))");
+        R"((1 node, "odd"), Sin (2 nodes, such as "/a/Sin"), com.microsoft.Rfft (1 node, "fast"))");
 }
 
-TEST_CASE("quantised graphs, control flow and other types are refused by name") {
-  CHECK(refusal_of(chain({{.op = "QuantizeLinear", .name = "q"}, {.op = "Loop", .name = "l"}})) ==
-        "model.onnx: quantised graphs are not supported (export the model in float32): "
-        R"(QuantizeLinear (1 node, "q"); control flow is not supported: Loop (1 node, "l"))");
-  CHECK(contains(refusal_of(chain({{.op = "Cast", .attributes = {{"to", 11}}, .name = "c"}})),
-                 R"(double (1 tensor, "c"))"));
-  OnnxWriter half;
-  half.output(half("Add", {half.input("x", {2}, OnnxWriter::kFloat16),
-                           half.initializer("w", {}, OnnxWriter::kFloat16, "")}));
-  CHECK(refusal_of(half) ==
-        "model.onnx: unsupported types (graphs compute in float, int8, uint8, int32, int64 and "
-        "bool): float16 "
-        R"((2 tensors, such as "x"))");
+TEST_CASE("other quantised ops, control flow and other types are refused by name") {
+  CHECK(
+      refusal_of(chain({{.op = "MatMulNBits", .name = "q", .domain = "com.microsoft"},
+                        {.op = "Loop", .name = "l"}})) ==
+      "model.onnx: unsupported quantised ops (export the model in float32, or with 8-bit QDQ "
+      "nodes): "
+      R"(com.microsoft.MatMulNBits (1 node, "q"); control flow is not supported: Loop (1 node, "l"))");
+  CHECK(refusal_of(chain({{.op = "Cast", .attributes = {{"to", 11}}, .name = "c"}})) ==
+        "model.onnx: unsupported types (graphs hold float, float16, int8, uint8, int32, int64 and "
+        R"(bool): double (1 tensor, "c"))");
 }
 
 TEST_CASE("an opset in which an op may mean something else is refused") {

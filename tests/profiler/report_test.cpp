@@ -140,7 +140,7 @@ TEST_CASE("a report reads the same however it was saved") {
     little += {static_cast<char>(unit), static_cast<char>(unit >> 8)};
     big += {static_cast<char>(unit >> 8), static_cast<char>(unit)};
   }
-  for (const std::string& text : {little, big, "\xEF\xBB\xBF" + json_as_utf8(big)}) {
+  for (const std::string& text : {little, big, "\xEF\xBB\xBF" + text_as_utf8(big)}) {
     const Report report = report_from_json(text);
     CHECK(report.label == "é😀");
     CHECK(report.results.at(0).batch_size == 4);

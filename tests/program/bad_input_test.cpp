@@ -27,7 +27,7 @@ TEST_CASE("a bad flag gets one line and status 2") {
            {"--input-size 0", "input size is 0"},
            {"--model vit_b_16 --input-size 100", "96"},
            {"--kernels fast", "unknown kernel set \"fast\""},
-           {"--precision int8", "unknown precision \"int8\""},
+           {"--precision int4", "unknown precision \"int4\""},
            {"--device tpu", "unknown device \"tpu\""},
            {"--by colour", "--by takes op, layer"},
            {"--memory-budget lots", "--memory-budget takes an amount"},

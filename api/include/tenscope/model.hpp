@@ -6,12 +6,14 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "tenscope/image.hpp"
+#include "tenscope/scales.hpp"
 #include "tenscope/tensor.hpp"
 
 namespace tenscope {
@@ -34,6 +36,8 @@ struct ModelOptions {
   int threads = 0;
   /// Op by op, without fusion or a memory plan.
   bool eager = false;
+  /// For the precision "int8". A model with convolutions needs them, unless it is a quantised file.
+  std::optional<Int8Scales> scales = {};
 };
 
 using NamedTensors = std::map<std::string, Tensor>;

@@ -21,7 +21,7 @@ struct SweepProgress {
   int count = 0;
   /// Such as "resnet18, cpu, batch 4, 2 threads, tuned".
   std::string_view configuration;
-  /// "loading", "warming up", "measuring" or "tracing".
+  /// "calibrating", "loading", "warming up", "measuring", "tracing" or "scoring".
   std::string_view phase;
 };
 
@@ -84,6 +84,17 @@ struct SweepOptions {
   /// Gets a warning that should not wait for the report, since the sweep may be about to stall. The
   /// result has it too.
   std::function<void(std::string_view warning)> on_warning = {};
+
+  // Accuracy. Each path is a folder of photos, or a safetensors file with the model's inputs
+  // stacked along the batch. docs/int8.md has the layouts.
+
+  /// Samples that each result is scored on.
+  std::filesystem::path data = {};
+  /// Samples for the scales of a model that has none and is to run in int8. Without them `data`
+  /// lends some, which are then not scored. With neither, the scales serve only for timing.
+  std::filesystem::path calibration = {};
+  /// Gets the scales that a model runs with in int8, once they are settled.
+  std::function<void(const Model&, const Int8Scales&)> on_scales = {};
 };
 
 /// Each configuration loads the model anew, so that its figures don't depend on any other.

@@ -15,6 +15,7 @@
 #include "tenscope/report.hpp"
 #include "tenscope/request.hpp"
 #include "tenscope/safetensors.hpp"
+#include "tenscope/scales.hpp"
 #include "tenscope/scope.hpp"
 #include "tenscope/sweep.hpp"
 #include "tenscope/tensor.hpp"

@@ -45,6 +45,13 @@ bool is_among(std::string_view op, std::initializer_list<std::string_view> ops) 
   return std::ranges::find(ops, op) != ops.end();
 }
 
+// Whether it makes 8-bit activations, or multiplies them.
+bool is_quantized_op(std::string_view op) {
+  return std::ranges::any_of(
+      std::array{"Quantize", "QLinear", "Integer", "QGemm"},
+      [&](std::string_view mark) { return op.find(mark) != std::string_view::npos; });
+}
+
 // The stored tensor that each value is, if any.
 std::vector<const Tensor*> stored_values(const ModelFile& model) {
   std::vector<const Tensor*> stored(model.values);
@@ -52,7 +59,9 @@ std::vector<const Tensor*> stored_values(const ModelFile& model) {
   for (const StoredTensor& tensor : model.initializers) stored[value++] = &tensor.value;
   for (const Node& node : model.nodes) {
     const int first = node.inputs.empty() ? -1 : node.inputs[0].value;
-    if (node.op == "Identity" && first >= 0) stored[node.outputs[0].value] = stored[first];
+    if (is_among(node.op, {"Identity", "DequantizeLinear"}) && first >= 0) {
+      stored[node.outputs[0].value] = stored[first];
+    }
     if (const Attribute* it = node.attribute("value"); node.op == "Constant" && it && it->tensor) {
       stored[node.outputs[0].value] = &it->tensor->value;
     }
@@ -74,6 +83,10 @@ std::vector<int64_t> index_limits(const ModelFile& model) {
                             "Tile", "Transpose", "Unsqueeze"})) {
       limit(node->inputs[0], limits[node->outputs[0].value]);
     }
+    if (node->op == "com.microsoft.EmbedLayerNormalization" && node->inputs.size() > 2) {
+      const Tensor* words = node->inputs[2].value < 0 ? nullptr : stored[node->inputs[2].value];
+      if (words != nullptr && words->rank() > 0) limit(node->inputs[0], words->size(0));
+    }
     const Tensor* table = stored[node->inputs[0].value];
     if (node->op != "Gather" || node->inputs.size() != 2 || table == nullptr) continue;
     const Attribute* given = node->attribute("axis");
@@ -88,6 +101,16 @@ std::vector<int64_t> index_limits(const ModelFile& model) {
 // A file does not say which values were learned. Running statistics, an op's settings and single
 // numbers outside a layer are not.
 bool is_learned(const Tensor& tensor, const Node& node, size_t index) {
+  if (is_quantized_op(node.op) || node.op.ends_with("DequantizeLinear")) {
+    // Of a stored operand, a scale and a zero point, the first.
+    if (node.op.ends_with("Linear")) return index == 0;
+    if (node.op.ends_with("Integer")) return index < 2;
+    if (node.op.ends_with("ToFloat")) return index < 2 || index == 6;
+    if (node.op.ends_with("QuantizeMatMul")) return index == 1 || index == 4;
+    return tensor.dtype() == DType::i32 || index == 3;
+  }
+  if (node.op == "Gather" && index == 0 && size_in_bytes(tensor.dtype()) == 1)
+    return is_integer(tensor.dtype());
   if (tensor.dtype() != DType::f32) return false;
   if (node.op == "BatchNormalization") return index < 3;
   if (is_among(node.op, {"Conv", "Gemm", "LayerNormalization", "MatMul"})) return true;
@@ -122,6 +145,9 @@ Network declarations_of(const ModelFile& model) {
         {input.name, dtype, input.dimensions, is_integer(dtype) ? limits[input.value] : 0});
   }
   for (const Port& output : model.outputs) network.outputs.push_back(output.name);
+  network.quantized = std::ranges::any_of(model.nodes, is_quantized_op, &Node::op);
+  network.stored_in_fp16 =
+      std::ranges::count(model.initializers, kFloat16, &StoredTensor::element_type) > 0;
   return network;
 }
 

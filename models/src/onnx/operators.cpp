@@ -33,7 +33,8 @@ const std::vector<Operator>& all_operators() {
     auto* all = new std::vector<Operator>;
     for (const auto group :
          {elementwise_operators, source_operators, shape_operators, indexing_operators,
-          reducing_operators, window_operators, matrix_operators, resize_operators}) {
+          reducing_operators, window_operators, matrix_operators, resize_operators,
+          quantized_operators, fused_operators}) {
       std::ranges::copy(group(), std::back_inserter(*all));
     }
     std::ranges::sort(*all, {}, &Operator::name);

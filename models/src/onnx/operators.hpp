@@ -1,4 +1,4 @@
-// The standard's operators that can be imported. Each is spelled out in the runtime's ops.
+// The operators that can be imported. Each is spelled out in the runtime's ops.
 #pragma once
 
 #include <span>
@@ -8,6 +8,9 @@
 namespace tenscope::detail::onnx {
 
 inline constexpr int64_t kNewestOpset = 29;
+
+inline constexpr std::string_view kConvAttributes =
+    "auto_pad dilations group kernel_shape pads strides";
 
 /// A node's outputs.
 struct Results {
@@ -43,6 +46,8 @@ std::span<const Operator> reducing_operators();
 std::span<const Operator> window_operators();
 std::span<const Operator> matrix_operators();
 std::span<const Operator> resize_operators();
+std::span<const Operator> quantized_operators();
+std::span<const Operator> fused_operators();
 
 /// All of them, sorted by name.
 const std::vector<Operator>& all_operators();

@@ -45,6 +45,9 @@ int64_t read_listed(Message message, DType dtype, std::span<std::byte> to) {
     while (message.next()) {
       if constexpr (std::is_same_v<T, float>) {
         if (message.field() == kFloatData) message.reals(put);
+      } else if constexpr (std::is_same_v<T, Half>) {
+        if (message.field() != kInt32Data) continue;
+        message.integers([&](int64_t bits) { put(static_cast<uint16_t>(bits)); });
       } else if constexpr (std::is_integral_v<T>) {
         if (message.field() != (sizeof(T) == 8 ? kInt64Data : kInt32Data)) continue;
         message.integers([&](int64_t value) { put(static_cast<T>(value)); });
@@ -85,6 +88,7 @@ void require_inside_folder(const std::string& location) {
 std::optional<DType> supported_type(int64_t element_type) {
   switch (element_type) {
     case 1:
+    case kFloat16:
       return DType::f32;
     case 2:
       return DType::u8;
@@ -149,7 +153,8 @@ TensorReader::Description TensorReader::describe(Message message) {
 StoredTensor TensorReader::read(Message message) {
   const Description description = describe(message);
   StoredTensor tensor = description.tensor;
-  const std::optional<DType> dtype = supported_type(tensor.element_type);
+  const std::optional<DType> dtype =
+      tensor.element_type == kFloat16 ? DType::f16 : supported_type(tensor.element_type);
   if (!dtype) return tensor;
   try {
     const TensorType type{*dtype, Shape(description.sizes)};
@@ -171,6 +176,7 @@ StoredTensor TensorReader::read(Message message) {
             }
           });
     }
+    if (dtype == DType::f16) tensor.value = tensor.value.to(DType::f32);
   } catch (const Error& error) {
     refuse("tensor {}: {}", in_quotes(tensor.name), error.what());
   }

@@ -11,7 +11,10 @@
 
 namespace tenscope::detail::onnx {
 
-/// Our type for a TensorProto.DataType, if imported graphs may compute in it.
+/// The TensorProto.DataType that is stored in 16 bits, and computed in 32.
+inline constexpr int64_t kFloat16 = 10;
+
+/// The type in which imported graphs compute a TensorProto.DataType, if there is one.
 std::optional<DType> supported_type(int64_t element_type);
 /// "float16", as the standard calls it.
 std::string type_name(int64_t element_type);

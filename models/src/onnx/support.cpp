@@ -24,9 +24,9 @@ class Lacks {
 
   void refuse_if_any() const {
     constexpr std::array kHeadings = {
-        "quantised graphs are not supported (export the model in float32)",
+        "unsupported quantised ops (export the model in float32, or with 8-bit QDQ nodes)",
         "control flow is not supported", "unsupported ops",
-        "unsupported types (graphs compute in float, int8, uint8, int32, int64 and bool)"};
+        "unsupported types (graphs hold float, float16, int8, uint8, int32, int64 and bool)"};
     std::string message;
     for (const auto& [lack, entries] : entries_) {
       message += message.empty() ? "" : "; ";
@@ -66,7 +66,8 @@ std::string excess_of(const Node& node, const Operator& op, int64_t opset) {
     return fmt::format("with {} outputs", node.outputs.size());
   }
   const Attribute* window = node.attribute("kernel_shape");
-  if (node.op == "Conv" && window != nullptr && window->integers.size() > 2) {
+  if ((node.op == "Conv" || node.op == "ConvInteger" || node.op == "QLinearConv") &&
+      window != nullptr && window->integers.size() > 2) {
     return fmt::format("in {} dimensions", window->integers.size());
   }
   for (const Attribute& attribute : node.attributes) {

@@ -66,25 +66,39 @@ std::string make_header(const NamedTensors& tensors) {
   return header;
 }
 
-Tensor read_tensor(const SafetensorsFile& file, std::string_view name) {
+const StoredTensor& find_stored(const SafetensorsFile& file, std::string_view name) {
   const auto found = file.tensors().find(name);
-  if (found == file.tensors().end()) {
-    std::vector<std::string> names;
-    for (const auto& entry : file.tensors()) names.push_back(entry.first);
-    file.file().reject(fmt::format("has no tensor named {}; it has {}", in_quotes(name),
-                                   names.empty() ? "none at all" : some_in_quotes(names)));
-  }
-  for (const auto& [dtype, spelling] : kWholeTypes) {
-    if (found->second.dtype == spelling)
-      return read_whole_numbers(file.file(), found->second, dtype);
-  }
-  file.require_readable(found->second);
-  Tensor tensor = Tensor::empty(found->second.shape);
-  file.read(found->second, tensor.data());
-  return tensor;
+  if (found != file.tensors().end()) return found->second;
+  std::vector<std::string> names;
+  for (const auto& entry : file.tensors()) names.push_back(entry.first);
+  file.file().reject(fmt::format("has no tensor named {}; it has {}", in_quotes(name),
+                                 names.empty() ? "none at all" : some_in_quotes(names)));
 }
 
 }  // namespace
+
+TensorType detail::stored_tensor_type(const SafetensorsFile& file, std::string_view name) {
+  const StoredTensor& stored = find_stored(file, name);
+  for (const auto& [dtype, spelling] : kWholeTypes) {
+    if (stored.dtype == spelling) return {dtype, stored.shape};
+  }
+  file.require_readable(stored);
+  return {DType::f32, stored.shape};
+}
+
+Tensor detail::read_tensor(const SafetensorsFile& file, std::string_view name,
+                           std::optional<int64_t> row) {
+  const DType dtype = stored_tensor_type(file, name).dtype;
+  StoredTensor stored = find_stored(file, name);
+  if (row) {
+    stored.bytes /= std::exchange(stored.shape[0], 1);
+    stored.offset += *row * stored.bytes;
+  }
+  if (dtype != DType::f32) return read_whole_numbers(file.file(), stored, dtype);
+  Tensor tensor = Tensor::empty(stored.shape);
+  file.read(stored, tensor.data());
+  return tensor;
+}
 
 Tensor load_tensor(const std::filesystem::path& path, std::string_view name) {
   return read_tensor(SafetensorsFile(path), name);

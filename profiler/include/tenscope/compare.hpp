@@ -47,6 +47,8 @@ struct Change {
   std::string reason = {};
   /// Runs that were left out, since other work shared their physical core.
   int shared_runs = 0;
+  /// Of the first run on each side that was scored.
+  std::optional<Accuracy> old_accuracy = {}, new_accuracy = {};
 };
 
 struct Comparison {

@@ -31,6 +31,9 @@ struct Budget {
   std::optional<double> latency_ms = {};  ///< at `percentile`, host copies included
   double percentile = 99;
   std::optional<int64_t> memory_bytes = {};  ///< against the larger of peak and reserved
+  /// In points of top-1 against fp32, or of agreement where there are no labels. A sweep returns an
+  /// int8 model's layers to float until this is met.
+  std::optional<double> max_accuracy_loss = {};
 };
 
 /// A model's configuration with the most throughput within the budget.

@@ -239,6 +239,24 @@ struct OmittedRows {
   int64_t ops = 0, layers = 0, at_peak = 0;
 };
 
+/// A score on samples. What compares with fp32 ran it on the same samples, device and kernels.
+struct Accuracy {
+  int64_t samples = 0;
+  std::optional<double> top1_percent = {}, top5_percent = {};  ///< of labelled samples
+  std::optional<double> agreement_percent = {};                ///< with fp32's likeliest class
+  std::optional<double> relative_error = {};  ///< the norm of the difference, over fp32's norm
+  std::optional<double> fp32_top1_percent = {};
+  std::optional<double> cosine = {};  ///< of a sample's first output with fp32's, as a mean
+};
+
+/// A layer that runs in int8. Errors are norms of the difference from fp32, over fp32's norm.
+struct LayerError {
+  std::string name;
+  double error = 0;      ///< of its result in the int8 plan
+  double own_error = 0;  ///< of the layer alone, given fp32's input
+  double saved_ms = 0;   ///< against fp32, at batch 1 on the sweep's most threads
+};
+
 struct Result {
   std::string model, device;
   int64_t batch_size = 1;
@@ -297,6 +315,11 @@ struct Result {
   /// The time spent trying kernels, which `load_ms` leaves out, and the file that has the choices.
   std::optional<double> tuning_ms = {};
   std::optional<std::string> tuning_file = {};
+  std::optional<Accuracy> accuracy = {};
+  /// Of a model that was quantised and had samples.
+  std::vector<LayerError> layer_errors = {};
+  /// The layers that would be faster in int8, but stay in float for their accuracy.
+  std::vector<std::string> float_layers = {};
 };
 
 }  // namespace tenscope

@@ -59,6 +59,7 @@ double time_at(double gflops, const OpStats& op) {
 }
 
 int element_bytes(std::string_view precision) {
+  if (precision == "int8") return 1;
   return precision == "fp16" || precision == "bf16" ? 2 : 4;
 }
 

@@ -32,10 +32,12 @@ struct Entry {
   double latency_ms = 0;
   int64_t samples = 0;
   std::optional<int64_t> memory_bytes;
-  bool fits_memory = true;
+  /// Those on memory and accuracy.
+  bool fits_limits = true;
+  std::optional<double> accuracy_loss;
   Verdict verdict = Verdict::undecided;
 
-  bool proven() const { return fits_memory && verdict == Verdict::within; }
+  bool proven() const { return fits_limits && verdict == Verdict::within; }
 };
 
 /// Most throughput first.
@@ -50,8 +52,10 @@ std::vector<Entry> entries_of(const Report& report, const std::string& model,
     Entry entry{i, *result.samples_per_second, *latency_ms,
                 result.latency_ms ? result.latency_ms->samples : std::ssize(result.samples_ms),
                 budgeted_bytes(result)};
-    entry.fits_memory =
-        !budget.memory_bytes || (entry.memory_bytes && entry.memory_bytes <= budget.memory_bytes);
+    entry.fits_limits =
+        fits_accuracy(result, budget) &&
+        (!budget.memory_bytes || (entry.memory_bytes && entry.memory_bytes <= budget.memory_bytes));
+    if (budget.max_accuracy_loss) entry.accuracy_loss = accuracy_loss(result);
     entry.verdict = latency_verdict(result, budget);
     entries.push_back(entry);
   }
@@ -71,7 +75,8 @@ std::string figures_of(const Entry& entry, const Budget& budget) {
   return join({format_number(entry.throughput) + " samples/s",
                fmt::format("p{} {} over {}", budget.percentile, format_time(entry.latency_ms),
                            counted(entry.samples, "run")),
-               entry.memory_bytes ? format_bytes(*entry.memory_bytes) : ""});
+               entry.memory_bytes ? format_bytes(*entry.memory_bytes) : "",
+               entry.accuracy_loss ? fmt::format("{:.1f} points lost", *entry.accuracy_loss) : ""});
 }
 
 std::string why_none_fits(const std::vector<Entry>& entries, const Budget& budget) {
@@ -82,16 +87,22 @@ std::string why_none_fits(const std::vector<Entry>& entries, const Budget& budge
       least_bytes = std::min(*entry.memory_bytes, least_bytes.value_or(INT64_MAX));
   }
   const double least_ms = std::ranges::min(entries, {}, &Entry::latency_ms).latency_ms;
-  return fmt::format(
+  std::string figures = fmt::format(
       "no configuration fits. The lowest p{} is {}, and {}.", budget.percentile,
       format_time(least_ms),
       least_bytes ? "the least memory " + format_bytes(*least_bytes) : "memory was not measured");
+  if (!budget.max_accuracy_loss) return figures;
+  const auto loss = std::ranges::min(entries, {}, [](const Entry& entry) {
+                      return entry.accuracy_loss.value_or(HUGE_VAL);
+                    }).accuracy_loss;
+  return figures + (loss ? fmt::format(" The least loss of accuracy is {:.1f} points.", *loss)
+                         : " Accuracy against fp32 was not measured.");
 }
 
 Choice choose(const Report& report, const std::string& model, const Budget& budget) {
   const auto entries = entries_of(report, model, budget);
   const auto likely = std::ranges::find_if(entries, [&](const Entry& entry) {
-    return entry.fits_memory && entry.latency_ms <= budget.latency_ms.value_or(HUGE_VAL);
+    return entry.fits_limits && entry.latency_ms <= budget.latency_ms.value_or(HUGE_VAL);
   });
   const auto proven = std::ranges::find_if(entries, &Entry::proven);
   const auto best = proven != entries.end() ? proven : likely;
@@ -124,6 +135,10 @@ void check_budget(const Budget& budget) {
     throw InvalidInput(
         fmt::format("the memory budget is {} bytes, but must be above 0", *budget.memory_bytes));
   }
+  if (const auto points = budget.max_accuracy_loss; points && !(*points >= 0 && *points <= 100)) {
+    throw InvalidInput(
+        fmt::format("the accuracy loss is {} points, but must be from 0 to 100", *points));
+  }
   if (!(budget.percentile > 0 && budget.percentile < 100)) {
     throw InvalidInput(fmt::format("the budget's percentile is {}, but must be between 0 and 100",
                                    budget.percentile));
@@ -148,6 +163,21 @@ std::optional<int64_t> budgeted_bytes(const Result& result) {
   return std::max(result.memory_bytes->peak, result.memory_bytes->reserved);
 }
 
+std::optional<double> accuracy_loss(const Result& result) {
+  if (result.precision == "fp32") return 0;
+  const Accuracy accuracy = result.accuracy.value_or(Accuracy{});
+  if (accuracy.top1_percent && accuracy.fp32_top1_percent)
+    return *accuracy.fp32_top1_percent - *accuracy.top1_percent;
+  return accuracy.agreement_percent ? std::optional(100 - *accuracy.agreement_percent)
+                                    : std::nullopt;
+}
+
+bool fits_accuracy(const Result& result, const Budget& budget) {
+  constexpr double kRounding = 1e-9;
+  const std::optional<double> loss = accuracy_loss(result);
+  return !budget.max_accuracy_loss || (loss && *loss <= *budget.max_accuracy_loss + kRounding);
+}
+
 Verdict latency_verdict(const Result& result, const Budget& budget) {
   if (!budget.latency_ms) return Verdict::within;
   const auto [low, high] = percentile_bounds(sorted_with_copies(result), budget.percentile);
@@ -161,7 +191,7 @@ std::vector<size_t> contenders(const Report& report, const Budget& budget) {
   for (const std::string& model : models_of(report)) {
     for (const Entry& entry : entries_of(report, model, budget)) {
       if (entry.proven()) break;
-      if (entry.fits_memory && entry.verdict == Verdict::undecided) indices.push_back(entry.index);
+      if (entry.fits_limits && entry.verdict == Verdict::undecided) indices.push_back(entry.index);
     }
   }
   return indices;

@@ -77,7 +77,8 @@ class Limits {
   const Machine& machine() const { return machine_; }
 
   bool allow(const Result& peer) const {
-    return fits_the_cores(peer, report_) && within_budget(peer, 1, 0);
+    return fits_the_cores(peer, report_) && fits_accuracy(peer, budget_) &&
+           within_budget(peer, 1, 0);
   }
 
   bool allow(const Result& result, const Estimate& estimate, double gain_percent) const {

@@ -56,6 +56,12 @@ std::optional<int64_t> peak_of(Runs runs) {
   return peaks[peaks.size() / 2];
 }
 
+std::optional<Accuracy> accuracy_of(Runs runs) {
+  const auto scored =
+      std::ranges::find_if(runs, [](const Result* run) { return run->accuracy.has_value(); });
+  return scored != runs.end() ? (*scored)->accuracy : std::nullopt;
+}
+
 Verdict verdict_of(const Change& change, double threshold) {
   if (!change.low_percent) return Verdict::inconclusive;
   const double least = std::min(kLeastChangePercent, threshold);
@@ -80,7 +86,9 @@ Change change_of(std::string name, std::vector<const Result*> before,
                 .old_peak_bytes = peak_of(before),
                 .new_peak_bytes = peak_of(after),
                 .old_flops = before[0]->flops,
-                .new_flops = after[0]->flops};
+                .new_flops = after[0]->flops,
+                .old_accuracy = accuracy_of(before),
+                .new_accuracy = accuracy_of(after)};
   const bool same_runs = are_same_runs(before, after);
   check_disturbance(change, before, after);
   if (same_runs) {

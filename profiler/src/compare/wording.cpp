@@ -68,6 +68,35 @@ void print_changes(Page& page, const Comparison& comparison) {
   page.table(table, 0);
 }
 
+void print_accuracy(Page& page, const Comparison& comparison) {
+  Table table{{{"accuracy", Holds::text},
+               {"top-1"},
+               {"top-5", Holds::numbers, 2},
+               {"agreement"},
+               {"error", Holds::numbers, 1},
+               {"samples", Holds::numbers, 3}}};
+  for (const Change& change : comparison.changes) {
+    if (!change.old_accuracy && !change.new_accuracy) continue;
+    const auto both = [&](auto member, std::string_view pattern) -> std::string {
+      const auto side = [&](const std::optional<Accuracy>& accuracy) {
+        const auto value = accuracy ? std::optional((*accuracy).*member) : std::nullopt;
+        return value ? fmt::format(fmt::runtime(pattern), *value) : "none";
+      };
+      const std::string before = side(change.old_accuracy);
+      const std::string after = side(change.new_accuracy);
+      if (before != after) return fmt::format("{} to {}", before, after);
+      return before == "none" ? "" : before;
+    };
+    table.rows.push_back(
+        {change.name, both(&Accuracy::top1_percent, "{:.1f}%"),
+         both(&Accuracy::top5_percent, "{:.1f}%"), both(&Accuracy::agreement_percent, "{:.1f}%"),
+         both(&Accuracy::relative_error, "{:.2g}"), both(&Accuracy::samples, "{}")});
+  }
+  if (table.rows.empty()) return;
+  page.gap();
+  page.table(table, 0);
+}
+
 void print_ops(Page& page, const Change& change, std::string heading,
                const std::vector<OpChange>& ops) {
   Table table{{{std::move(heading), Holds::text},
@@ -136,6 +165,7 @@ void print_outcome(Page& page, const Comparison& comparison) {
 std::string print(Page&& page, const Comparison& comparison) {
   print_outcome(page, comparison);
   print_changes(page, comparison);
+  print_accuracy(page, comparison);
   page.gap();
   page.labelled("Old", comparison.old_origin);
   page.labelled("New", comparison.new_origin);

@@ -129,6 +129,14 @@ Row result_row(const Report& report, const Result& result) {
   row.add("cpu", origin.machine.cpu);
   row.add("contention_percent", result.contention_percent);
   row.add("sizes", result.sizes.empty() ? "" : detail::input_phrase(result));
+  row.add("scored_samples", result.accuracy, &Accuracy::samples);
+  const Accuracy accuracy = result.accuracy.value_or(Accuracy{});
+  row.add("top1_percent", accuracy.top1_percent);
+  row.add("top5_percent", accuracy.top5_percent);
+  row.add("agreement_percent", accuracy.agreement_percent);
+  row.add("relative_error", accuracy.relative_error);
+  row.add("cosine", accuracy.cosine);
+  row.add("float_layers", detail::join(result.float_layers, " "));
   return row;
 }
 

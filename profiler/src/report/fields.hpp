@@ -77,6 +77,9 @@ TENSCOPE_FIELDS(Suggestion, category, priority, effort, action, gain_ms, gain_pe
 TENSCOPE_FIELDS(Prediction, index, label, probability)
 TENSCOPE_FIELDS(NamedSize, name, size)
 TENSCOPE_FIELDS(OmittedRows, ops, layers, at_peak)
+TENSCOPE_FIELDS(Accuracy, samples, top1_percent, top5_percent, agreement_percent, relative_error,
+                fp32_top1_percent, cosine)
+TENSCOPE_FIELDS(LayerError, name, error, own_error, saved_ms)
 TENSCOPE_FIELDS(Result, model, device, batch_size, threads, concurrency, precision, kernels, mode,
                 weights_source, inputs, parameters, load_ms, first_run_ms, transfer_ms, enqueue_ms,
                 relative_error, latency_ms, samples_ms, samples_per_second, macs, flops,
@@ -84,13 +87,13 @@ TENSCOPE_FIELDS(Result, model, device, batch_size, threads, concurrency, precisi
                 allocations_per_run, traced, ops, kinds, layers, lines, scopes, events, timelines,
                 utilization, bottlenecks, findings, suggestions, warnings, predictions, images,
                 source, trace, contention_percent, contention_ms, sizes, fixed_batch, omitted,
-                issue_rate, tuning_ms, tuning_file)
+                issue_rate, tuning_ms, tuning_file, accuracy, layer_errors, float_layers)
 TENSCOPE_FIELDS(BuildInfo, commit, type, optimized)
 TENSCOPE_FIELDS(GpuInfo, name, memory_bytes, compute_capability, driver, clock_mhz,
                 memory_clock_mhz)
 TENSCOPE_FIELDS(Machine, cpu, cores, simd, blas, compiler, gpus)
 TENSCOPE_FIELDS(Failure, model, device, batch_size, error)
-TENSCOPE_FIELDS(Budget, latency_ms, percentile, memory_bytes)
+TENSCOPE_FIELDS(Budget, latency_ms, percentile, memory_bytes, max_accuracy_loss)
 TENSCOPE_FIELDS(Choice, model, result, proven, reason)
 TENSCOPE_FIELDS(Recommendation, budget, choices)
 TENSCOPE_FIELDS(Source, name, label, timestamp, build, machine)

@@ -218,7 +218,7 @@ Report report_from_json(std::string_view text) {
   // Only a text that needs it is copied.
   std::string converted;
   if (!text.starts_with('{') || text.substr(1).starts_with('\0')) {
-    converted = detail::json_as_utf8(text);
+    converted = detail::text_as_utf8(text);
     text = converted;
   }
   if (text.find_first_not_of(" \t\r\n") == std::string_view::npos) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 #include <ostream>
+#include <set>
 
 #include "analysis/settings.hpp"
 #include "report/notes.hpp"
@@ -46,6 +47,14 @@ std::vector<std::string> summary_figures(const Result& result) {
   cells.push_back(cell(result.achieved_gflops));
   const auto& memory = result.memory_bytes;
   cells.push_back(memory ? cell(static_cast<double>(memory->peak) / (1 << 20)) : "");
+  // Without labels the model may be no classifier, and then only its cosine means anything.
+  const Accuracy accuracy = result.accuracy.value_or(Accuracy{});
+  for (const auto& percent :
+       {accuracy.top1_percent, accuracy.top5_percent, accuracy.agreement_percent}) {
+    cells.push_back(percent ? fmt::format("{:.1f}%", *percent) : "");
+  }
+  cells.push_back(
+      accuracy.cosine && !accuracy.top1_percent ? fmt::format("{:.4f}", *accuracy.cosine) : "");
   cells.push_back(is_contended(result) ? fmt::format("{:.0f}%", *worst_contention(result)) : "");
   return cells;
 }
@@ -73,11 +82,20 @@ void print_summary(Page& page, const Report& report) {
                                              {sample_unit(results)},
                                              {"GFLOP/s", Holds::numbers, 2},
                                              {"peak MiB", Holds::numbers, 1},
+                                             {"top-1"},
+                                             {"top-5", Holds::numbers, 2},
+                                             {"agreement"},
+                                             {"cosine"},
                                              {"other work"}});
   for (size_t i = 0; i < results.size(); ++i) {
     for (std::string& figure : summary_figures(results[i])) table.rows[i].push_back(figure);
   }
   if (!report.sources.empty()) add_ranks(table, results);
+  if (const auto scored =
+          std::ranges::find_if(results, [](const Result& it) { return it.accuracy.has_value(); });
+      scored != results.end() && report.sources.empty()) {
+    shared.push_back("scored on " + counted(scored->accuracy->samples, "sample"));
+  }
   page.paragraph("", join(shared));
   page.gap();
   page.table(table, 0);
@@ -88,7 +106,9 @@ void print_recommendation(Page& page, const Report& report) {
   const Budget& budget = report.recommendation->budget;
   const std::string limits = join(
       {budget.latency_ms ? fmt::format("{} ms at p{}", *budget.latency_ms, budget.percentile) : "",
-       budget.memory_bytes ? format_bytes(*budget.memory_bytes) : ""},
+       budget.memory_bytes ? format_bytes(*budget.memory_bytes) : "",
+       budget.max_accuracy_loss ? fmt::format("{} points of accuracy", *budget.max_accuracy_loss)
+                                : ""},
       " and ");
   page.heading(limits.empty() ? "Most throughput" : "Most throughput within " + limits,
                Tone::plain);
@@ -100,8 +120,17 @@ void print_recommendation(Page& page, const Report& report) {
   }
 }
 
+void print_float_layers(Page& page, const Report& report) {
+  std::set<std::string> said;
+  for (const Result& result : report.results) {
+    const std::string text = result.model + ": " + join(result.float_layers);
+    if (!result.float_layers.empty() && said.insert(text).second) page.labelled("In float", text);
+  }
+}
+
 void print_answer(Page& page, const Report& report) {
   page.gap();
+  print_float_layers(page, report);
   if (report.recommendation) {
     print_recommendation(page, report);
     return page.gap();

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "analysis/settings.hpp"
 #include "report/text_parts.hpp"
@@ -47,6 +48,24 @@ std::string other_times_text(const Result& result) {
                phrase("first run {}", result.first_run_ms, format_time),
                phrase("host copies {}", result.transfer_ms, format_time),
                phrase("enqueue {}", result.enqueue_ms, format_time)});
+}
+
+std::string accuracy_text(const Result& result) {
+  if (!result.accuracy) return "";
+  const Accuracy& accuracy = *result.accuracy;
+  const std::identity same;
+  std::vector<std::string> parts = {counted(accuracy.samples, "sample"),
+                                    phrase("top-1 {:.1f}%", accuracy.top1_percent, same),
+                                    phrase("top-5 {:.1f}%", accuracy.top5_percent, same)};
+  if (result.precision == "fp32") return join(parts);
+  const std::string against =
+      join({phrase("top-1 {:+.1f} points", accuracy.fp32_top1_percent,
+                   [&](double exact) { return accuracy.top1_percent.value_or(NAN) - exact; }),
+            phrase("agreement {:.1f}%", accuracy.agreement_percent, same),
+            phrase("cosine {:.4f}", accuracy.cosine, same),
+            phrase("error {:.1e}", accuracy.relative_error, same)});
+  return join(parts) +
+         (against.empty() ? "; no fp32 result to compare with" : "; against fp32: " + against);
 }
 
 std::string peak_text(const Result& result) {
@@ -149,8 +168,11 @@ void print_figures(Page& page, const Result& result) {
   page.labelled(is_session(result) ? "Work" : "Model", model_text(result));
   page.labelled("Latency", latency_text(result));
   page.labelled("Other times", other_times_text(result));
-  page.labelled("Error", phrase("{:.1e} against fp32, as a relative norm", result.relative_error,
-                                std::identity{}));
+  page.labelled("Accuracy", accuracy_text(result));
+  if (!result.accuracy) {
+    page.labelled("Error", phrase("{:.1e} against fp32, as a relative norm", result.relative_error,
+                                  std::identity{}));
+  }
   page.labelled("Memory", peak_text(result));
   page.labelled("", memory_text(result));
   page.labelled("Traced", traced_text(result));

@@ -95,6 +95,15 @@ class Tables {
     print(table, layers.size(), "layer", result_.omitted.ops > 0 ? result_.omitted.layers : 0);
   }
 
+  void layer_errors() {
+    Table table{{text("int8 layer"), number("error"), number("own error"), number("ms saved")}};
+    for (const LayerError* layer : largest(result_.layer_errors, &LayerError::own_error)) {
+      table.rows.push_back({layer->name, share(100 * layer->error), share(100 * layer->own_error),
+                            fmt::format("{:.3f}", layer->saved_ms)});
+    }
+    print(table, result_.layer_errors.size(), "error");
+  }
+
   void lines() {
     Table table{{text("line"), number(per_run("hits")), number(per_run("ms")), number("per hit"),
                  number("share"), number("allocated"), text("source")}};
@@ -202,7 +211,10 @@ void print_breakdown(Page& page, const Result& result, const TextOptions& option
   };
   if (options.by == Breakdown::op) tables(10).ops();
   if (options.by == Breakdown::kind) tables(40).kinds();
-  if (options.by == Breakdown::layer) tables(40).layers();
+  if (options.by == Breakdown::layer) {
+    tables(40).layers();
+    tables(40).layer_errors();
+  }
   if (options.by == Breakdown::line) tables(40).lines();
   tables(40).scopes();
   tables(40).events();

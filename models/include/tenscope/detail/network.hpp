@@ -53,6 +53,10 @@ struct Network {
   std::vector<std::filesystem::path> files;
   /// Whether an output that looks like probabilities is taken as such.
   bool may_end_in_softmax = false;
+  /// Whether it computes in int8 as it is written.
+  bool quantized = false;
+  /// Whether its file means it to compute in fp16, which here is up to the precision asked for.
+  bool stored_in_fp16 = false;
 
   /// Makes it a function from the unchecked "input" to "output".
   void set_function(std::function<Tensor(const Tensor&)> function);

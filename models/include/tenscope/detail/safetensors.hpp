@@ -3,11 +3,13 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "tenscope/detail/input_file.hpp"
+#include "tenscope/detail/storage.hpp"
 #include "tenscope/safetensors.hpp"
 #include "tenscope/tensor.hpp"
 
@@ -44,5 +46,11 @@ class SafetensorsFile {
   InputFile file_;
   Tensors tensors_;
 };
+
+/// Of what `read_tensor` gives: floats are widened to f32. Throws if there is no such tensor.
+TensorType stored_tensor_type(const SafetensorsFile& file, std::string_view name);
+/// The whole tensor, or one index of its first axis, which stays with size 1.
+Tensor read_tensor(const SafetensorsFile& file, std::string_view name,
+                   std::optional<int64_t> row = {});
 
 }  // namespace tenscope::detail

@@ -43,6 +43,14 @@ Tensor rounded_down(const Tensor& x) {
   return where(lt(magnitude(x), scalar_like(x, 0x1p23F)), floor, x);
 }
 
+Results round_to_even(const NodeCall& call) {
+  const Tensor floor = rounded_down(call[0]);
+  const Tensor rest = call[0] - floor;
+  const Tensor is_odd = lt(rounded_down(floor * 0.5F) * 2.0F, floor);
+  const Tensor half = scalar_like(rest, 0.5F);
+  return floor + where(is_odd, le(half, rest), lt(half, rest)).to(DType::f32);
+}
+
 Results rectify(const NodeCall& call) {
   const Tensor& x = call[0];
   if (x.dtype() == DType::f32) return relu(x);
@@ -161,6 +169,7 @@ constexpr Operator kElementwiseOperators[] = {
     {"Pow", power, 7, floats, 2},
     {"Reciprocal", reciprocal, 6, floats},
     {"Relu", rectify, 6, numbers},
+    {"Round", round_to_even, 11, floats},
     {"Sigmoid", activation<Activation::sigmoid>, 6, floats},
     {"Sqrt", activation<Activation::sqrt>, 6, floats},
     {"Sub", binary<Arithmetic::subtract>, 7, numbers, 2},

@@ -2,6 +2,7 @@
 #include <limits>
 #include <utility>
 
+#include "onnx/eight_bit.hpp"
 #include "onnx/errors.hpp"
 #include "onnx/operators.hpp"
 #include "onnx/tensor_math.hpp"
@@ -122,7 +123,7 @@ Size2d both(const Windows& windows, int64_t Window::*member) {
 }
 
 Integers kernel_of_weight(const NodeCall& call) {
-  const Tensor& weight = call.typed(1, DType::f32);
+  const Tensor& weight = is_floating(call[0].dtype()) ? call.typed(1, DType::f32) : call[1];
   if (weight.rank() != 3 && weight.rank() != 4) {
     refuse("the weight is {}, but only 1-D and 2-D convolutions are supported",
            to_string(weight.shape()));
@@ -136,12 +137,31 @@ Integers kernel_of_weight(const NodeCall& call) {
 
 Tensor bias_of(const NodeCall& call) { return call.has(2) ? call.typed(2, DType::f32) : Tensor(); }
 
+Conv2dOptions conv_options(const NodeCall& call, const Windows& windows) {
+  return {both(windows, &Window::stride), both(windows, &Window::before),
+          both(windows, &Window::dilation), call.integer("group", 1)};
+}
+
 Results convolution(const NodeCall& call) {
   Windows windows = windows_of(call, kernel_of_weight(call));
   const Tensor x = padded_unevenly(call[0], windows, Padding::any, 0);
-  const Conv2dOptions options{both(windows, &Window::stride), both(windows, &Window::before),
-                              both(windows, &Window::dilation), call.integer("group", 1)};
-  return from_image(conv2d(as_image(x), as_image(call[1]), bias_of(call), options), windows);
+  return from_image(
+      conv2d(as_image(x), as_image(call[1]), bias_of(call), conv_options(call, windows)), windows);
+}
+
+Results integer_convolution(const NodeCall& call) {
+  Windows windows = windows_of(call, kernel_of_weight(call));
+  const Tensor zero = as_unsigned(zero_point_of(call, 2, call[0].dtype())).reshape({});
+  // The padding is the zero point, which may be known only as the model runs.
+  Windows same = windows;
+  const Tensor ones = scalar_like(zero, 1).expand(call[0].shape());
+  const Tensor inside = padded_unevenly(ones, same, Padding::any, 0);
+  Tensor x = padded_unevenly(as_unsigned(call[0]), windows, Padding::any, 0);
+  if (x.shape() != call[0].shape()) x = where(inside.to(DType::boolean), x, zero);
+  return from_image(
+      integer_sums(as_image(x), as_image(call[1]), zero, zero_point_of(call, 3, call[1].dtype()),
+                   conv_options(call, windows)),
+      windows);
 }
 
 // Here the padding is cut from the result. `after` has output_padding taken off, so it may be
@@ -220,7 +240,13 @@ Windows pool_windows(const NodeCall& call) {
 }
 
 Results max_pool(const NodeCall& call) {
-  return pooled(call[0], pool_windows(call), Reduction::max);
+  const Tensor& x = call[0];
+  if (x.dtype() == DType::f32) return pooled(x, pool_windows(call), Reduction::max);
+  // As floats that the optimiser sees through, so that a plain window pools the bytes themselves.
+  const Quantization exact;
+  const Tensor y = quantize(
+      pooled(dequantize(as_unsigned(x), exact), pool_windows(call), Reduction::max), exact);
+  return x.dtype() == DType::i8 ? flip_sign(y) : y;
 }
 
 Results average_pool(const NodeCall& call) {
@@ -257,12 +283,13 @@ using enum Operator::Takes;
 constexpr Operator kWindowOperators[] = {
     {"AveragePool", average_pool, 1, floats, 1,
      "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"},
-    {"Conv", convolution, 1, floats, 3, "auto_pad dilations group kernel_shape pads strides"},
+    {"Conv", convolution, 1, floats, 3, kConvAttributes},
+    {"ConvInteger", integer_convolution, 10, integers, 4, kConvAttributes},
     // Before opset 11, odd padding went to the other end.
     {"ConvTranspose", transposed_convolution, 11, floats, 3,
      "auto_pad dilations group kernel_shape output_padding output_shape pads strides"},
     // storage_order bears only on the second output.
-    {"MaxPool", max_pool, 1, floats, 1,
+    {"MaxPool", max_pool, 1, numbers, 1,
      "auto_pad ceil_mode dilations kernel_shape pads storage_order strides"},
 };
 

@@ -17,6 +17,10 @@ std::optional<double> budgeted_latency_ms(const Result& result, const Budget& bu
 /// The larger of the peak and the bytes reserved.
 std::optional<int64_t> budgeted_bytes(const Result& result);
 
+/// In points: of top-1 against fp32 or, without labels, of agreement. Empty if it is not known.
+std::optional<double> accuracy_loss(const Result& result);
+bool fits_accuracy(const Result& result, const Budget& budget);
+
 enum class Verdict : uint8_t { within, over, undecided };
 
 /// Whether `samples_ms`, with `transfer_ms` added, show with 95% confidence that the percentile

@@ -23,8 +23,8 @@ std::string escaped(std::string_view text);
 /// The first few of `names`, each `in_quotes`, and how many more there are.
 std::string some_in_quotes(const std::vector<std::string>& names);
 
-/// A JSON file's bytes as UTF-8 without a byte order mark. Windows tools often save UTF-16. The
-/// text ends early at an invalid character, which leaves the error to the JSON parser.
-std::string json_as_utf8(std::string_view bytes);
+/// A text file's bytes as UTF-8 without a byte order mark. Windows tools often save UTF-16. The
+/// text ends early at an invalid character, which leaves the error to the parser.
+std::string text_as_utf8(std::string_view bytes);
 
 }  // namespace tenscope::detail

@@ -1,0 +1,167 @@
+#include "model_accuracy.hpp"
+
+#include <fmt/format.h>
+
+#include "calibration.hpp"
+#include "layer_errors.hpp"
+#include "scoring.hpp"
+
+namespace tenscope::detail {
+namespace {
+
+// The data lends a quarter of its samples for calibration, and at most so many.
+constexpr int64_t kMostLent = 64;
+
+std::optional<double> accuracy_budget(const SweepOptions& options) {
+  return options.budget ? options.budget->max_accuracy_loss : std::nullopt;
+}
+
+void add_once(std::vector<std::string>& warnings, const std::vector<std::string>& more) {
+  for (const std::string& warning : more) {
+    if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
+  }
+}
+
+}  // namespace
+
+ModelAccuracy::ModelAccuracy(std::span<const Configuration> configurations,
+                             const SweepOptions& options)
+    : options_(options),
+      inputs_(configurations.front().inputs),
+      subject_{*configurations.front().model, 1, options.stop} {
+  const Model& model = subject_.model;
+  const Network& network = ModelAccess::network(model);
+  bool in_int8 = false;
+  for (const Configuration& configuration : configurations) {
+    subject_.threads = std::max(subject_.threads, configuration.options.threads);
+    in_int8 = in_int8 || quantizes(configuration);
+  }
+  if (accuracy_budget(options) && options.data.empty()) {
+    throw InvalidInput("a limit on the accuracy loss needs data to measure it on");
+  }
+  if (!in_int8 && options.data.empty()) return;
+
+  const Signature::Types types = inputs_->types(subject_.batch());
+  const Shape first = types.empty() ? Shape{} : types[0].shape;
+  Dataset::Options reading{
+      network, first.rank() == 4 ? Size2d(first[2], first[3]) : model.preprocessing().size};
+  if (in_int8) {
+    needs_samples_ = !ModelAccess::options(model).scales && needs_calibration(subject_, types);
+    if (!options.calibration.empty()) calibration_ = Dataset::open(options.calibration, reading);
+  }
+  if (options.data.empty()) return;
+  const TensorType output = subject_.executor({})->output_types(types).front();
+  reading.classes = class_count(output, subject_.batch());
+  if (accuracy_budget(options) && reading.classes == 0) {
+    throw InvalidInput(
+        fmt::format("{} gives {}, but a limit on the accuracy loss needs [batch, classes]",
+                    model.name(), to_string(output.shape)));
+  }
+  data_ = Dataset::open(options.data, reading);
+  if (borrows() && data_->size() < 2) {
+    throw InvalidInput(fmt::format("{}: has one sample, and cannot lend any for calibration",
+                                   options.data.string()));
+  }
+}
+
+void ModelAccuracy::lend() {
+  std::tie(calibration_, data_) =
+      data_->split(std::clamp<int64_t>(data_->size() / 4, 1, kMostLent));
+}
+
+bool ModelAccuracy::quantizes(const Configuration& configuration) const {
+  return configuration.options.precision == "int8" &&
+         !ModelAccess::network(subject_.model).quantized;
+}
+
+ModelOptions ModelAccuracy::options_for(const Configuration& configuration,
+                                        const std::function<void(std::string_view)>& on_phase) {
+  ModelOptions options = configuration.options;
+  if (!quantizes(configuration)) return options;
+  if (!refusal_.empty()) throw InvalidInput(refusal_);
+  if (!scales_) {
+    on_phase("calibrating");
+    try {
+      scales_ = make_scales();
+    } catch (const InvalidInput& error) {
+      refusal_ = error.what();
+      throw;
+    }
+    if (options_.on_scales) options_.on_scales(subject_.model, *scales_);
+  }
+  options.scales = scales_;
+  return options;
+}
+
+Int8Scales ModelAccuracy::make_scales() {
+  const Model& model = subject_.model;
+  std::optional<Int8Scales> scales = ModelAccess::options(model).scales;
+  if (!scales) {
+    ScaleTable table = calibrated_scales(
+        subject_,
+        calibration_ ? *calibration_ : Dataset::one_batch(inputs_->random(subject_.batch(), 0)));
+    if (!calibration_) table.samples = 0;
+    scales = ModelAccess::scales(std::move(table));
+  }
+  const std::optional<Dataset>& samples = calibration_ ? calibration_ : data_;
+  if (!samples) return *scales;
+  const std::optional<double> points = accuracy_budget(options_);
+  try {
+    layer_errors_ = measure_layer_errors(subject_, *scales, *samples);
+  } catch (const Error& error) {
+    if (points) throw;
+    warnings_.push_back(fmt::format("The error by layer is unknown: {}.", error.what()));
+  }
+  if (!points) return *scales;
+  Int8Scales kept = within_accuracy_loss(subject_, *scales, layer_errors_, *data_, *points);
+  if (kept.float_layers() != scales->float_layers()) {
+    layer_errors_ = measure_layer_errors(subject_, kept, *samples);
+  }
+  return kept;
+}
+
+void ModelAccuracy::add_to(Result& result, const Configuration& configuration,
+                           const std::function<void(std::string_view)>& on_phase) {
+  if (quantizes(configuration)) {
+    result.layer_errors = layer_errors_;
+    result.float_layers = scales_->float_layers();
+    add_once(result.warnings, warnings_);
+    if (calibration_) add_once(result.warnings, calibration_->warnings());
+    std::error_code absent;
+    if (scales_->samples() == 0 && !ModelAccess::table(*scales_)->layers.empty()) {
+      result.warnings.emplace_back(
+          "The int8 scales come from random input, so they and the outputs mean nothing; the "
+          "timing "
+          "holds. Give samples to calibrate on.");
+    } else if (needs_samples_ &&
+               std::filesystem::equivalent(options_.calibration, options_.data, absent)) {
+      result.warnings.emplace_back(
+          "Calibration saw the samples that were scored, so the score may read high.");
+    }
+  }
+  if (!data_) return;
+  add_once(result.warnings, data_->warnings());
+  const ModelOptions& options = configuration.options;
+  const bool by_batch = options.device != "cpu" || ModelAccess::network(subject_.model).quantized;
+  const std::tuple key{options.device, options.precision, options.kernels,
+                       by_batch ? configuration.batch : 0};
+  if (!scores_.contains(key)) {
+    on_phase("scoring");
+    scores_[key] = score(configuration);
+  }
+  result.accuracy = scores_[key];
+}
+
+Accuracy ModelAccuracy::score(const Configuration& configuration) const {
+  const Network& network = ModelAccess::network(subject_.model);
+  const Scoring scoring{*data_, configuration.batch, options_.stop};
+  ModelOptions options = configuration.options;
+  const Model model(network, options);
+  if (network.quantized) return scoring.against(model, nullptr);
+  if (options.precision == "fp32") return scoring.against(model, &model);
+  options.precision = "fp32";
+  const Model fp32(network, options);
+  return scoring.against(model, &fp32);
+}
+
+}  // namespace tenscope::detail
