@@ -1,14 +1,18 @@
 """A case of the comparison, and its files, which are made once and kept."""
 
 import hashlib
+import os
 import subprocess
 import sys
+import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 RECIPE = (
     HERE / "export.py",
+    HERE / "export_int8.py",
     HERE / "subjects.py",
     HERE / "requirements.txt",
     HERE / "../../tests/support/torch_models.py",
@@ -26,28 +30,40 @@ def last_line(text: str, status: int) -> str:
     return lines[-1]
 
 
+def write_whole(path: Path, write: Callable[[Path], None]) -> None:
+    """Only whole files enter the cache, and any that go with this one come before it."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        write(Path(folder, path.name))
+        for made in sorted(Path(folder).iterdir(), key=lambda made: made.name == path.name):
+            os.replace(made, path.with_name(made.name))
+
+
 @dataclass(frozen=True)
 class Case:
     model: str
     batch: int
     threads: int
     cache: Path
+    photos: Path | None = None  # set for int8
 
     def __str__(self) -> str:
         return f"{self.model}, batch {self.batch}, {self.threads} thread{'s'[: self.threads - 1]}"
 
     def files(self, *suffixes: str) -> list[Path]:
         """The files of those kinds, exported if they are not in the cache."""
-        recipe = hashlib.sha256(b"".join(path.read_bytes() for path in RECIPE)).hexdigest()
+        sources = [*RECIPE, *([self.photos / "labels.csv"] if self.photos else [])]
+        recipe = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
         folder = self.cache / recipe[:12] / self.model
+        by_batch = (".images", ".logits") if self.photos else (".images", ".logits", ".onnx")
         paths = [
-            folder / f"{'model' if suffix in ('.safetensors', '.param') else self.batch}{suffix}"
+            folder / f"{self.batch if suffix in by_batch else 'model'}{suffix}"
             for suffix in suffixes
         ]
         if missing := [path for path in paths if not path.exists()]:
             folder.mkdir(parents=True, exist_ok=True)
             print(f"{self.model}: making", *(path.name for path in missing), file=sys.stderr)
-            command = [sys.executable, HERE / "export.py", self.model, str(self.batch), *missing]
+            script, photos = ("export_int8.py", [self.photos]) if self.photos else ("export.py", [])
+            command = [sys.executable, HERE / script, self.model, self.batch, *photos, *missing]
             done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
             if done.returncode:
                 raise Absent(f"the export failed: {last_line(done.stderr, done.returncode)}")

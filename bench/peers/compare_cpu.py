@@ -7,14 +7,15 @@ import platform
 import re
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from cases import HERE, Absent, Case
 from contestants import PEERS, Entrant
 from contests import Contests, plain
-from subjects import BUILT_IN, IMPORTED, TOKENS
+from subjects import BUILT_IN, IMPORTED, PUBLISHED, TOKENS
 
-PARTS = ["latency", "memory", "load", "import"]
+PARTS = ["latency", "memory", "load", "import", "int8"]
 
 
 def count(text: str) -> int:
@@ -56,7 +57,9 @@ def parse_flags() -> argparse.Namespace:
     add("--batch-sizes", type=counts, default="1,8", help="images a run")
     add("--threads", type=counts, default="1,2", help="thread counts")
     add("--peers", type=some_of([*PEERS]), default=",".join(PEERS), help="in the latency table")
-    add("--parts", type=some_of(PARTS), default=",".join(PARTS), help="tables")
+    add("--parts", type=some_of(PARTS), default=",".join(PARTS[:-1]), help="tables")
+    add("--photos", type=Path, help="for int8: ImageNet photos, and a labels.csv of file and index")
+    add("--kernels", default="tuned", help="tenscope's, such as tuned:avx2")
     add("--rounds", type=count, default=9, help="turns that each contestant takes")
     add("--turn-ms", type=count, default=200, help="the least length of a turn")
     add("--runner", type=Path, default=runner, help="tenscope's runner; skips the build")
@@ -65,6 +68,8 @@ def parse_flags() -> argparse.Namespace:
     flags = parser.parse_args()
     if not (flags.runner.is_file() and os.access(flags.runner, os.X_OK)):
         parser.error(f"{flags.runner} is not a program: build the target peer_runner")
+    if "int8" in flags.parts and not (flags.photos and (flags.photos / "labels.csv").is_file()):
+        parser.error("the int8 tables need --photos, a folder with a labels.csv")
     return flags
 
 
@@ -88,6 +93,14 @@ def print_tables(flags: argparse.Namespace, cases: list[Case], contests: Contest
         columns = ["tenscope", *(PEERS[name][0].title for name in flags.peers)]
         caption = f"Latency in fp32, at 224x224 or {TOKENS} tokens. "
         print_table(caption + ratios, columns, cases, contests.latency)
+    if "int8" in flags.parts:
+        photos = flags.photos.resolve()
+        trained = [replace(case, photos=photos) for case in cases if case.model in PUBLISHED]
+        columns = ["tenscope", "ONNX Runtime", "OpenVINO", "tenscope in fp32"]
+        print_table("Latency in int8. " + ratios, columns, trained, contests.int8_latency)
+        caption = "Top-1 and agreement with fp32 in percent, or an embedding's least cosine."
+        single = [*{replace(case, batch=1, threads=max(flags.threads)): 0 for case in trained}]
+        print_table(caption, [*columns[:3], "fp32"], single, contests.int8_accuracy)
     built_in = [case for case in cases if case.model in BUILT_IN]
     if "import" in flags.parts:
         caption = "The same graph imported from ONNX: its time over the built-in model's. "
@@ -110,7 +123,8 @@ def print_tables(flags: argparse.Namespace, cases: list[Case], contests: Contest
 def print_footer(contests: Contests) -> None:
     print("| Runtime | Version | Largest relative error norm against PyTorch |\n|---|---|---:|")
     for title, version in contests.versions.items():
-        print(f"| {title} | {plain(version)} | {contests.worst_errors[title]:.1e} |")
+        error = contests.worst_errors.get(title)
+        print(f"| {title} | {plain(version)} | {'' if error is None else f'{error:.1e}'} |")
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(
         f"\nMachine: {plain(cpu[1] if cpu else platform.machine())},",
@@ -130,7 +144,7 @@ def main() -> int:
             for_ncnn = "ncnn" in flags.peers and case.model != "minilm"
             case.files(*suffixes, *[".param"] * for_ncnn)
         return 0
-    ours = Entrant("tenscope", ".safetensors", (str(flags.runner.resolve()),))
+    ours = Entrant("tenscope", ".safetensors", (str(flags.runner.resolve()), flags.kernels))
     contests = Contests(ours, flags.peers, flags.rounds, flags.turn_ms)
     print_tables(flags, cases, contests)
     print_footer(contests)

@@ -1,6 +1,7 @@
 """A runtime at work on one case, in a process of its own. worker.py describes what is said."""
 
 import ctypes
+import math
 import os
 import re
 import signal
@@ -8,7 +9,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy
@@ -42,6 +43,14 @@ PEERS = {
 }
 
 
+def int8_peers(model: str) -> list[list[Entrant]]:
+    onnx_runtime = [peer("ONNX Runtime", ".int8.onnx", "onnxruntime")]
+    if model in ("vit_b_16", "minilm"):
+        onnx_runtime.append(replace(onnx_runtime[0], suffix=".fused.onnx", variant="fused"))
+    variants = ("openvino", "openvino:pinned", "openvino:own_precision")
+    return [onnx_runtime, [peer("OpenVINO", ".xml", name) for name in variants]]
+
+
 class Disagrees(Absent):
     """The output is not PyTorch's."""
 
@@ -56,13 +65,17 @@ class Contestant:
 
     def __init__(self, entrant: Entrant, case: Case) -> None:
         self.entrant = entrant
-        _, images, self._logits = case.files(".safetensors", ".images", ".logits")
-        imports = entrant.title == "tenscope" and case.model in IMPORTED
+        source = ".calibration" if case.photos else ".safetensors"
+        calibration, images, self._logits = case.files(source, ".images", ".logits")
+        ours = entrant.title == "tenscope"
+        imports = ours and (case.photos or case.model in IMPORTED)
         (file,) = case.files(".onnx" if imports else entrant.suffix)
         self._folder = tempfile.TemporaryDirectory()
-        self._output = Path(self._folder.name, "output")
+        self.output = Path(self._folder.name, "output")
         self._log = Path(self._folder.name, "log")
-        arguments = (case.model, file, images, self._output, case.batch, case.threads)
+        arguments = [case.model, file, images, self.output, case.batch, case.threads]
+        if ours and case.photos and entrant.variant != "fp32":
+            arguments.append(calibration)
         # OPENBLAS_NUM_THREADS is for NumPy, which would start a pool that nothing uses.
         threads = {"OMP_NUM_THREADS": str(case.threads), "OPENBLAS_NUM_THREADS": "1"}
         with self._log.open("w") as log:
@@ -79,7 +92,7 @@ class Contestant:
         self.bare_bytes = self.peak_resident_bytes()
         self.version = self.ask("version")
         self.load_ms = float(self.ask("load"))
-        self.relative_error = self._check_output()
+        self.relative_error = self._check_output(math.inf if case.photos else MOST_RELATIVE_ERROR)
 
     def close(self) -> None:
         self._process.kill()
@@ -110,14 +123,14 @@ class Contestant:
         status = self._process.wait()
         raise Absent(last_line(self._log.read_text(errors="replace"), status))
 
-    def _check_output(self) -> float:
-        got, want = (numpy.fromfile(path, numpy.float32) for path in (self._output, self._logits))
+    def _check_output(self, most_error: float) -> float:
+        got, want = (numpy.fromfile(path, numpy.float32) for path in (self.output, self._logits))
         if got.size != want.size:
             fault = f"it gives {got.size} logits, not {want.size}"
         else:
             error = float(numpy.linalg.norm(got - want) / numpy.linalg.norm(want))
-            if error <= MOST_RELATIVE_ERROR:
+            if error <= most_error:
                 return error
-            fault = f"its relative error norm is {error:.1e}, above {MOST_RELATIVE_ERROR:.0e}"
+            fault = f"its relative error norm is {error:.1e}, above {most_error:.0e}"
         self.close()
         raise Disagrees(fault)

@@ -8,8 +8,9 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 
 import numpy
+from accuracy import score
 from cases import Absent, Case
-from contestants import PEERS, Contestant, Disagrees, Entrant
+from contestants import PEERS, Contestant, Disagrees, Entrant, int8_peers
 
 ABSENT = "absent"
 (ONNX_RUNTIME,) = PEERS["onnxruntime"]
@@ -55,6 +56,19 @@ class Contests:
 
     def imported(self, case: Case) -> list[str]:
         return self._race(case, [[replace(self.ours, suffix=".onnx", variant="from ONNX")]])
+
+    def int8_latency(self, case: Case) -> list[str]:
+        return self._race(case, [*int8_peers(case.model), [replace(self.ours, variant="fp32")]])
+
+    def int8_accuracy(self, case: Case) -> list[str]:
+        """Of each peer's first variant."""
+        cells = []
+        for entrant, *_ in [[self.ours], *int8_peers(case.model)]:
+            cells.append(ABSENT)
+            with self._noting_absence(entrant, case), closing(self._start(entrant, case)) as one:
+                one.ask(f"each {case.files('.samples')[0]}")
+                cells[-1] = score(case, one.output)
+        return [*cells, score(case, case.files(".expected")[0])]
 
     def _race(self, case: Case, rivals: list[list[Entrant]]) -> list[str]:
         """Each rival is a list of variants, of which the fastest runs."""
@@ -131,7 +145,8 @@ class Contests:
         contestant = Contestant(entrant, case)
         self.versions[entrant.title] = contestant.version
         worst = self.worst_errors.get(entrant.title, 0)
-        self.worst_errors[entrant.title] = max(worst, contestant.relative_error)
+        if not case.photos:
+            self.worst_errors[entrant.title] = max(worst, contestant.relative_error)
         return contestant
 
     @contextmanager

@@ -15,6 +15,7 @@ from typing import Any
 
 import torch
 import torchvision
+from cases import write_whole
 from safetensors.torch import load_file
 from subjects import MINILM, MINILM_ONNX, TOKENS
 from torch_models import randomize, save_weights
@@ -91,11 +92,7 @@ def main() -> None:
         images = torch.randn(int(batch), 3, 224, 224, generator=torch.Generator().manual_seed(0))
         write_file = partial(write, model, images)
     for path in map(Path, paths):
-        # Only whole files enter the cache.
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            write_file(Path(folder, path.name))
-            for made in sorted(Path(folder).iterdir(), key=lambda made: made.name == path.name):
-                os.replace(made, path.with_name(made.name))
+        write_whole(path, write_file)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Each peer with its best fp32 settings. A process imports only the one that it runs."""
+"""Each peer with its best settings. A process imports only the one that it runs."""
 
 import os
 import sys
@@ -36,32 +36,38 @@ def onnx_runtime() -> Runtime:
         options.intra_op_num_threads = job.threads
         options.inter_op_num_threads = 1
         options.add_session_config_entry("session.set_denormal_as_zero", "1")
-        if job.model == "minilm":
-            for name, size in zip(
-                ("batch_size", "sequence_length"), job.inputs["input_ids"].shape, strict=True
-            ):
-                options.add_free_dimension_override_by_name(name, size)
+        shape = next(iter(job.inputs.values())).shape
+        options.add_free_dimension_override_by_name("batch_size", shape[0])
+        options.add_free_dimension_override_by_name("sequence_length", shape[1])
         session = onnxruntime.InferenceSession(job.file, options, ["CPUExecutionProvider"])
         return lambda: session.run(None, job.inputs)[0]
 
     return onnxruntime.__version__, load
 
 
-def open_vino(pinned: bool) -> Runtime:
+def import_openvino() -> Any:
     # The model converter reports its own import. Without it, `openvino` is the runtime alone.
     modules: dict[str, Any] = sys.modules
     modules["openvino.tools.ovc"] = modules["openvino_telemetry"] = None
     import openvino
 
+    return openvino
+
+
+def open_vino(pinned: bool, own_precision: bool = False) -> Runtime:
+    """Left to itself, it computes in bf16 where the CPU can."""
+    openvino = import_openvino()
+
     def load(job: Job) -> Run:
         settings = {
-            "INFERENCE_PRECISION_HINT": "f32",
             "PERFORMANCE_HINT": "LATENCY",
             "NUM_STREAMS": "1",
             "INFERENCE_NUM_THREADS": job.threads,
             "ENABLE_CPU_PINNING": pinned,
             "CPU_DENORMALS_OPTIMIZATION": True,
         }
+        if not own_precision:
+            settings["INFERENCE_PRECISION_HINT"] = "f32"
         core = openvino.Core()
         graph = core.read_model(job.file)
         graph.reshape({name: list(values.shape) for name, values in job.inputs.items()})
@@ -150,6 +156,7 @@ RUNTIMES: dict[str, Callable[[], Runtime]] = {
     "onnxruntime": onnx_runtime,
     "openvino": partial(open_vino, pinned=False),
     "openvino:pinned": partial(open_vino, pinned=True),
+    "openvino:own_precision": partial(open_vino, pinned=False, own_precision=True),
     "ncnn": tencent_ncnn,
     "pytorch": partial(py_torch, channels_last=False),
     "pytorch:channels_last": partial(py_torch, channels_last=True),

@@ -13,14 +13,28 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MINILM_ONNX = "Xenova/all-MiniLM-L6-v2"
 TOKENS = 128
 
+# The int8 comparison needs trained weights.
+PUBLISHED = {
+    "resnet18": "timm/resnet18.a1_in1k",
+    "resnet50": "timm/resnet50.a1_in1k",
+    "vit_b_16": "google/vit-base-patch16-224",
+    "mobilenet_v2": "timm/mobilenetv2_100.ra_in1k",
+    "minilm": MINILM_ONNX,
+}
+
 
 def read_inputs(model: str, path: Path, batch: int) -> dict[str, Any]:
-    """The inputs by name, from a file of raw pixels or token ids."""
+    """The inputs by name, from a file of raw pixels or token ids. A batch of -1 is all."""
+    if model == "minilm":
+        return as_inputs(model, numpy.fromfile(path, numpy.int64).reshape(batch, TOKENS))
+    return as_inputs(model, numpy.fromfile(path, numpy.float32).reshape(batch, 3, 224, 224))
+
+
+def as_inputs(model: str, values: Any) -> dict[str, Any]:
     if model != "minilm":
-        return {"images": numpy.fromfile(path, numpy.float32).reshape(batch, 3, 224, 224)}
-    ids = numpy.fromfile(path, numpy.int64).reshape(batch, TOKENS)
+        return {"images": values}
     return {
-        "input_ids": ids,
-        "attention_mask": numpy.ones_like(ids),
-        "token_type_ids": numpy.zeros_like(ids),
+        "input_ids": values,
+        "attention_mask": numpy.ones_like(values),
+        "token_type_ids": numpy.zeros_like(values),
     }

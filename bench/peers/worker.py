@@ -5,6 +5,7 @@ It prints "ready", then answers each line of its input with one line:
   version   imports the runtime, and gives its version
   load      the milliseconds from FILE to the first result, which it writes to OUTPUT
   run MS    runs until MS milliseconds have passed, and gives the time of each run
+  each FILE at batch 1, writes the result for each of FILE's samples to OUTPUT
 
 INPUT and OUTPUT hold raw numbers. On a failure it exits, with the reason last on stderr.
 """
@@ -54,6 +55,13 @@ def main() -> None:
             print(load_ms, file=answers)
         elif command == "run":
             print(*run_for(run, float(arguments[0])), file=answers)
+        elif command == "each":
+            name, samples = next(iter(read_inputs(model, Path(" ".join(arguments)), -1).items()))
+            with open(output, "wb") as results:
+                for sample in samples:
+                    inputs[name][0] = sample
+                    results.write(numpy.asarray(run(), numpy.float32).tobytes())
+            print(len(samples), file=answers)
         else:
             sys.exit(f'unknown command "{command}"')
 

@@ -47,10 +47,10 @@ NamedTensors read_inputs(const std::string& name, const char* path, int64_t batc
 
 class Runner {
  public:
-  /// MODEL FILE INPUT OUTPUT BATCH THREADS
-  explicit Runner(std::span<char*> arguments)
+  /// MODEL FILE INPUT OUTPUT BATCH THREADS, and for int8 the samples to calibrate on.
+  Runner(const char* kernels, std::span<char*> arguments)
       : name_(arguments[0]),
-        options_{.threads = std::stoi(arguments[5])},
+        options_{.kernels = kernels, .threads = std::stoi(arguments[5])},
         output_path_(arguments[3]),
         inputs_(read_inputs(name_, arguments[2], std::stoll(arguments[4]))) {
     if (detail::is_onnx_path(arguments[1])) {
@@ -59,6 +59,10 @@ class Runner {
       options_.weights = arguments[1];
       inputs_ = {{"input", inputs_.at("images")}};
     }
+    if (arguments.size() < 7) return;
+    options_.scales =
+        Int8Scales::calibrate(load_model(name_, options_), std::filesystem::path(arguments[6]));
+    options_.precision = "int8";
   }
 
   std::string answer(const std::string& command) {
@@ -66,14 +70,17 @@ class Runner {
     if (command == "load") return fmt::to_string(load_ms());
     if (command == "added_weight_bytes") return fmt::to_string(added_weight_bytes());
     if (command.starts_with("run ")) return run_for(std::stod(command.substr(4)));
+    if (command.starts_with("each ")) return run_each(command.substr(5));
     throw InvalidInput(fmt::format("unknown command {}", in_quotes(command)));
   }
 
  private:
-  static std::string version() {
+  std::string version() const {
     const Report report = detail::new_report();
-    return fmt::format("{} ({}, {})", report.tenscope_version, detail::simd_targets().front(),
-                       report.machine.compiler);
+    return fmt::format(
+        "{} ({}, {})", report.tenscope_version,
+        options_.kernels == "tuned" ? detail::int8_targets().front() : options_.kernels,
+        report.machine.compiler);
   }
 
   double load_ms() {
@@ -98,6 +105,22 @@ class Runner {
       times_ms.push_back(ms_since(start));
     } while (ms_since(turn) < turn_ms);
     return fmt::to_string(fmt::join(times_ms, " "));
+  }
+
+  std::string run_each(const std::string& path) const {
+    if (!model_) throw InvalidInput("\"load\" must come before \"each\"");
+    const Tensor& input = inputs_.at(model_->input_names().front());
+    const Tensor& output = outputs_.at(model_->output_names().front());
+    std::ifstream samples(path, std::ios::binary);
+    std::ofstream results(output_path_, std::ios::binary);
+    int64_t count = 0;
+    for (; samples.read(reinterpret_cast<char*>(detail::address_of(input)), input.bytes());
+         ++count) {
+      model_->run_named(inputs_, outputs_);
+      results.write(reinterpret_cast<char*>(output.data().data()), output.bytes());
+    }
+    if (!results.flush()) throw InvalidInput(fmt::format("{}: cannot be written", output_path_));
+    return std::to_string(count);
   }
 
   /// What the packed weights take beyond the parameters, in a model loaded for the purpose.
@@ -125,11 +148,11 @@ class Runner {
 }  // namespace tenscope
 
 int main(int argc, char** argv) try {
-  if (argc != 7) {
-    std::cerr << "usage: peer_runner MODEL WEIGHTS INPUT OUTPUT BATCH THREADS\n";
+  if (argc != 8 && argc != 9) {
+    std::cerr << "usage: peer_runner KERNELS MODEL WEIGHTS INPUT OUTPUT BATCH THREADS [SAMPLES]\n";
     return 2;
   }
-  tenscope::Runner runner({argv + 1, argv + argc});
+  tenscope::Runner runner(argv[1], {argv + 2, argv + argc});
   std::cout << "ready\n" << std::flush;
   for (std::string command; std::getline(std::cin, command);) {
     std::cout << runner.answer(command) << '\n' << std::flush;
