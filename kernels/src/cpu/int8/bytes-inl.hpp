@@ -113,7 +113,7 @@ class Narrower {
   Vec least_;
   Vec most_;
   int32_t zero_;
-  int32_t low_;
+  [[maybe_unused]] int32_t low_;
 };
 
 inline void quantize_values(const float* x, Quantization quantization, std::span<uint8_t> out) {
