@@ -43,7 +43,19 @@ struct Int8Case {
   Fill weight_fill = Fill::random;
   /// u8 weights, with a zero point for each channel.
   bool asymmetric = false;
+  /// The second weight of each pair of channels is cut back until the pair sums to 128 at most.
+  bool bounded_pairs = false;
 };
+
+inline Tensor with_bounded_pairs(const Tensor& weight) {
+  std::vector<float> values = weight.to_vector();
+  const size_t taps = weight.elements() / (weight.size(0) * weight.size(1));
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (i / taps % 2 == 0) continue;
+    values[i] = std::clamp(values[i], -128 - values[i - taps], 128 - values[i - taps]);
+  }
+  return Tensor::from(weight.shape(), values).to(DType::i8);
+}
 
 /// The operands of a case, and its sums by the reference.
 struct Int8Operands {
@@ -54,6 +66,8 @@ struct Int8Operands {
     op.result = DType::i32;
     inputs[0] = eight_bit(it.x, DType::u8, it.x_fill, dice);
     inputs[1] = eight_bit(it.weight, it.asymmetric ? DType::u8 : DType::i8, it.weight_fill, dice);
+    op.bounded_pairs = it.bounded_pairs;
+    if (it.bounded_pairs) inputs[1] = with_bounded_pairs(inputs[1]);
     inputs[kXZero] = eight_bit({it.options ? 1 : it.x[0]}, DType::u8,
                                it.x_fill == Fill::greatest ? Fill::least : Fill::random, dice);
     if (it.asymmetric)

@@ -33,7 +33,7 @@ Int8Case random_convolution(Dice& dice) {
   const bool depthwise = groups > 1 && dice.below(3) > 0;
   const int64_t in = depthwise    ? 1
                      : groups > 5 ? dice.between(1, 4)
-                                  : dice.pick({1, 3, 4, 7, 16, 33});
+                                  : dice.pick({1, 3, 4, 6, 7, 16, 33});
   const int64_t out = depthwise    ? 1
                       : groups > 5 ? dice.between(1, 4)
                                    : dice.pick({1, 5, 16, 24, 48, 70});
@@ -42,13 +42,15 @@ Int8Case random_convolution(Dice& dice) {
                               {dice.pick({0, 0, 1, 4}), dice.pick({0, 0, 1, 4})},
                               {dice.pick({1, 1, 2}), dice.pick({1, 1, 2})},
                               groups};
+  const bool asymmetric = dice.below(4) == 0;
   return {{dice.between(1, 3), groups * in, (window.height - 1) * 2 + dice.between(1, 8),
            (window.width - 1) * 2 + dice.between(1, 12)},
           {groups * out, in, window.height, window.width},
           options,
           dice.pick({Fill::random, Fill::extremes}),
           dice.pick({Fill::random, Fill::extremes}),
-          dice.below(4) == 0};
+          asymmetric,
+          !asymmetric && in % 2 == 0};
 }
 
 TEST_CASE("int8 sums are exact on every target and thread count, with inputs chosen to saturate") {
@@ -56,14 +58,16 @@ TEST_CASE("int8 sums are exact on every target and thread count, with inputs cho
   const Conv2dOptions same{.padding = 1};
   for (const Fill weights : {Fill::greatest, Fill::least}) {
     cases.push_back({{7, 4099}, {17, 4099}, {}, Fill::greatest, weights});
+    cases.push_back({{7, 4098}, {17, 4098}, {}, Fill::greatest, weights, false, true});
     for (const Fill pixels : {Fill::greatest, Fill::least}) {
       // On each side of the most channels that Winograd's sums have room for.
-      for (const int64_t channels : {227, 228}) {
+      for (const int64_t channels : {227, 228, 513}) {
         cases.push_back({{1, channels, 4, 4}, {16, channels, 3, 3}, same, pixels, weights});
       }
     }
   }
   cases.push_back({{3, 33, 14, 15}, {70, 33, 3, 3}, same});
+  cases.push_back({{2, 229, 7, 7}, {70, 229, 3, 3}, same});
   cases.push_back({{1, 24, 30, 42}, {24, 24, 3, 3}, Conv2dOptions{}});
   cases.push_back({{2, 3, 40, 70}, {8, 3, 7, 7}, Conv2dOptions{.stride = 2, .padding = 3}});
   cases.push_back(
@@ -215,11 +219,24 @@ TEST_CASE("int8 attention is near the reference, and a masked token changes noth
 
 TEST_CASE("weights are rounded by channel, and the mean error is what rounding took away") {
   const Tensor weight = Tensor::from({2, 2, 1, 2}, {127, 0.4F, -2.5F, 1, 0, 0, 0, 0});
-  const auto parts = detail::apply_all(std::make_shared<detail::QuantizeWeightOp>(),
+  const auto parts = detail::apply_all(std::make_shared<detail::QuantizeWeightOp>(false),
                                        {weight, Tensor::from({2}, {10, 100})}, {});
   CHECK(parts[0].to_vector() == std::vector<float>{127, 0, -2, 1, 0, 0, 0, 0});
   CHECK(parts[1].to_vector() == std::vector<float>{1, 1});
   CHECK(parts[2].to_vector()[0] == doctest::Approx(10 * 0.4 - 100 * 0.5));
+}
+
+TEST_CASE("a scale grows until no pair of channels can saturate a 16-bit sum") {
+  const auto op = std::make_shared<detail::QuantizeWeightOp>(true);
+  // The channels of the first tap sum to 254, and taps are not paired with each other.
+  const auto parts = detail::apply_all(
+      op, {Tensor::from({2, 2, 1, 2}, {127, 10, 127, -10, 127, 127, -127, 0}), {}}, {});
+  CHECK(parts[1].to_vector() == std::vector<float>{2, 1});
+  CHECK(parts[0].to_vector() == std::vector<float>{64, 5, 64, -5, 127, 127, -127, 0});
+
+  const Tensor random = detail::apply_all(op, {Tensor::random({50, 64}, 1), {}}, {})[0];
+  const Tensor pairs = sum(random.to(DType::f32).reshape({-1, 2}), {1});
+  CHECK(amax(pairs * pairs).to_vector()[0] <= 128 * 128);
 }
 
 }  // namespace

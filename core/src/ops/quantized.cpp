@@ -132,9 +132,10 @@ Cost Int8ProductOp::cost(Inputs inputs, const Shape& shape) const {
 }
 
 std::string Int8ProductOp::attributes() const {
-  return fmt::format("int8 {} {} {} {} {}", convolution ? Conv2dOp(*convolution).attributes() : "",
-                     to_string(result), text_of(output), text_of(residual),
-                     static_cast<int>(activation));
+  return fmt::format("int8 {} {} {} {} {} {}",
+                     convolution ? Conv2dOp(*convolution).attributes() : "", to_string(result),
+                     text_of(output), text_of(residual), static_cast<int>(activation),
+                     bounded_pairs);
 }
 
 ResultTypes Int8AddOp::infer(Inputs inputs) const {

@@ -20,6 +20,13 @@ std::pair<int, int> value_id(const Tensor& symbol) {
                                  in_quotes(scales.model), problem));
 }
 
+// Bounded pairs let x86 CPUs without VNNI multiply bytes, and cost a fraction of a bit. Every CPU
+// gets them, so that all run the same model. A Winograd convolution multiplies 16-bit values, and
+// would gain nothing.
+bool wants_bounded_pairs(const Int8ProductOp& op, const Shape& weight) {
+  return weight[1] % 2 == 0 && !(op.convolution && is_plain_3x3(*op.convolution, weight));
+}
+
 }  // namespace
 
 Quantizer::Rule::Rule(const Quantizer& quantizer, const Graph& graph,
@@ -76,8 +83,10 @@ GraphNode Quantizer::Rule::product_in_int8(const Rewriter& graph, const GraphNod
     inputs[kXScale] = rows[1];
     inputs[kXZero] = rows[2];
   }
+  op->bounded_pairs = wants_bounded_pairs(*op, inputs[ProductOp::kWeight].shape());
   const std::vector<Tensor> weight =
-      apply_all(std::make_shared<QuantizeWeightOp>(), {inputs[ProductOp::kWeight], means}, {});
+      apply_all(std::make_shared<QuantizeWeightOp>(op->bounded_pairs),
+                {inputs[ProductOp::kWeight], means}, {});
   inputs[ProductOp::kWeight] = weight[0];
   inputs[kWeightScale] = weight[1];
   if (Tensor& bias = inputs[ProductOp::kBias]; means.defined()) {

@@ -255,13 +255,21 @@ inline void convert_bytes(Conversion conversion, std::span<const uint8_t> x, voi
 
 inline void interleave_lines(Conversion conversion, const std::array<const uint8_t*, 4>& lines,
                              int64_t count, void* words) {
-  const auto [a, b, c, d] = lines;
   if (conversion == Conversion::widen) {
-    auto* HWY_RESTRICT to = static_cast<int16_t*>(words);
-    for (int64_t i = 0; i < count; ++i) {
-      to[2 * i] = static_cast<int16_t>(a[i] - 128);
-      to[2 * i + 1] = static_cast<int16_t>(b[i] - 128);
-    }
+    auto* to = static_cast<int32_t*>(words);
+    const auto in_vectors = [=](auto tag) HWY_ATTR {
+      return cover(count, hn::Lanes(tag), [=](int64_t i) HWY_ATTR {
+        const hn::Rebind<uint8_t, decltype(tag)> bytes;
+        const auto line = [=](int j) HWY_ATTR {
+          return hn::PromoteTo(tag, hn::LoadU(bytes, lines[j] + i));
+        };
+        // Takes 128 from each half. The lower has its sign bit set meanwhile, so it cannot borrow.
+        const auto pair = hn::Add(hn::Or(line(0), hn::ShiftLeft<16>(line(1))),
+                                  hn::Set(tag, -128 * 65536 + 0x8000 - 128));
+        hn::StoreU(hn::Xor(pair, hn::Set(tag, 0x8000)), tag, to + i);
+      });
+    };
+    if (!in_vectors(WordTag())) in_vectors(hn::CappedTag<int32_t, 1>());
     return;
   }
   auto* to = static_cast<uint8_t*>(words);

@@ -74,6 +74,31 @@ struct PairDot {
   }
 };
 
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+/// u8 times i8 without VNNI, for weights whose pairs cannot saturate `vpmaddubsw`.
+struct BoundedDot {
+  static constexpr Conversion kA = Conversion::copy;
+  static constexpr int64_t kWeightBytes = 1;
+  static HWY_INLINE Words load_b(const std::byte* from) { return load_words(from); }
+  static HWY_INLINE void add(Words a, Words b, Words& sum) {
+    Words product;
+    // AVX2's tile leaves no register for the ones.
+    asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+        : "+v"(sum.raw), "=&v"(product.raw)
+        : "v"(a.raw), "v"(b.raw), "m"(kOnes));
+  }
+
+ private:
+  alignas(64) static constexpr auto kOnes = [] {
+    std::array<int16_t, 2 * kLanes> ones{};
+    ones.fill(1);
+    return ones;
+  }();
+};
+#else
+using BoundedDot = PairDot<1>;
+#endif
+
 #undef TENSCOPE_DOT
 #if HWY_TARGET == HWY_AVX3
 #define TENSCOPE_DOT(name, a, b, sum) asm(name " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))

@@ -152,7 +152,7 @@ Kernel build_on_patches(const Int8ProductOp& op, Operands& operands, const Patch
   const Shape weight = operands.inputs[ProductOp::kWeight].shape();
   const int64_t groups = patches.options.groups;
   const bool by_lines = groups == 1 && patches.options.dilation.width == 1;
-  const Int8Format& format = format_for(operands, target.int8);
+  const Int8Format& format = format_for(op, operands, target.int8);
   using enum PackedWeights::Segment;
   const PackedWeights layout(weight, by_lines ? window_line : tap, groups, format, target.int8);
   pack_weights(operands, layout);
@@ -201,7 +201,7 @@ Kernel build_int8_convolution(const Int8ProductOp& op, Operands& operands, const
 Kernel build_int8_depthwise(const Int8ProductOp& op, Operands& operands, const Target& target) {
   const Patches patches = patches_of(Conv2dOp(*op.convolution), operands);
   operands.require(ProductOp::kX, channels_last(), DType::u8);
-  const Int8Format& format = format_for(operands, target.int8);
+  const Int8Format& format = format_for(op, operands, target.int8);
   // To the packer, the lines of the window are the depth.
   Tensor& weight = operands.inputs[ProductOp::kWeight];
   weight = as_one_batch(weight.permute({0, 3, 1, 2}));

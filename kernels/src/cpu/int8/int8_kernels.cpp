@@ -39,18 +39,20 @@
 
 namespace tenscope::detail::cpu::HWY_NAMESPACE {
 
-template <class Narrow, class Wide>
+template <class Bounded, class Narrow, class Wide>
 constexpr Int8Kernels int8_kernels(std::string_view name) {
   return {name,
           kName,
           kLanes,
           kInt8Vectors * kLanes,
+          {Bounded::kA, Bounded::kWeightBytes, multiply_words<Bounded, false>, nullptr},
           kFormat<Narrow>,
           kFormat<Wide>,
-          spin_dots<Narrow>,
+          spin_dots<Bounded>,
           finish_sums,
           softmax_of_sums,
           int8_winograd_input,
+          int8_winograd_weights,
           int8_winograd_output,
           convert_bytes,
           interleave_lines,
@@ -64,9 +66,10 @@ constexpr Int8Kernels int8_kernels(std::string_view name) {
           maximum_of_bytes};
 }
 
-[[maybe_unused]] constexpr Int8Kernels kPlainInt8 = int8_kernels<PairDot<1>, PairDot<2>>(kName);
+[[maybe_unused]] constexpr Int8Kernels kPlainInt8 =
+    int8_kernels<BoundedDot, PairDot<1>, PairDot<2>>(kName);
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON
-constexpr Int8Kernels kDotInt8 = int8_kernels<ByteDot, FusedPairDot>(kDotName);
+constexpr Int8Kernels kDotInt8 = int8_kernels<ByteDot, ByteDot, FusedPairDot>(kDotName);
 #endif
 
 }  // namespace tenscope::detail::cpu::HWY_NAMESPACE

@@ -151,8 +151,13 @@ struct Int8Softmax {
   float* out_scales = nullptr;
 };
 
-/// A tile of Winograd's F(4x4, 3x3) has this many values for each channel.
-inline constexpr int64_t kWinogradPositions = 36;
+/// A tile of Winograd's F(4x4, 3x3) has 6x6 values for each channel.
+inline constexpr int64_t kWinogradSpan = 6;
+inline constexpr int64_t kWinogradPositions = kWinogradSpan * kWinogradSpan;
+/// What three weights in a line are multiplied by at each of the six points: the transform times
+/// 24, and at the last point times 6.
+inline constexpr std::array<std::array<int16_t, 3>, kWinogradSpan> kWinogradFactors = {
+    {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4}, {1, 2, 4}, {1, -2, 4}, {0, 0, 6}}};
 
 /// 6x6 pixels of u8, to i16 values that are `position_stride` apart. Works in whole vectors.
 struct Int8WinogradInput {
@@ -163,6 +168,16 @@ struct Int8WinogradInput {
   int64_t position_stride;
 };
 
+/// The nine taps of `count` i8 weights, to the i16 values of one line of six positions.
+struct Int8WinogradWeights {
+  const std::byte* taps;
+  int64_t tap_stride;
+  /// In whole vectors. The positions are this far apart.
+  int64_t count;
+  int64_t line;
+  int16_t* values;
+};
+
 /// The products of a tile, to the sums of its 4x4 pixels. Both have `columns` in whole vectors.
 struct Int8WinogradOutput {
   const int32_t* products;
@@ -171,6 +186,8 @@ struct Int8WinogradOutput {
   const int32_t* column_sums;
   int32_t zero_point;
   int32_t* sums;
+  /// Whether `sums` hold those of earlier channels, with the zero point's share for all.
+  bool accumulate;
 };
 
 /// The least and the greatest of some values and 0. Both are NaN if a value is not finite.
@@ -196,15 +213,18 @@ struct Int8Kernels {
   int64_t lanes;
   /// NR: the columns of a register tile.
   int64_t panel_width;
-  /// For weights that fit 8 bits, and for those that need 16.
+  /// For weights with bounded pairs, which a depthwise product lacks; for any that fit 8 bits; and
+  /// for those that need 16.
+  Int8Format bounded;
   Int8Format narrow;
   Int8Format wide;
-  /// Multiplies in the narrow format on registers alone, and returns twice the multiply-adds.
+  /// Multiplies in the bounded format on registers alone, and returns twice the multiply-adds.
   int64_t (*spin)(int64_t rounds);
 
   void (*finish)(const Int8Epilogue& epilogue);
   void (*softmax)(const Int8Softmax& softmax);
   void (*winograd_input)(const Int8WinogradInput& tile);
+  void (*winograd_weights)(const Int8WinogradWeights& weights);
   void (*winograd_output)(const Int8WinogradOutput& tile);
 
   void (*convert)(Conversion, std::span<const uint8_t> x, void* out);

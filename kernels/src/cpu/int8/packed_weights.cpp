@@ -13,9 +13,11 @@ namespace {
 using enum Int8ProductOp::MoreInput;
 using Segment = PackedWeights::Segment;
 
-// A line of a window at Winograd's six points, times 24; at the last, times 6.
-std::array<int32_t, 6> at_points(int32_t a, int32_t b, int32_t c) {
-  return {6 * a, -4 * (a + b + c), -4 * (a - b + c), a + 2 * b + 4 * c, a - 2 * b + 4 * c, 6 * c};
+std::array<int32_t, kWinogradSpan> at_points(int32_t a, int32_t b, int32_t c) {
+  std::array<int32_t, kWinogradSpan> values{};
+  std::ranges::transform(kWinogradFactors, values.begin(),
+                         [=](const auto& by) { return by[0] * a + by[1] * b + by[2] * c; });
+  return values;
 }
 
 // Writes one column of a panel, whose values are `Value`s.
@@ -195,7 +197,9 @@ PackedWeights::View PackedWeights::in(const Launch& launch, int64_t batch) const
           floats + 2 * header_columns(), buffer + header_bytes()};
 }
 
-const Int8Format& format_for(const Operands& operands, const Int8Kernels& kernels) {
+const Int8Format& format_for(const Int8ProductOp& op, const Operands& operands,
+                             const Int8Kernels& kernels) {
+  if (op.bounded_pairs) return kernels.bounded;
   const float middle = operands.inputs[ProductOp::kWeight].dtype() == DType::u8 ? 128 : 0;
   const Tensor& zero = operands.inputs[kWeightZero];
   const auto is_middle = [=](float value) { return value == middle; };

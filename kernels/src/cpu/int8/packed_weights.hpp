@@ -52,8 +52,9 @@ inline Tensor as_one_batch(const Tensor& weight) {
   return weight.expand({1, weight.size(0), weight.size(1), weight.size(2), weight.size(3)});
 }
 
-/// The narrow format if the weight less its zero point is known to fit 8 bits, or else the wide.
-const Int8Format& format_for(const Operands& operands, const Int8Kernels& kernels);
+/// The fastest format that is known to be exact for the weight less its zero point.
+const Int8Format& format_for(const Int8ProductOp& op, const Operands& operands,
+                             const Int8Kernels& kernels);
 
 /// Replaces an `Int8ProductOp`'s weight, shaped as above, by the buffer, and drops the operands
 /// that went into it.

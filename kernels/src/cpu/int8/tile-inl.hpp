@@ -108,6 +108,11 @@ HWY_NOINLINE void multiply_tiles(Int8Block& block, int64_t first_row, int64_t ti
 // left over are taken from tiles of 6 where there are enough.
 template <class Dot, bool kDepthwise, class Sink, int kVectors>
 HWY_INLINE void multiply_rows(Int8Block& block) {
+  // Winograd's tiles of one or two 7x7 images.
+  if constexpr (Dot::kWeightBytes == 2 && !kDepthwise) {
+    if (block.rows == 4 || block.rows == 8)
+      return multiply_tiles<Dot, kDepthwise, Sink, 4, kVectors>(block, 0, block.rows / 4);
+  }
   const int64_t tiles = divide_up(block.rows, kInt8TileRows);
   int64_t fives = tiles * kInt8TileRows - block.rows;
   if (fives > tiles) fives = block.rows % kInt8TileRows == 5 ? 1 : 0;

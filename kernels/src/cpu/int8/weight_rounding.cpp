@@ -6,12 +6,23 @@
 namespace tenscope::detail::cpu {
 namespace {
 
-// NaN if a weight is not finite.
-float scale_for_weights(std::span<const float> weights) {
-  // Without their signs, floats are ordered as their bits are.
+// Without their signs, floats are ordered as their bits are.
+uint32_t magnitude_bits(float value) { return std::bit_cast<uint32_t>(value) & 0x7FFF'FFFF; }
+
+// Of the sums of two channels' weights, each channel having `taps`.
+uint32_t largest_pair_bits(std::span<const float> weights, size_t taps) {
   uint32_t top = 0;
-  for (const float weight : weights)
-    top = std::max(top, std::bit_cast<uint32_t>(weight) & 0x7FFF'FFFF);
+  for (size_t tap = 0; tap < taps; ++tap) {
+    for (size_t i = tap; i + taps < weights.size(); i += 2 * taps)
+      top = std::max(top, magnitude_bits(weights[i] + weights[i + taps]));
+  }
+  return top;
+}
+
+// NaN if a weight is not finite. A pair that sums to 127 steps is at most 128 once rounded.
+float scale_for_weights(std::span<const float> weights, size_t taps, bool bounded_pairs) {
+  uint32_t top = bounded_pairs ? largest_pair_bits(weights, taps) : 0;
+  for (const float weight : weights) top = std::max(top, magnitude_bits(weight));
   const auto largest = std::bit_cast<float>(top);
   if (!std::isfinite(largest)) return std::numeric_limits<float>::quiet_NaN();
   return largest < 0x1p-100F ? 1 : largest / 127;
@@ -25,23 +36,23 @@ void round_weights(std::span<const float> weights, float scale, int8_t* out) {
   }
 }
 
-Kernel build_quantize_weight(const QuantizeWeightOp& /*op*/, Operands& operands,
+Kernel build_quantize_weight(const QuantizeWeightOp& op, Operands& operands,
                              const Target& /*target*/) {
   operands.require_row_major(0);
   operands.require_row_major(1);
   const Shape shape = operands.inputs[0].shape();
   const int64_t depth = shape.elements() / shape[0];
+  const int64_t taps = depth / shape[1];
   const int64_t groups =
       operands.inputs[1].defined() ? operands.inputs[1].elements() / shape[1] : 0;
-  const auto run = [=](const Launch& launch) {
+  const auto run = [=, bounded = op.bounded_pairs](const Launch& launch) {
     for_each_item(launch, shape[0], depth, [&](int64_t column) {
       const std::span weights(launch.input(0) + column * depth, depth);
       int8_t* values = launch.output<int8_t>() + column * depth;
-      const float scale = launch.output(1)[column] = scale_for_weights(weights);
+      const float scale = launch.output(1)[column] = scale_for_weights(weights, taps, bounded);
       round_weights(weights, scale, values);
       // Each product is exact in double, so fusing it with the sum changes nothing.
       double error = 0;
-      const int64_t taps = depth / shape[1];
       for (int64_t c = 0; groups > 0 && c < shape[1]; ++c) {
         const double mean = launch.input(1)[column / (shape[0] / groups) * shape[1] + c];
         double lost = 0;

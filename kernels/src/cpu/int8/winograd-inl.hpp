@@ -45,6 +45,43 @@ inline void int8_winograd_input(const Int8WinogradInput& tile) {
   }
 }
 
+// A row of `kWinogradFactors` times three vectors, in the fewest instructions.
+template <int kPoint, class V>
+HWY_INLINE V at_point(V a, V b, V c) {
+  const auto times = [](V x, int16_t factor)
+                         HWY_ATTR { return hn::Mul(x, hn::Set(hn::DFromV<V>(), factor)); };
+  if (kPoint == 0 || kPoint == 5) return times(kPoint == 0 ? a : c, 6);
+  const V even = hn::Add(a, kPoint < 3 ? c : hn::ShiftLeft<2>(c));
+  const V odd = kPoint < 3 ? b : hn::Add(b, b);
+  const V sum = kPoint % 2 == 1 ? hn::Add(even, odd) : hn::Sub(even, odd);
+  return kPoint < 3 ? times(sum, -4) : sum;
+}
+
+template <int kLine, int... kPoint>
+void transform_weights(const Int8WinogradWeights& weights) {
+  const Int8WinogradWeights at = weights;
+  const hn::ScalableTag<int16_t> halves;
+  const hn::Rebind<int8_t, decltype(halves)> bytes;
+  for (int64_t i = 0; i < at.count; i += HWY_LANES(int16_t)) {
+    const auto tap = [&](int index) HWY_ATTR {
+      const auto* from = reinterpret_cast<const int8_t*>(at.taps + index * at.tap_stride);
+      return hn::PromoteTo(halves, hn::LoadU(bytes, from + i));
+    };
+    const auto left = at_point<kLine>(tap(0), tap(3), tap(6));
+    const auto middle = at_point<kLine>(tap(1), tap(4), tap(7));
+    const auto right = at_point<kLine>(tap(2), tap(5), tap(8));
+    (hn::StoreU(at_point<kPoint>(left, middle, right), halves, at.values + kPoint * at.count + i),
+     ...);
+  }
+}
+
+inline void int8_winograd_weights(const Int8WinogradWeights& weights) {
+  static constexpr auto kByLine = []<int... kPoint>(std::integer_sequence<int, kPoint...>) {
+    return std::array{transform_weights<kPoint, 0, 1, 2, 3, 4, 5>...};
+  }(std::make_integer_sequence<int, kWinogradSpan>());
+  kByLine[weights.line](weights);
+}
+
 // The weights of the last point are a quarter of the others' scale, to fit 16 bits.
 HWY_INLINE void gather_line(const Words (&m)[6], Words (&out)[4]) {
   const Words near_sum = hn::Add(m[1], m[2]);
@@ -79,7 +116,8 @@ inline void int8_winograd_output(const Int8WinogradOutput& tile) {
       gather_line(column, sums);
       unrolled<4>([&](int y) HWY_ATTR {
         const Words sum = hn::ShiftRight<6>(hn::Mul(sums[y], splat_word(kNinth)));
-        store_words(hn::Add(sum, correction), at.sums + (y * 4 + x) * at.columns + c);
+        int32_t* to = at.sums + (y * 4 + x) * at.columns + c;
+        store_words(hn::Add(sum, at.accumulate ? load_words(to) : correction), to);
       });
     });
   }

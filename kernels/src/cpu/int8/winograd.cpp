@@ -2,7 +2,12 @@
 //
 // Transformed pixels and weights are whole numbers that fit 16 bits. Their products are summed
 // modulo 2^32, which gives 576 times each sum. The factor 64 in that costs 6 bits, so a sum must
-// fit 26, and that limits the channels.
+// fit 26, and that limits the channels that are summed at once.
+//
+// Transformed weights take eight times the memory. A layer with more channels than that limit keeps
+// its weights as bytes, and transforms them in cache, a block of channels at a time.
+#include <numeric>
+
 #include "cpu/int8/patch_rows.hpp"
 #include "cpu/int8/results.hpp"
 
@@ -34,7 +39,11 @@ class Int8Winograd {
         grid_(winograd_tiles(pixels).output),
         channels_(pixels.channels),
         row_values_(round_up(channels_, 2 * kernels_.lanes)),
+        words_(weights.words, 1,
+               stored() ? 1 : divide_up(channels_, target.simd.tuning.int8_winograd_channels)),
         tiles_(split_tiles(images * grid_.height * grid_.width, target)),
+        columns_(weights.columns, kInt8BlockColumns,
+                 target.threads / std::gcd(tiles_.parts(), target.threads)),
         rows_({winograd_tiles(pixels), strides, Conversion::copy, tiles_.largest(), target.threads},
               2 * kernels_.lanes, kernels_, scratch_),
         // An odd number of cache lines, so that a tile's positions fall into different sets.
@@ -42,27 +51,64 @@ class Int8Winograd {
         product_stride_(tiles_.largest() * kInt8BlockColumns + 16),
         values_(scratch_.add<int16_t>(kWinogradPositions * value_stride_, target.threads)),
         products_(scratch_.add<int32_t>(kWinogradPositions * product_stride_, target.threads)),
+        sums_(scratch_.add<int32_t>(
+            (stored() ? kTilesAtOnce : tiles_.largest()) * kTilePixels * kInt8BlockColumns,
+            target.threads)),
+        line_(scratch_.add<int16_t>(
+            stored() ? 0 : kWinogradSpan * words_.largest() * weights.step_bytes(),
+            target.threads)),
         starts_(scratch_.add<const std::byte*>(tiles_.largest(), target.threads)),
         positions_(scratch_.add<int64_t>(tiles_.largest() * kTilePixels, target.threads)) {}
 
   int64_t scratch_bytes() const { return scratch_.bytes(); }
 
   void operator()(const Launch& launch) const {
-    parallel_for(launch, tiles_.parts(), [&](int64_t task, int worker) {
-      const Range tiles = tiles_[task];
+    parallel_for(launch, tiles_.parts() * columns_.parts(), [&](int64_t task, int worker) {
+      const Range tiles = tiles_[task / columns_.parts()];
+      const Range share = columns_[task % columns_.parts()];
       transform_input(launch, tiles, worker);
-      for (int64_t first = 0; first < weights_.columns; first += kInt8BlockColumns) {
-        const Range columns{first, std::min(first + kInt8BlockColumns, weights_.columns)};
-        multiply(launch, tiles.size(), columns, worker);
-        transform_output(launch, tiles.size(), columns, worker);
+      for (int64_t first = share.begin; first < share.end; first += kInt8BlockColumns) {
+        const Range columns{first, std::min(first + kInt8BlockColumns, share.end)};
+        uintptr_t ahead =
+            address_of(panel_of(launch, 0)) + (columns.end < weights_.columns ? columns.end : 0) /
+                                                  weights_.width * weights_.panel_bytes();
+        for (int64_t part = 0; part < words_.parts(); ++part) {
+          const Block block{tiles.size(), columns, words_[part], worker};
+          stored() ? multiply_stored(launch, block) : transform_and_multiply(launch, block, ahead);
+          transform_output(launch, block);
+        }
       }
     });
   }
 
  private:
-  static Split split_tiles(int64_t tiles, const Target& target) {
+  static constexpr int64_t kTilesAtOnce = 3;
+  static constexpr std::array<int64_t, 1> kOneSegment = {0};
+
+  struct Block {
+    int64_t tiles;
+    Range columns;
+    /// Pairs of channels.
+    Range words;
+    int worker;
+  };
+
+  static uintptr_t address_of(const std::byte* pointer) {
+    return reinterpret_cast<uintptr_t>(pointer);
+  }
+
+  /// Whether the weights were transformed when they were packed.
+  bool stored() const { return weights_.segment == PackedWeights::Segment::winograd_position; }
+
+  // Each block of tiles transforms the weights anew, so there threads share out the columns first.
+  Split split_tiles(int64_t tiles, const Target& target) const {
     const int64_t parts = divide_up(tiles, target.simd.tuning.int8_winograd_tiles);
-    return {tiles, 1, round_up(parts, target.threads)};
+    const int64_t column_blocks = stored() ? 1 : divide_up(weights_.columns, kInt8BlockColumns);
+    return {tiles, 1, round_up(parts, divide_up(target.threads, column_blocks))};
+  }
+
+  const std::byte* panel_of(const Launch& launch, int64_t column) const {
+    return weights_.in(launch).panels + column / weights_.width * weights_.panel_bytes();
   }
 
   void transform_input(const Launch& launch, Range tiles, int worker) const {
@@ -86,46 +132,82 @@ class Int8Winograd {
     }
   }
 
-  void multiply(const Launch& launch, int64_t tiles, Range columns, int worker) const {
-    constexpr std::array<int64_t, 1> kOneSegment = {0};
+  // All but what depends on the position and the panel.
+  Int8Block product_of(const Launch& launch, const Block& block) const {
+    Int8Block product{.rows = block.tiles,
+                      .a = starts_.in(launch, block.worker),
+                      .segments = kOneSegment,
+                      .words = block.words.size(),
+                      .panel_step = weights_.width * kWordBytes,
+                      .sums_stride = kInt8BlockColumns};
+    // As many bytes as the packed weights have for each word of a position.
+    const int64_t bytes = weights_.step_bytes() * weights_.segments / kWinogradPositions;
+    product.ahead_step =
+        std::min<int64_t>(64, divide_up(bytes, divide_up(block.tiles, kInt8TileRows)));
+    return product;
+  }
+
+  void multiply(const Launch& launch, const Block& block, int64_t position, int64_t column,
+                Int8Block& product) const {
+    product.columns = std::min(weights_.width, block.columns.end - column);
+    product.a_offset =
+        position * value_stride_ * int64_t{sizeof(int16_t)} + block.words.begin * kWordBytes;
+    product.sums = products_.in(launch, block.worker) + position * product_stride_ +
+                   (column - block.columns.begin);
+    kernels_.wide.multiply(product);
+  }
+
+  void multiply_stored(const Launch& launch, const Block& block) const {
     const int64_t position_bytes = weights_.words * weights_.step_bytes();
-    Int8Block block{.rows = tiles,
-                    .a = starts_.in(launch, worker),
-                    .segments = kOneSegment,
-                    .words = weights_.words,
-                    .panel_step = weights_.step_bytes(),
-                    .sums_stride = kInt8BlockColumns};
-    block.ahead_step =
-        std::min<int64_t>(64, divide_up(block.panel_step, divide_up(tiles, kInt8TileRows)));
-    block.panel =
-        weights_.in(launch).panels + columns.begin / weights_.width * weights_.panel_bytes();
-    for (int64_t column = 0; column < columns.size(); column += weights_.width) {
-      block.columns = std::min(weights_.width, columns.size() - column);
-      for (int64_t p = 0; p < kWinogradPositions; ++p, block.panel += position_bytes) {
-        block.a_offset = p * value_stride_ * int64_t{sizeof(int16_t)};
-        block.sums = products_.in(launch, worker) + p * product_stride_ + column;
-        block.ahead = reinterpret_cast<uintptr_t>(block.panel) + position_bytes;
-        kernels_.wide.multiply(block);
+    Int8Block product = product_of(launch, block);
+    product.panel = panel_of(launch, block.columns.begin);
+    for (int64_t column = block.columns.begin; column < block.columns.end;
+         column += weights_.width) {
+      for (int64_t p = 0; p < kWinogradPositions; ++p, product.panel += position_bytes) {
+        product.ahead = address_of(product.panel) + position_bytes;
+        multiply(launch, block, p, column, product);
       }
     }
   }
 
-  void transform_output(const Launch& launch, int64_t tiles, Range columns, int worker) const {
-    constexpr int64_t kTilesAtOnce = 3;
-    alignas(64) std::array<int32_t, kTilesAtOnce * kTilePixels * kInt8BlockColumns> sums;
-    Int8Epilogue epilogue = results_.epilogue(launch, weights_.in(launch), 0, columns);
-    epilogue.sums = sums.data();
-    epilogue.sums_stride = round_up(columns.size(), kernels_.lanes);
-    for (int64_t first = 0; first < tiles; first += kTilesAtOnce) {
-      const int64_t count = std::min(kTilesAtOnce, tiles - first);
-      for (int64_t i = 0; i < count; ++i) {
-        kernels_.winograd_output({products_.in(launch, worker) + (first + i) * kInt8BlockColumns,
-                                  product_stride_, epilogue.sums_stride, epilogue.column_sums,
-                                  results_.shared_zero(launch),
-                                  sums.data() + i * kTilePixels * epilogue.sums_stride});
+  // A line of positions of one panel at a time, which stays in L1. The tiles meanwhile prefetch the
+  // next columns' weights, from `ahead` on.
+  void transform_and_multiply(const Launch& launch, const Block& block, uintptr_t& ahead) const {
+    const int64_t step = weights_.step_bytes();
+    const int64_t count = block.words.size() * step;
+    int16_t* values = line_.in(launch, block.worker);
+    Int8Block product = product_of(launch, block);
+    product.ahead = ahead;
+    for (int64_t y = 0; y < kWinogradSpan; ++y) {
+      for (int64_t column = block.columns.begin; column < block.columns.end;
+           column += weights_.width) {
+        kernels_.winograd_weights({panel_of(launch, column) + block.words.begin * step,
+                                   weights_.words * step, count, y, values});
+        for (int64_t x = 0; x < kWinogradSpan; ++x) {
+          product.panel = reinterpret_cast<const std::byte*>(values + x * count);
+          multiply(launch, block, y * kWinogradSpan + x, column, product);
+        }
       }
+    }
+    ahead = product.ahead;
+  }
+
+  void transform_output(const Launch& launch, const Block& block) const {
+    Int8Epilogue epilogue = results_.epilogue(launch, weights_.in(launch), 0, block.columns);
+    epilogue.sums_stride = round_up(block.columns.size(), kernels_.lanes);
+    const int64_t tile_sums = kTilePixels * epilogue.sums_stride;
+    for (int64_t first = 0; first < block.tiles; first += kTilesAtOnce) {
+      const int64_t count = std::min(kTilesAtOnce, block.tiles - first);
+      epilogue.sums = sums_.in(launch, block.worker) + (stored() ? 0 : first * tile_sums);
+      for (int64_t i = 0; i < count; ++i) {
+        kernels_.winograd_output(
+            {products_.in(launch, block.worker) + (first + i) * kInt8BlockColumns, product_stride_,
+             epilogue.sums_stride, epilogue.column_sums, results_.shared_zero(launch),
+             epilogue.sums + i * tile_sums, block.words.begin > 0});
+      }
+      if (block.words.end < weights_.words) continue;
       epilogue.rows = count * kTilePixels;
-      epilogue.positions = positions_.in(launch, worker) + first * kTilePixels;
+      epilogue.positions = positions_.in(launch, block.worker) + first * kTilePixels;
       kernels_.finish(epilogue);
     }
   }
@@ -137,13 +219,17 @@ class Int8Winograd {
   Size2d grid_;
   int64_t channels_;
   int64_t row_values_;
+  Split words_;
   Split tiles_;
+  Split columns_;
   ScratchLayout scratch_;
   PatchRows rows_;
   int64_t value_stride_;
   int64_t product_stride_;
   ScratchLayout::Array<int16_t> values_;
   ScratchLayout::Array<int32_t> products_;
+  ScratchLayout::Array<int32_t> sums_;
+  ScratchLayout::Array<int16_t> line_;
   ScratchLayout::Array<const std::byte*> starts_;
   ScratchLayout::Array<int64_t> positions_;
 };
@@ -159,19 +245,22 @@ int64_t winograd_flops(const Operands& operands, int64_t products_per_position,
 
 Work estimate_int8_winograd(const Int8ProductOp& /*op*/, const Operands& operands,
                             const Target& target) {
-  // Transforming a value takes as long as this many products.
+  // Transforming a value, and a weight's nine taps, takes as long as this many products.
   constexpr int64_t kTransformProducts = 10;
+  constexpr int64_t kWeightProducts = 80;
   const Shape& weight = operands.inputs[ProductOp::kWeight].shape();
-  return {static_cast<double>(winograd_flops(
-      operands, weight[0] * weight[1] + kTransformProducts * (weight[0] + weight[1]), target))};
+  const int64_t filters = weight[0] * weight[1];
+  return {static_cast<double>(
+      winograd_flops(operands, filters + kTransformProducts * (weight[0] + weight[1]), target) +
+      (weight[1] > kMostExactChannels ? 2 * kWeightProducts * filters : 0))};
 }
 
+// With a dot product of bytes, transforming the weights in each run would take most of the gain.
 bool suits_int8_winograd(const Int8ProductOp& op, const Operands& operands, const Target& target) {
   const Shape& weight = operands.inputs[ProductOp::kWeight].shape();
-  return op.convolution && op.convolution->groups == 1 && op.convolution->stride == 1 &&
-         op.convolution->dilation == 1 && weight[2] == 3 && weight[3] == 3 &&
-         weight[1] <= kMostExactChannels &&
-         &format_for(operands, target.int8) == &target.int8.narrow;
+  return op.convolution && is_plain_3x3(*op.convolution, weight) &&
+         (weight[1] <= kMostExactChannels || !target.int8.has_dot()) &&
+         format_for(op, operands, target.int8).weight_bytes == 1;
 }
 
 Kernel build_int8_winograd(const Int8ProductOp& op, Operands& operands, const Target& target) {
@@ -179,8 +268,10 @@ Kernel build_int8_winograd(const Int8ProductOp& op, Operands& operands, const Ta
   operands.require(ProductOp::kX, channels_last(), DType::u8);
   Tensor& weight = operands.inputs[ProductOp::kWeight];
   weight = as_one_batch(weight.permute(channels_last()));
-  const PackedWeights layout(weight.shape(), PackedWeights::Segment::winograd_position, 1,
-                             target.int8.wide, target.int8);
+  const bool stored = patches.channels <= kMostExactChannels;
+  using enum PackedWeights::Segment;
+  const PackedWeights layout(weight.shape(), stored ? winograd_position : tap, 1,
+                             stored ? target.int8.wide : target.int8.narrow, target.int8);
   pack_weights(operands, layout);
   const Int8Results results(op, operands, target);
   const Tensor& x = operands.inputs[ProductOp::kX];

@@ -60,6 +60,8 @@ struct Tuning {
   int64_t int8_least_thread_rows = 64;
   /// The tiles whose transformed input and products are in L2 at once.
   int64_t int8_winograd_tiles = 30;
+  /// The channels whose weights are transformed at once, into L1. At most 226. Measured on Zen 3.
+  int64_t int8_winograd_channels = 128;
 };
 
 inline constexpr Tuning kAvx2Tuning{};

@@ -79,4 +79,10 @@ struct AttentionOp final : Op {
   std::string attributes() const override;
 };
 
+/// Without stride, dilation or groups: what Winograd's method computes.
+inline bool is_plain_3x3(const Conv2dOptions& options, const Shape& weight) {
+  return weight[2] == 3 && weight[3] == 3 && options.groups == 1 && options.stride == 1 &&
+         options.dilation == 1;
+}
+
 }  // namespace tenscope::detail

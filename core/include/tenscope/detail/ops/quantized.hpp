@@ -57,8 +57,12 @@ struct FlipSignOp final : Op {
 /// values within 127, a scale for each output channel, and the mean error that rounding leaves in
 /// each, which bias correction adds back.
 struct QuantizeWeightOp final : Op {
+  explicit QuantizeWeightOp(bool bounded) : bounded_pairs(bounded) {}
+  /// Widens each scale until `Int8ProductOp::bounded_pairs` holds.
+  bool bounded_pairs;
   std::string_view kind() const override { return "quantize_weight"; }
   ResultTypes infer(Inputs inputs) const override;
+  std::string attributes() const override { return bounded_pairs ? "bounded pairs" : ""; }
 };
 
 /// A convolution, or a linear layer whose weight may have x's leading axes, on exact 32-bit sums of
@@ -81,6 +85,9 @@ struct Int8ProductOp final : ProductOp {
   Quantization output;
   /// Of a residual that is u8, and not f32.
   Quantization residual;
+  /// A promise: the input channels are even in number, and the i8 weights of channels 2i and 2i + 1
+  /// add up to at most 128 in magnitude. Their two products with u8 values then sum to 16 bits.
+  bool bounded_pairs = false;
 
   std::string_view kind() const override { return convolution ? "conv2d" : "linear"; }
   ResultTypes infer(Inputs inputs) const override;
