@@ -60,8 +60,9 @@ def parse_flags() -> argparse.Namespace:
     add("--parts", type=some_of(PARTS), default=",".join(PARTS[:-1]), help="tables")
     add("--photos", type=Path, help="for int8: ImageNet photos, and a labels.csv of file and index")
     add("--kernels", default="tuned", help="tenscope's, such as tuned:avx2")
-    add("--rounds", type=count, default=9, help="turns that each contestant takes")
-    add("--turn-ms", type=count, default=200, help="the least length of a turn")
+    add("--rounds", type=count, default=25, help="turns that each contestant takes")
+    add("--case-seconds", type=count, default=30, help="ends the rounds early, after five")
+    add("--turn-ms", type=count, default=60, help="the least length of a turn")
     add("--runner", type=Path, default=runner, help="tenscope's runner; skips the build")
     add("--cache", type=Path, default=cache, help="where exported graphs are kept")
     add("--export-only", action="store_true", help="fill the cache, and measure nothing")
@@ -86,8 +87,8 @@ def print_table(
 
 def print_tables(flags: argparse.Namespace, cases: list[Case], contests: Contests) -> None:
     ratios = (
-        f"A peer's cell is its time over tenscope's, as the median of {flags.rounds} rounds with "
-        "the quartiles in brackets, and then its own time. Above 1, tenscope is faster."
+        f"A peer's cell is its median time over tenscope's, in up to {flags.rounds} rounds, with the "
+        "rounds' quartiles in brackets, and then that time. Above 1, tenscope is faster."
     )
     if "latency" in flags.parts:
         columns = ["tenscope", *(PEERS[name][0].title for name in flags.peers)]
@@ -145,7 +146,7 @@ def main() -> int:
             case.files(*suffixes, *[".param"] * for_ncnn)
         return 0
     ours = Entrant("tenscope", ".safetensors", (str(flags.runner.resolve()), flags.kernels))
-    contests = Contests(ours, flags.peers, flags.rounds, flags.turn_ms)
+    contests = Contests(ours, flags.peers, flags.rounds, flags.turn_ms, flags.case_seconds)
     print_tables(flags, cases, contests)
     print_footer(contests)
     return int(contests.failed)

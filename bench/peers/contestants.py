@@ -106,8 +106,9 @@ class Contestant:
         return self._answer()
 
     def turn_ms(self, duration_ms: float) -> float:
-        """The median of as many runs as fill the duration, and of one at least."""
-        return statistics.median(map(float, self.ask(f"run {duration_ms}").split()))
+        """The median of the runs that fill the duration. Of several, the first warms the caches."""
+        times_ms = [*map(float, self.ask(f"run {duration_ms}").split())]
+        return statistics.median(times_ms[1:] or times_ms)
 
     def peak_resident_bytes(self) -> int:
         status = Path(f"/proc/{self._process.pid}/status").read_text()

@@ -3,6 +3,7 @@
 import re
 import statistics
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,7 @@ from cases import Absent, Case
 from contestants import PEERS, Contestant, Disagrees, Entrant, int8_peers
 
 ABSENT = "absent"
+LEAST_ROUNDS = 5
 (ONNX_RUNTIME,) = PEERS["onnxruntime"]
 
 
@@ -25,17 +27,27 @@ def mib(size_bytes: int) -> str:
     return f"{size_bytes / 2**20:.1f}"
 
 
+def milliseconds(times_ms: list[float]) -> str:
+    """The median, with enough digits that two of them divide to their ratio."""
+    median = statistics.median(times_ms)
+    return f"{median:.{2 if median < 100 else 1 if median < 1000 else 0}f} ms"
+
+
 def against(theirs_ms: list[float], ours_ms: list[float]) -> str:
-    """The median and quartiles of the rounds' ratios, then the peer's median time."""
+    """The ratio of the median times, the quartiles of the rounds' ratios, and the peer's time."""
     ratios = [theirs / ours for theirs, ours in zip(theirs_ms, ours_ms, strict=True)]
-    low, median, high = numpy.percentile(ratios, [25, 50, 75])
+    low, high = numpy.percentile(ratios, [25, 75])
     spread = f" ({low:.2f}–{high:.2f})" if len(ratios) > 1 else ""
-    return f"**{median:.2f}**{spread}, {statistics.median(theirs_ms):.1f} ms"
+    ratio = statistics.median(theirs_ms) / statistics.median(ours_ms)
+    return f"**{ratio:.2f}**{spread}, {milliseconds(theirs_ms)}"
 
 
-def in_turns(entrants: list[Entrant], rounds: int) -> Iterator[Entrant]:
+def in_turns(entrants: list[Entrant], rounds: int, seconds: float) -> Iterator[Entrant]:
     """Each round starts one place further on, so that nobody always goes first."""
+    deadline = time.monotonic() + seconds
     for number in range(rounds):
+        if number >= LEAST_ROUNDS and time.monotonic() > deadline:
+            return
         first = number % len(entrants)
         yield from entrants[first:] + entrants[:first]
 
@@ -46,6 +58,7 @@ class Contests:
     peers: list[str]
     rounds: int
     turn_ms: float
+    case_seconds: float
     versions: dict[str, str] = field(default_factory=dict)
     worst_errors: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -76,7 +89,8 @@ class Contests:
             chosen = [self._best(variants, case, stack) for variants in [[self.ours], *rivals]]
             running = {each.entrant: each for each in chosen if each}
             times: dict[Entrant, list[float]] = {entrant: [] for entrant in running}
-            for entrant in in_turns(list(running), self.rounds if self.ours in times else 0):
+            rounds = self.rounds if self.ours in times else 0
+            for entrant in in_turns(list(running), rounds, self.case_seconds):
                 if entrant in times:
                     with self._noting_absence(entrant, case):
                         so_far = times.pop(entrant)
@@ -87,7 +101,7 @@ class Contests:
         entrants = [self.ours, ONNX_RUNTIME]
         times: dict[Entrant, list[float]] = {entrant: [] for entrant in entrants}
         # One more round comes first, which brings the files into the page cache.
-        for entrant in in_turns(entrants, self.rounds + 1):
+        for entrant in in_turns(entrants, self.rounds + 1, self.case_seconds):
             if entrant in times:
                 with self._noting_absence(entrant, case):
                     so_far = times.pop(entrant)
@@ -117,7 +131,7 @@ class Contests:
     def _cells(self, columns: list[Entrant | None], times: dict[Entrant, list[float]]) -> list[str]:
         if not (ours := times.get(self.ours)):
             return [ABSENT] * len(columns)
-        return [f"{statistics.median(ours):.1f} ms"] + [
+        return [milliseconds(ours)] + [
             against(times[entrant], ours) if entrant in times else ABSENT for entrant in columns[1:]
         ]
 
