@@ -67,6 +67,13 @@ OpDescription convolution(std::string_view layer) {
 }
 
 void record_step(Recorder& recorder, const OpSite& site, MemoryBlock::Source source) {
+  if (source == MemoryBlock::Source::plan) {
+    const int64_t start_ns = now_ns(recorder);
+    record_block_alive(recorder, {&site, 802'816, MemoryUse::activations, &site, source}, start_ns);
+    const int64_t end_ns = now_ns(recorder);
+    record_op(recorder, site, {start_ns, end_ns});
+    return record_block_dead(recorder, &site, -1, end_ns);
+  }
   record_block_alive(recorder, {&site, 802'816, MemoryUse::activations, &site, source});
   const int64_t start_ns = now_ns(recorder);
   record_op(recorder, site, {start_ns, now_ns(recorder)});

@@ -132,7 +132,7 @@ std::shared_ptr<const OpSite> site_of(const GraphNode& node, const LoweredNode& 
       .absorbed = absorbed,
       .input_shapes = shapes,
       .output_shape = {shape.begin(), shape.end()},
-      .flops = flops,
+      .flops = flops + 2 * node.skipped_macs,
       .executed_flops = lowered.kernel.executed_flops.value_or(flops + cost.elementwise_flops),
       .bytes = bytes,
       .where = node.origin.where,
@@ -145,10 +145,11 @@ std::shared_ptr<const OpSite> site_of(const GraphNode& node, const LoweredNode& 
   });
 }
 
-void dispatch(const Kernel& kernel, const Launch& launch, Recorder* recorder, const OpSite* site) {
+int64_t dispatch(const Kernel& kernel, const Launch& launch, Recorder* recorder,
+                 const OpSite* site) {
   if (recorder == nullptr) {
     kernel.run(launch);
-    return;
+    return 0;
   }
   if (OperandLog* log = OperandLog::current()) {
     log->add_step(*site, launch.inputs, launch.outputs, {launch.scratch, kernel.scratch_bytes});
@@ -156,11 +157,13 @@ void dispatch(const Kernel& kernel, const Launch& launch, Recorder* recorder, co
   if (Stream* stream = launch.queue.stream()) {
     hold_site(*recorder, *site);
     stream->run_timed(kernel, launch, *recorder, *site);
-    return;
+    return now_ns(*recorder);
   }
   const int64_t start_ns = now_ns(*recorder);
   kernel.run(launch);
-  record_op(*recorder, *site, {start_ns, now_ns(*recorder)});
+  const int64_t end_ns = now_ns(*recorder);
+  record_op(*recorder, *site, {start_ns, end_ns});
+  return end_ns;
 }
 
 std::vector<Tensor> run_now(const GraphNode& node, Runtime& runtime) {

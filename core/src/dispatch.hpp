@@ -22,7 +22,9 @@ std::shared_ptr<const OpSite> site_of(const GraphNode& node, const LoweredNode& 
                                       int32_t step);
 
 /// Runs the kernel, and reports it if there is a recorder.
-void dispatch(const Kernel& kernel, const Launch& launch, Recorder* recorder, const OpSite* site);
+/// With a recorder, it returns the time on its clock when the host was done.
+int64_t dispatch(const Kernel& kernel, const Launch& launch, Recorder* recorder,
+                 const OpSite* site);
 
 /// Eager execution: lowers the node, allocates its results and dispatches it.
 std::vector<Tensor> run_now(const GraphNode& node, Runtime& runtime);

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <utility>
 
 #include "tenscope/detail/stream.hpp"
@@ -49,6 +50,11 @@ Runtime& default_runtime(Device device) {
 }
 
 }  // namespace
+
+uint64_t new_weight_group() {
+  static constinit std::atomic<uint64_t> next = 1;
+  return next++;
+}
 
 void set_backend_factory(BackendFactory factory) { backend_factory = factory; }
 

@@ -42,6 +42,19 @@ std::shared_ptr<const Backend> make_backend(const ContextOptions& options) {
   return cuda::make_backend(options);
 }
 
+std::shared_ptr<const Backend> make_tuned_backend(const ContextOptions& options,
+                                                  ChoiceStore store) {
+  return cpu::make_backend(options, std::move(store));
+}
+
+std::string cpu_for_tuning() {
+  std::string text = fmt::format("{}, {}", cpu_name(), int8_targets().front());
+  for (const CacheLevel& cache : cache_levels()) {
+    text += fmt::format(", L{} {}", cache.level, format_bytes(cache.size_bytes));
+  }
+  return text;
+}
+
 GpuInfo describe_gpu(Device device) {
   const cuda::DeviceFacts facts = cuda::require_device(device);
   return cuda::describe_gpu(facts, cuda::Nvml(facts.uuid));

@@ -95,8 +95,9 @@ TEST_CASE("saved scales give the same bits, and layers in float are fp32's") {
   CHECK(loaded.float_layers() == std::vector<std::string>{"block"});
   CHECK(run(loaded) == run(scales));
   CHECK(run(loaded) != run(small_cnn_scales()));
-  CHECK(run(scales.with_float_layers({"stem", "block", "expand", "depthwise", "grouped",
-                                      "head"})) == small_cnn({}).run(x).to_vector());
+  CHECK(relative_error(run(scales.with_float_layers(
+                           {"stem", "block", "expand", "depthwise", "grouped", "head"})),
+                       small_cnn({}).run(x).to_vector()) < 1e-6);
 }
 
 TEST_CASE("a scales file of version 1 opens whole") {

@@ -35,6 +35,9 @@ TEST_CASE("every op matches the reference, on each kernel set, SIMD target and t
                           "tiled_attention", "simd",          "depthwise",   "grouped_gemm"};
       CHECK(check.kernels.contains("gemm_col2im"));
       if (kernels != "blas" && threads < 64) CHECK(check.kernels.contains("line_by_line"));
+      if (kernels != "blas" && threads < 7) {
+        for (const char* name : {"stem", "stem_winograd"}) CHECK(check.kernels.contains(name));
+      }
       for (const std::string name : kernels == "blas" ? blas : tuned) {
         CHECK_MESSAGE(check.kernels.contains(name), "no case reaches ", name);
       }

@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include "algorithm_table.hpp"
+#include "cpu/simd/tuning.hpp"
 #include "tenscope/context.hpp"
 #include "tenscope/detail/constant.hpp"
 #include "tenscope/detail/ops/elementwise.hpp"
@@ -66,12 +67,29 @@ TEST_CASE("the selector takes the cheapest algorithm that applies, by the target
                        "relu: the toy computes in f32, but an operand holds u8", Unavailable);
 }
 
-TEST_CASE("a convolution's algorithm follows the image, and not the batch") {
+TEST_CASE("a convolution's algorithm follows the image, and the batch that shares its weights") {
+  const auto kernel = [](int64_t batch, int64_t size) {
+    return convolution_step("tuned:" + detail::simd_targets().back(), batch, size).kernel;
+  };
   for (const int64_t batch : {1, 32}) {
-    CHECK(convolution_step("tuned", batch, 3).kernel == "indirect_gemm");
-    CHECK(convolution_step("tuned", batch, 7).kernel == "winograd_f2");
-    CHECK(convolution_step("tuned", batch, 28).kernel == "winograd_f4");
+    CHECK(kernel(batch, 3) == "indirect_gemm");
+    CHECK(kernel(batch, 28) == "winograd_f4");
   }
+  CHECK(kernel(1, 7) == "winograd_f2");
+  CHECK(kernel(32, 7) == "winograd_f4");
+}
+
+TEST_CASE("blocks follow the L2 of a core, by powers of two") {
+  using namespace detail::cpu;
+  const auto kc_for = [](std::vector<detail::CacheLevel> caches) {
+    return kAvx2Tuning.for_l2(l2_bytes_per_core(caches).value()).kc;
+  };
+  CHECK(kc_for({{1, 32 << 10}, {2, 512 << 10, 2}, {3, 32 << 20, 16}}) == kAvx2Tuning.kc);
+  CHECK(kc_for({{2, 256 << 10}}) == kAvx2Tuning.kc / 2);
+  CHECK(kc_for({{2, 1280 << 10}}) == kAvx2Tuning.kc * 2);
+  CHECK(kc_for({{2, 2 << 20, 4}}) == kAvx2Tuning.kc);
+  CHECK(kc_for({{2, 1}}) == kAvx2Tuning.kc / 4);
+  CHECK_FALSE(l2_bytes_per_core(std::vector<detail::CacheLevel>{{1, 32 << 10}}));
 }
 
 TEST_CASE("a step carries its precision, whether it fuses, and the tuned set's FLOPs") {

@@ -117,6 +117,23 @@ class CaseList : public CaseBuilder {
     add_convolution({{2, 16, 13, 17}, {16, 16, 3, 3}, {1, 0}});
     add_convolution({{1, 32, 9, 11}, {48, 32, 3, 3}, {1, {3, 1}}});
     add_convolution({{3, 32, 33, 35}, {16, 32, 3, 3}, {1, 1}});
+    add_convolution({{2, 272, 7, 6}, {144, 272, 3, 3}, {1, 1}});
+    add_convolution({{4, 64, 15, 20}, {80, 64, 3, 3}, {2, {1, 0}}});
+    add_convolution({{2, 256, 10, 16}, {288, 256, 1, 1}, {}});
+    add_stem({{2, 3, 35, 67}, {32, 3, 7, 7}, {2, 3}}, {3, 2, 1});
+    add_stem({{2, 1, 40, 29}, {16, 1, 8, 3}, {2, {5, 0}, {1, 2}}}, {{4, 2}, Size2d{1, 3}, {2, 1}});
+    add_stem({{3, 4, 19, 33}, {21, 4, 3, 2}, {{1, 2}, 1, 2}}, {2});
+  }
+
+  void add_stem(const Convolution& conv, const Pool2dOptions& pool) {
+    const Conv2dOptions options = conv.options;
+    const std::vector operands = {any(conv.x), weight(conv.weight), parameter({conv.weight[0]})};
+    add("conv2d of few channels, gelu " + describe(options), operands,
+        [=](const auto& in) { return gelu(conv2d(in[0], in[1], in[2], options)); });
+    add("conv2d of few channels, relu, max_pool2d " + describe(options), operands,
+        [=](const auto& in) {
+          return max_pool2d(relu(conv2d(in[0], in[1], in[2], options)), pool);
+        });
   }
 
   void add_attention(const Shape& q, int64_t keys, int64_t value_depth) {

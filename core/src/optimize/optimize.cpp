@@ -31,7 +31,7 @@ Graph optimize(Graph graph, const Backend& backend, const GraphPass& pass) {
   graph = simplify(std::move(graph));
   const bool quantized = std::ranges::any_of(graph.nodes, is_quantized_op);
   const RewriteRule epilogues = std::bind_front(fuse_epilogue, quantized || pass);
-  graph = rewrite(graph, epilogues);
+  graph = push_slices_down(rewrite(graph, epilogues));
   if (pass) graph = pass(graph);
   if (quantized || pass) {
     for (const RewriteRule& rule : std::initializer_list<RewriteRule>{

@@ -21,7 +21,8 @@ const GraphNode* Rewriter::node_of(const Tensor& old) const {
 Tensor Rewriter::mapped(const Tensor& old) const { return output_.values[old]; }
 
 GraphNode Rewriter::mapped(const GraphNode& old) const {
-  return {old.op, output_.values.all(old.inputs), old.results, old.origin, old.absorbed};
+  return {old.op,          output_.values.all(old.inputs), old.results, old.origin, old.absorbed,
+          old.skipped_macs};
 }
 
 GraphNode Rewriter::mapped_producer(const Tensor& old) const {
@@ -29,7 +30,9 @@ GraphNode Rewriter::mapped_producer(const Tensor& old) const {
   return id >= 0 ? output_.capture->node(id) : GraphNode{};
 }
 
-Tensor Rewriter::emit(GraphNode node) { return output_.capture->add_node(std::move(node)).front(); }
+std::vector<Tensor> Rewriter::emit_all(GraphNode node) {
+  return output_.capture->add_node(std::move(node));
+}
 
 void Rewriter::add_output(Tensor value) { output_.added_outputs.push_back(std::move(value)); }
 

@@ -19,6 +19,9 @@ RewriteRule make_folding_rule();
 /// otherwise there.
 Tensor fuse_epilogue(bool for_int8, Rewriter& graph, const GraphNode& node);
 
+/// Computes only the rows that a slice keeps, in the ops before it that work row by row.
+Graph push_slices_down(Graph graph);
+
 // For graphs that have 8-bit values, in the order in which they apply.
 Tensor cancel_sign_flips(Rewriter& graph, const GraphNode& node);
 Tensor as_int8_product(Rewriter& graph, const GraphNode& node);

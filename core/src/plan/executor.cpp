@@ -15,8 +15,6 @@
 namespace tenscope::detail {
 namespace {
 
-std::atomic<uint64_t> next_weight_group = 1;
-
 // Both are row-major, of one type, and `to` holds memory.
 void transfer(const Tensor& from, const Tensor& to) {
   if (to.elements() == 0) return;
@@ -119,7 +117,7 @@ std::string describe(const Plan& plan) {
 // A model's own code may refuse a shape with any exception.
 std::shared_ptr<Program> program_if_taken(Programs& programs, const Executor::Types& inputs) {
   try {
-    return programs.for_types(inputs);
+    return programs.for_types(inputs, Programs::Tune::no);
   } catch (const OutOfMemory&) {
     throw;
   } catch (const std::bad_alloc&) {
@@ -196,9 +194,10 @@ Executor::Executor(Forward forward, std::shared_ptr<const Backend> backend, bool
       backend_(std::move(backend)),
       eager_(eager),
       pass_(std::move(pass)),
-      weight_group_(next_weight_group++),
-      programs_(std::make_unique<Programs>(
-          [this](const Types& inputs) { return make_program(inputs); })) {
+      weight_group_(new_weight_group()),
+      programs_(std::make_unique<Programs>([this](const Types& inputs, Programs::Tune tune) {
+        return make_program(inputs, tune == Programs::Tune::yes);
+      })) {
   if (!forward_) throw InvalidInput("the model has no forward function");
 }
 
@@ -316,13 +315,14 @@ AllocatorStats Executor::allocator_stats() const {
   return total;
 }
 
-std::shared_ptr<Program> Executor::make_program(const Types& inputs) const {
+std::shared_ptr<Program> Executor::make_program(const Types& inputs, bool may_tune) const {
   // What the model's code computes on the way, such as a folded constant, keeps to its threads too.
   std::optional<Runtime> runtime;
   std::optional<Runtime::Binding> binding;
   if (backend_->device().is_cpu()) binding.emplace(runtime.emplace(backend_));
   Graph graph = capture(inputs, forward_);
   if (!eager_) graph = optimize(std::move(graph), *backend_, pass_);
+  if (may_tune) backend_->tune(graph);
   return std::make_shared<Program>(graph, backend_);
 }
 

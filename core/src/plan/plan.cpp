@@ -39,7 +39,8 @@ struct Addresses {
   }
 };
 
-// Calls `run` for each step, and tells the recorder, if there is one, what lives during it.
+// Calls `run` for each step, and tells the recorder, if there is one, what lives during it. Blocks
+// are born and die at the end of a step, which `run` returns, to spare reading the clock for each.
 template <class Run>
 void for_each_step(const Addresses& address, Recorder* recorder, int32_t ledger, Run run) {
   const std::vector<Step>& steps = address.schedule.steps;
@@ -47,17 +48,20 @@ void for_each_step(const Addresses& address, Recorder* recorder, int32_t ledger,
     std::ranges::for_each(steps, run);
     return;
   }
+  int64_t at_ns = now_ns(*recorder);
   const auto bury = [&](const Step& step) {
-    for (const int id : step.dying) record_block_dead(*recorder, address.of(id), ledger);
+    for (const int id : step.dying) record_block_dead(*recorder, address.of(id), ledger, at_ns);
   };
   for (auto step = steps.begin(); step != steps.end(); ++step) {
     try {
       for (const int id : step->born) {
         const Buffer& buffer = address.schedule.buffers[id];
-        record_block_alive(*recorder, {address.of(id), buffer.bytes, buffer.use, step->site.get(),
-                                       MemoryBlock::Source::plan, ledger});
+        record_block_alive(*recorder,
+                           {address.of(id), buffer.bytes, buffer.use, step->site.get(),
+                            MemoryBlock::Source::plan, ledger},
+                           at_ns);
       }
-      run(*step);
+      at_ns = run(*step);
     } catch (...) {
       // All that is alive dies with the run. The recorder ignores what was not born yet.
       std::for_each(step, steps.end(), bury);
@@ -129,9 +133,10 @@ void Plan::run(Runtime& runtime, Workspace& workspace, std::span<std::byte* cons
     workspace.outputs.clear();
     for (const BufferRef& input : step.inputs) workspace.inputs.push_back(address.of(input));
     for (const BufferRef& output : step.outputs) workspace.outputs.push_back(address.of(output));
-    dispatch(step.kernel,
-             {runtime.queue(), workspace.inputs, workspace.outputs, address.of(step.scratch)},
-             recorder, step.site.get());
+    return dispatch(step.kernel,
+                    {runtime.queue(), workspace.inputs, workspace.outputs, address.of(step.scratch),
+                     address.of(step.next_weights)},
+                    recorder, step.site.get());
   };
 
   if (Stream* stream = runtime.queue().stream()) {
@@ -140,7 +145,9 @@ void Plan::run(Runtime& runtime, Workspace& workspace, std::span<std::byte* cons
     if (Replay* replay = workspace.replays->find({serial_, address.arena, inputs, outputs},
                                                  recorder != nullptr, *stream, run_steps)) {
       replay->launch(recorder);
-      return for_each_step(address, recorder, ledger, [](const Step&) {});
+      return for_each_step(address, recorder, ledger, [&](const Step&) {
+        return recorder != nullptr ? now_ns(*recorder) : 0;
+      });
     }
   }
   for_each_step(address, recorder, ledger, run_step);

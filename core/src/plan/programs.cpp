@@ -44,11 +44,11 @@ std::shared_ptr<Program> Programs::for_tensors(Inputs inputs) {
   return for_types(types);
 }
 
-std::shared_ptr<Program> Programs::for_types(const std::vector<TensorType>& types) {
+std::shared_ptr<Program> Programs::for_types(const std::vector<TensorType>& types, Tune tune) {
   if (auto known = find(types)) return known;
   const std::lock_guard making(make_mutex_);
   if (auto known = find(types)) return known;
-  std::shared_ptr<Program> program = make_(types);
+  std::shared_ptr<Program> program = make_(types, tune);
   std::shared_ptr<Program> stale;  // destroyed after the lock is released
   const std::lock_guard lock(mutex_);
   stale = take_stalest();

@@ -26,10 +26,12 @@ class Programs {
   /// Beyond this many that are not pinned, the one that was used least recently goes.
   static constexpr int64_t kMostUnpinned = 256;
 
-  using Maker = std::function<std::shared_ptr<Program>(const std::vector<TensorType>&)>;
+  /// Whether a back end that tunes may do so for a new program.
+  enum class Tune : uint8_t { no, yes };
+  using Maker = std::function<std::shared_ptr<Program>(const std::vector<TensorType>&, Tune)>;
   explicit Programs(Maker make) : make_(std::move(make)) {}
 
-  std::shared_ptr<Program> for_types(const std::vector<TensorType>& types);
+  std::shared_ptr<Program> for_types(const std::vector<TensorType>& types, Tune tune = Tune::yes);
   std::shared_ptr<Program> for_tensors(Inputs inputs);
   /// Keeps the program for good.
   void pin(const std::shared_ptr<Program>& program);

@@ -107,6 +107,23 @@ class Scheduler final : public Tracer, public std::enable_shared_from_this<Sched
   std::map<const void*, int> constant_buffers_;
 };
 
+// A step's weights are its largest constant, unless that is as small as a bias.
+void link_weights(Schedule& schedule) {
+  constexpr int64_t kLeastWeightBytes = 16384;
+  BufferRef next;
+  for (auto step = schedule.steps.rbegin(); step != schedule.steps.rend(); ++step) {
+    step->next_weights = next;
+    int64_t largest = kLeastWeightBytes;
+    for (const BufferRef& input : step->inputs) {
+      if (input.buffer < 0) continue;
+      const Buffer& buffer = schedule.buffers[input.buffer];
+      if (buffer.place != Buffer::Place::constant || buffer.bytes < largest) continue;
+      largest = buffer.bytes;
+      next = input;
+    }
+  }
+}
+
 }  // namespace
 
 Schedule schedule_steps(const Graph& graph, const Backend& backend) {
@@ -127,6 +144,7 @@ Schedule schedule_steps(const Graph& graph, const Backend& backend) {
     }
   }
   for (const Tensor& output : graph.outputs) scheduler->add_output(values[output], type_of(output));
+  link_weights(scheduler->schedule);
   return std::move(scheduler->schedule);
 }
 

@@ -27,6 +27,7 @@ struct Step {
   std::vector<BufferRef> inputs;
   std::vector<BufferRef> outputs;
   BufferRef scratch;
+  BufferRef next_weights;
   /// The arena's buffers that this step is the first, and the last, to use.
   std::vector<int> born;
   std::vector<int> dying;

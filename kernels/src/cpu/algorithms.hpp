@@ -17,6 +17,12 @@ struct Target {
   const SimdKernels& simd;
   const Int8Kernels& int8;
   int threads;
+  /// In int8 no bit of a result depends on the batch or the threads, so no algorithm may.
+  bool reproducible;
+
+  Target with(const SimdKernels& other) const {
+    return {algorithms, rows, other, int8, threads, reproducible};
+  }
 
   static constexpr std::string_view kDevice = "the CPU";
   static constexpr std::string_view kFloatTypes = "f32";
@@ -41,6 +47,7 @@ void add_int8_packing(Algorithms& table);
 void add_weight_rounding(Algorithms& table);
 
 // The `tuned` set's.
+void add_stem(Algorithms& table);
 void add_gemm(Algorithms& table);
 void add_winograd(Algorithms& table);
 void add_depthwise(Algorithms& table);
@@ -50,6 +57,10 @@ void add_attention(Algorithms& table);
 void add_packing(Algorithms& table);
 /// Joins each depthwise convolution of a large image with the 1x1 ones before and after it.
 RewriteRule make_separable_rule(const Target& target);
+/// Joins a convolution of few channels with the max pooling after it.
+RewriteRule make_stem_rule(const Target& target);
+/// Joins two 1x1 convolutions with a large tensor between them. The rule serves one graph.
+RewriteRule make_pointwise_pair_rule(const Target& target);
 
 // The `blas` set's.
 void add_blas_products(Algorithms& table);

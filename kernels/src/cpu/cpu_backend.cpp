@@ -8,6 +8,7 @@
 #include "cpu/blas/eigen_rows.hpp"
 #include "cpu/blas/openblas.hpp"
 #include "cpu/ceilings.hpp"
+#include "cpu/tuner.hpp"
 #include "tenscope/detail/devices.hpp"
 #include "tenscope/detail/system.hpp"
 #include "tenscope/detail/user_op.hpp"
@@ -37,8 +38,8 @@ const Algorithms& make_table(std::string_view rows,
 
 const Algorithms& tuned_algorithms() {
   static const Algorithms& table =
-      make_table("simd", {add_gemm, add_winograd, add_depthwise, add_grouped, add_separable,
-                          add_attention, add_packing});
+      make_table("simd", {add_stem, add_gemm, add_winograd, add_depthwise, add_grouped,
+                          add_separable, add_attention, add_packing});
   return table;
 }
 
@@ -72,8 +73,13 @@ class CpuBackend final : public Backend {
       : options_(std::move(options)),
         blas_(options_.kernels == "blas" ? &OpenBlas::get() : nullptr),
         target_{blas_ != nullptr ? blas_algorithms() : tuned_algorithms(),
-                blas_ != nullptr ? eigen_rows() : float_kernels(int8).rows, float_kernels(int8),
-                int8, options_.threads} {}
+                blas_ != nullptr ? eigen_rows() : float_kernels(int8).rows,
+                float_kernels(int8),
+                int8,
+                options_.threads,
+                options_.precision == "int8"} {}
+
+  const Target& target() const { return target_; }
 
   const ContextOptions& options() const override { return options_; }
   Device device() const override { return {}; }
@@ -82,7 +88,8 @@ class CpuBackend final : public Backend {
 
   std::vector<RewriteRule> rules() const override {
     if (blas_ != nullptr) return {};
-    return {make_separable_rule(target_)};
+    return {make_separable_rule(target_), make_stem_rule(target_),
+            make_pointwise_pair_rule(target_)};
   }
 
   Kernel make_kernel(const Op& op, Operands& operands) const override {
@@ -148,6 +155,11 @@ std::shared_ptr<const Backend> make_backend(ContextOptions options) {
 
 std::shared_ptr<const Backend> make_backend(ContextOptions options, const Int8Kernels& int8) {
   return std::make_shared<CpuBackend>(std::move(options), int8);
+}
+
+std::shared_ptr<const Backend> make_backend(ContextOptions options, ChoiceStore store) {
+  const auto by_rule = std::static_pointer_cast<const CpuBackend>(make_backend(std::move(options)));
+  return with_tuner(by_rule, by_rule->target(), std::move(store));
 }
 
 }  // namespace tenscope::detail::cpu

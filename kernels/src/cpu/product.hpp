@@ -72,11 +72,12 @@ Product as_product(const Conv2dOp& op, Operands& operands);
 
 Patches patches_of(const Conv2dOp& op, const Operands& operands);
 
-/// Of a convolution that multiplies by each of its `weights` so many times for an image. Each image
-/// is charged with reading them, so that all batch sizes pick one algorithm, and share its weights.
-inline Work convolution_work(int64_t weights, int64_t images, int64_t uses_per_image) {
-  const double reads = static_cast<double>(weights) * static_cast<double>(images);
-  return {2 * reads * static_cast<double>(uses_per_image), reads * sizeof(float)};
+/// Of a convolution with so many weights, and multiply-adds for an image. A batch reads the weights
+/// from memory once, unless all batch sizes must pick one algorithm.
+inline Work convolution_work(int64_t weights, int64_t images, int64_t macs, const Target& target) {
+  const auto batch = static_cast<double>(images);
+  return {2 * batch * static_cast<double>(macs),
+          static_cast<double>(weights) * sizeof(float) * (target.reproducible ? batch : 1)};
 }
 
 /// Makes the images and the residual channels-last, and the bias dense.

@@ -98,6 +98,13 @@ std::optional<int64_t> process_cpu_ns() {
   return int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
 }
 
+std::filesystem::path cache_folder() {
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  if (cache != nullptr && cache[0] == '/') return std::filesystem::path(cache) / "tenscope";
+  const char* home = std::getenv("HOME");
+  return std::filesystem::path(home != nullptr ? home : "/nonexistent") / ".cache/tenscope";
+}
+
 std::vector<CacheLevel> cache_levels(const fs::path& root) {
   std::vector<CacheLevel> caches;
   for (int index = 0;; ++index) {

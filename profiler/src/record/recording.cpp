@@ -28,19 +28,28 @@ void record_op(Recorder& recorder, const OpSite& site, OpInterval interval) {
 }
 
 void record_block_alive(Recorder& recorder, const MemoryBlock& block) {
+  if (recorder.config().track_memory) record_block_alive(recorder, block, recorder.now_ns());
+}
+
+void record_block_alive(Recorder& recorder, const MemoryBlock& block, int64_t at_ns) {
   if (!recorder.config().track_memory) return;
   ThreadLog& log = recorder.log();
   Node* node = block.origin != nullptr ? &log.op_node(*block.origin, -1) : log.current_scope;
   const int64_t live_bytes =
-      recorder.memory().add(block, node != nullptr ? node->site : nullptr, recorder.now_ns());
+      recorder.memory().add(block, node != nullptr ? node->site : nullptr, at_ns);
   if (node == nullptr) return;
   node->allocated_bytes.add(block.bytes);
   if (live_bytes > node->live_bytes.get()) node->live_bytes.set(live_bytes);
 }
 
 void record_block_dead(Recorder& recorder, const void* address, int32_t device) noexcept {
-  if (!recorder.config().track_memory) return;
-  recorder.memory().remove(address, device, false, recorder.now_ns());
+  if (recorder.config().track_memory)
+    record_block_dead(recorder, address, device, recorder.now_ns());
+}
+
+void record_block_dead(Recorder& recorder, const void* address, int32_t device,
+                       int64_t at_ns) noexcept {
+  if (recorder.config().track_memory) recorder.memory().remove(address, device, false, at_ns);
 }
 
 void record_reserved(Recorder& recorder, int64_t change_bytes, int32_t device) noexcept {

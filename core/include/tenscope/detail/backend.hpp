@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -17,6 +18,7 @@ struct Ceilings;
 
 namespace tenscope::detail {
 
+struct Graph;
 struct GraphNode;
 class Rewriter;
 class Stream;
@@ -39,6 +41,8 @@ struct Launch {
   std::span<const void* const> inputs;
   std::span<void* const> outputs;
   void* scratch;
+  /// In a plan, the start of the next weights that a step reads. It is only for prefetching.
+  const void* next_weights = nullptr;
 
   template <class T = float>
   const T* input(size_t index) const {
@@ -96,6 +100,18 @@ struct TuningRecord {
   std::string file;
 };
 
+/// The name of a kernel, by a description of its step.
+using KernelChoices = std::map<std::string, std::string>;
+
+/// Where a back end finds the kernels that timing chose, and keeps new choices.
+struct ChoiceStore {
+  std::string file_name;
+  KernelChoices choices = {};
+  std::vector<std::string> warnings = {};
+  /// Throws `InvalidInput` if it cannot write.
+  std::function<void(const KernelChoices& added)> save = {};
+};
+
 /// A device with a precision, a kernel set and a thread count. Immutable, and shared by threads.
 class Backend {
  public:
@@ -114,6 +130,8 @@ class Backend {
   virtual Ceilings measure_ceilings() const = 0;
   /// What makes this back end's figures misleading on this machine.
   virtual std::vector<std::string> warnings() const = 0;
+  /// Lets it time its kernels in the whole graph, before that is planned.
+  virtual void tune(const Graph& /*graph*/) const {}
   virtual TuningRecord tuning() const { return {}; }
 };
 

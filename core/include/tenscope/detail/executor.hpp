@@ -59,7 +59,7 @@ class Executor {
   struct Caller;
   class Lease;
 
-  std::shared_ptr<Program> make_program(const Types& inputs) const;
+  std::shared_ptr<Program> make_program(const Types& inputs, bool may_tune) const;
   void load(Program& program, Caller& caller);
   void run_eagerly(Caller& caller, Inputs outputs) const;
 

@@ -19,6 +19,8 @@ struct GraphNode {
   Origin origin;
   /// The ops that passes fused into this one.
   std::vector<Origin> absorbed;
+  /// The model's multiply-adds for the part of the result that a pass found unused.
+  int64_t skipped_macs = 0;
 
   const TensorType& output() const { return results.front(); }
   Cost cost() const { return op->cost(inputs, output().shape); }

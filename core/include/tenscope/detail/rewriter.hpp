@@ -37,6 +37,9 @@ class Rewriter {
   int uses(const Tensor& old) const { return symbol_id(old) < 0 ? 0 : uses_[symbol_id(old)]; }
   /// The `symbol_id` of an old node's results.
   int id_of(const GraphNode& node) const { return static_cast<int>(&node - graph_.nodes.data()); }
+  std::span<const GraphNode> nodes_after(const GraphNode& node) const {
+    return std::span(graph_.nodes).subspan(id_of(node) + 1);
+  }
 
   /// What an old value has become in the new graph.
   Tensor mapped(const Tensor& old) const;
@@ -46,7 +49,8 @@ class Rewriter {
   /// rule fused is in it.
   GraphNode mapped_producer(const Tensor& old) const;
   /// Adds a node to the new graph as it is, origins included.
-  Tensor emit(GraphNode node);
+  Tensor emit(GraphNode node) { return emit_all(std::move(node)).front(); }
+  std::vector<Tensor> emit_all(GraphNode node);
   /// Makes a value of the new graph one more output.
   void add_output(Tensor value);
 

@@ -7,6 +7,9 @@
 
 namespace tenscope::detail {
 
+/// One that no runtime has yet.
+uint64_t new_weight_group();
+
 /// Used by one thread at a time.
 class Runtime {
  public:

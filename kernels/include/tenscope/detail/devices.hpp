@@ -14,6 +14,12 @@ namespace tenscope::detail {
 /// exist, and `Unavailable` for something that this machine or build lacks.
 std::shared_ptr<const Backend> make_backend(const ContextOptions& options);
 
+/// The CPU's back end, which then chooses kernels by timing them. `options` are another's.
+std::shared_ptr<const Backend> make_tuned_backend(const ContextOptions& options, ChoiceStore store);
+
+/// What tells CPUs apart for tuning: the name, the best SIMD target and the caches.
+std::string cpu_for_tuning();
+
 /// Throws `Unavailable` if there is no such GPU.
 GpuInfo describe_gpu(Device device);
 

@@ -1,5 +1,6 @@
-// Attention in tiles: a head's keys and values are packed once, then a few queries at a time go
-// through both products and the softmax, so their scores never leave the cache.
+// Attention, a panel of queries at a time, so that their scores never leave the cache. Only the
+// queries are packed: the scores are computed transposed, as the keys times that panel, and the
+// second product reads them and the values where they lie.
 #include "cpu/algorithms.hpp"
 #include "cpu/product.hpp"
 #include "cpu/simd/pack.hpp"
@@ -12,12 +13,18 @@ class Attention {
   Attention(const Target& target, const AttentionLayout& layout)
       : simd_(target.simd),
         at_(layout),
-        padded_keys_(round_up(at_.keys, simd_.panel_width)),
-        queries_(at_.queries, simd_.tuning.mr, divide_up(2 * target.threads - 1, at_.heads_in_all)),
-        keys_(scratch_.add<float>(padded_keys_ * at_.depth, target.threads)),
-        values_(scratch_.add<float>(round_up(at_.value_depth, simd_.panel_width) * at_.keys,
-                                    target.threads)),
-        scores_(scratch_.add<float>(simd_.tuning.attention_rows * padded_keys_, target.threads)) {}
+        width_(simd_.panel_width),
+        queries_(at_.queries, simd_.lanes, divide_up(2 * target.threads - 1, at_.heads_in_all)),
+        packs_values_(at_.value_depth % (width_ / 2) != 0),
+        packs_mask_(at_.masked && at_.mask.token() != 0 && at_.queries > 1),
+        key_offsets_(at_.keys),
+        query_panel_(scratch_.add<float>(at_.depth * width_, target.threads)),
+        scores_(scratch_.add<float>(at_.keys * width_, target.threads)),
+        mask_(scratch_.add<float>(packs_mask_ ? at_.keys * width_ : 0, target.threads)),
+        values_(scratch_.add<float>(
+            packs_values_ ? round_up(at_.value_depth, width_) * at_.keys : 0, target.threads)) {
+    for (int64_t key = 0; key < at_.keys; ++key) key_offsets_[key] = key * width_;
+  }
 
   int64_t scratch_bytes() const { return scratch_.bytes(); }
 
@@ -25,55 +32,74 @@ class Attention {
     parallel_for(launch, at_.heads_in_all * queries_.parts(), [&](int64_t task, int worker) {
       const int64_t head = task / queries_.parts();
       const Range queries = queries_[task % queries_.parts()];
-      pack_panels({launch.input(1) + at_.k.offset(head), at_.keys, at_.depth, at_.k.token(), 1},
-                  simd_.panel_width, keys_.in(launch, worker));
-      pack_panels(
-          {launch.input(2) + at_.v.offset(head), at_.value_depth, at_.keys, 1, at_.v.token()},
-          simd_.panel_width, values_.in(launch, worker));
-      for (int64_t first = queries.begin; first < queries.end;
-           first += simd_.tuning.attention_rows) {
-        attend(launch, head, {first, std::min(first + simd_.tuning.attention_rows, queries.end)},
-               worker);
+      if (packs_values_) {
+        pack_panels({values_of(launch, head), at_.value_depth, at_.keys, 1, at_.v.token()}, width_,
+                    values_.in(launch, worker));
+      }
+      for (int64_t first = queries.begin; first < queries.end; first += width_) {
+        const Range panel{first, std::min(first + width_, queries.end)};
+        score(launch, head, panel, worker);
+        weigh_values(launch, head, panel, worker);
       }
     });
   }
 
  private:
-  void attend(const Launch& launch, int64_t head, Range queries, int worker) const {
+  const float* values_of(const Launch& launch, int64_t head) const {
+    return launch.input(AttentionOp::kV) + at_.v.offset(head);
+  }
+
+  void score(const Launch& launch, int64_t head, Range queries, int worker) const {
+    float* panel = query_panel_.in(launch, worker);
     float* scores = scores_.in(launch, worker);
-    simd_.gemm({.rows = queries.size(),
-                .columns = padded_keys_,
+    pack_panels({launch.input(AttentionOp::kQ) + at_.q.offset(head, queries.begin), queries.size(),
+                 at_.depth, at_.q.token(), 1},
+                width_, panel);
+    simd_.gemm({.rows = at_.keys,
+                .columns = round_up(queries.size(), width_ / 2),
                 .length = at_.depth,
-                .a = launch.input(0) + at_.q.offset(head, queries.begin),
-                .a_stride = at_.q.token(),
-                .panels = keys_.in(launch, worker),
-                .panel_stride = at_.depth * simd_.panel_width,
+                .a = launch.input(AttentionOp::kK) + at_.k.offset(head),
+                .a_stride = at_.k.token(),
+                .panels = panel,
                 .out = scores,
-                .out_stride = padded_keys_});
-    for (int64_t query = 0; query < queries.size(); ++query) {
-      float* row = scores + query * padded_keys_;
-      simd_.rows.softmax(row, at_.terms(launch, head, queries.begin + query),
-                         row_at(row, at_.keys));
+                .out_stride = width_});
+    SoftmaxTerms terms = at_.terms(launch, head, queries.begin);
+    if (packs_mask_) {
+      pack_panels({terms.mask.values, queries.size(), at_.keys, at_.mask.token(),
+                   terms.mask.repeated ? 0 : 1},
+                  width_, mask_.in(launch, worker));
+      terms.mask.values = mask_.in(launch, worker);
     }
+    simd_.softmax_of_panel({scores, at_.keys, queries.size(), terms, packs_mask_});
+  }
+
+  void weigh_values(const Launch& launch, int64_t head, Range queries, int worker) const {
     simd_.gemm({.rows = queries.size(),
                 .columns = at_.value_depth,
                 .length = at_.keys,
-                .a = scores,
-                .a_stride = padded_keys_,
-                .panels = values_.in(launch, worker),
-                .panel_stride = at_.keys * simd_.panel_width,
+                .a = scores_.in(launch, worker),
+                .a_stride = 1,
+                .a_offsets = key_offsets_.data(),
+                .panels = packs_values_ ? values_.in(launch, worker) : values_of(launch, head),
+                .panel_stride = packs_values_ ? at_.keys * width_ : width_,
+                .b_stride = packs_values_ ? width_ : at_.v.token(),
                 .out = launch.output() + at_.out.offset(head, queries.begin),
                 .out_stride = at_.out.token()});
   }
 
   const SimdKernels& simd_;
   AttentionLayout at_;
-  int64_t padded_keys_;
+  int64_t width_;
   Split queries_;
+  /// Where a tile would read past the end of a value.
+  bool packs_values_;
+  bool packs_mask_;
+  std::vector<int64_t> key_offsets_;
   ScratchLayout scratch_;
-  ScratchLayout::Array<float> keys_;
-  ScratchLayout::Array<float> values_;
+  ScratchLayout::Array<float> query_panel_;
   ScratchLayout::Array<float> scores_;
+  ScratchLayout::Array<float> mask_;
+  ScratchLayout::Array<float> values_;
 };
 
 Kernel build_attention(const AttentionOp& op, Operands& operands, const Target& target) {

@@ -37,7 +37,7 @@ HWY_NOINLINE void depthwise(const DepthwiseTile& given) {
     const int64_t channel = std::min(next, tile.channels - kLanes);
     DepthwiseSums sums;
     const Vec bias = tile.bias != nullptr ? load(tile.bias + channel) : splat(0);
-    _Pragma("GCC unroll 7") for (Vec& sum : sums) sum = bias;
+    _Pragma("GCC unroll 7") for (int p = 0; p < kDepthwisePixels; ++p) sums[p] = bias;
     for (int64_t line = 0; line < tile.lines; ++line) {
       add_line<kWidth, kStride, kGroup>(tile.pixels + line * kSpan,
                                         tile.weights + line * kWidth * kGroup * tile.channels,

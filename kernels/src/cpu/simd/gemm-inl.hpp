@@ -9,20 +9,49 @@ constexpr int64_t kPanelWidth = kTileVectors * kLanes;
 constexpr int64_t kDepthUnroll = 4;
 constexpr int64_t kCacheLineBytes = 64;
 
+// Fetches a range into L2, a share at a time.
+class Prefetcher {
+ public:
+  Prefetcher(const PrefetchRange& range, int64_t shares)
+      : next_(reinterpret_cast<uintptr_t>(range.first)),
+        end_(next_ + range.elements * sizeof(float)),
+        share_bytes_(range.elements == 0 ? 0 : divide_up(range.elements, shares) * sizeof(float)),
+        due_(next_) {}
+
+  HWY_INLINE void fetch_share() {
+    for (due_ = std::min(due_ + share_bytes_, end_); next_ < due_; next_ += kCacheLineBytes) {
+      __builtin_prefetch(reinterpret_cast<const void*>(next_), 0, 2);
+    }
+  }
+
+ private:
+  uintptr_t next_;
+  uintptr_t end_;
+  uintptr_t share_bytes_;
+  uintptr_t due_;
+};
+
+/// Where the next tile starts. Each moves it on.
 struct TilePosition {
   int64_t row;
   int64_t column;
   const float* panel;
-  /// The share of the next panel that this tile fetches, and its advance per unrolled step.
+  /// What the sums start from: the bias of the panel's columns.
+  const float* initial;
+  /// In the next panel, and the advance for each unrolled step.
   const char* ahead;
   int64_t ahead_step;
+  /// Two, or null.
+  Prefetcher* prefetchers;
 };
 
 // sum += a * b. Given the intrinsic, GCC picks forms that overwrite a factor, so the sums wander
 // between registers until one is spilled, which costs a tenth of the speed.
 HWY_INLINE void accumulate(Vec a, Vec b, Vec& sum) {
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-  asm("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  auto raw = sum.raw;  // an array whose element is an operand would stay in memory
+  asm("vfmadd231ps {%2, %1, %0|%0, %1, %2}" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
+  sum.raw = raw;
 #else
   sum = hn::MulAdd(a, b, sum);
 #endif
@@ -59,7 +88,6 @@ HWY_NOINLINE inline void finish_from_memory(const GemmBlock& block, const TilePo
       const int64_t offset = (at.row + r) * block.out_stride + at.column;
       for_each_vector(columns, [&](int64_t i, auto count) HWY_ATTR {
         Vec sum = load(sums + r * kPanelWidth + i);
-        if (block.bias) sum = hn::Add(sum, load_some(block.bias + at.column + i, count));
         if (block.addend) sum = hn::Add(sum, load_some(block.addend + offset + i, count));
         store_some(function(sum), block.out + offset + i, count);
       });
@@ -78,84 +106,110 @@ HWY_INLINE void finish(const GemmBlock& block, const TilePosition& at,
   }
   const int64_t stride = block.out_stride;
   const int64_t corner = at.row * stride + at.column;
-  if (block.bias) {
-    for_each_sum(sums, [bias = block.bias + at.column](Vec& sum, int, int64_t c)
-                           HWY_ATTR { sum = hn::Add(sum, load(bias + c)); });
-  }
   if (block.addend) {
     for_each_sum(sums, [=, addend = block.addend + corner](Vec& sum, int r, int64_t c)
                            HWY_ATTR { sum = hn::Add(sum, load(addend + r * stride + c)); });
   }
-  if (block.activation == Activation::relu) {
+  if (block.activation != Activation::none) {
     for_each_sum(sums, [](Vec& sum, int, int64_t) HWY_ATTR { sum = relu(sum); });
-  } else if (block.activation == Activation::relu6) {
-    for_each_sum(sums, [](Vec& sum, int, int64_t) HWY_ATTR { sum = relu6(sum); });
+  }
+  if (block.activation == Activation::relu6) {
+    for_each_sum(sums, [](Vec& sum, int, int64_t) HWY_ATTR { sum = at_most(sum, 6); });
   }
   for_each_sum(sums, [=, out = block.out + corner](Vec& sum, int r, int64_t c)
                          HWY_ATTR { store(sum, out + r * stride + c); });
 }
 
-template <int kRows, int kVectors>
-HWY_NOINLINE void multiply_tile(const GemmBlock& block, const TilePosition& at) {
-  const float* const destination = (block.addend ? block.addend : block.out) + at.column;
-  for (int r = 0; r < kRows; ++r) {
-    for (int64_t c = 0; c < kVectors * kLanes; c += kCacheLineBytes / sizeof(float)) {
-      __builtin_prefetch(destination + (at.row + r) * block.out_stride + c);
-    }
-  }
-  Vec sums[kRows][kVectors];
-  for_each_sum(sums, [](Vec& sum, int, int64_t) HWY_ATTR { sum = hn::Zero(Tag()); });
+/// How a tile finds its rows of A. See `GemmBlock`.
+enum class Access : uint8_t { strided, table, gathered };
 
-  const float* b = at.panel;
-  const char* ahead = at.ahead;
-  const int64_t ahead_step = at.ahead_step;
-  const int64_t length = block.length;
-  for (int64_t segment = 0; segment < block.segments; ++segment) {
-    const float* a[kRows];
-    _Pragma("GCC unroll 16") for (int r = 0; r < kRows; ++r) {
-      a[r] = block.a_table ? block.a_table[segment * block.rows + at.row + r] + block.a_offset
-                           : block.a + (at.row + r) * block.a_stride;
+template <int kRows, int kVectors>
+HWY_INLINE void add_segment(const float* const (&a)[kRows], int64_t length, const float*& b,
+                            const char*& ahead, int64_t ahead_step, Vec (&sums)[kRows][kVectors]) {
+  int64_t k = 0;
+  for (; k + kDepthUnroll <= length; k += kDepthUnroll, ahead += ahead_step) {
+    __builtin_prefetch(ahead, 0, 2);
+    _Pragma("GCC unroll 4") for (int u = 0; u < kDepthUnroll; ++u, b += kPanelWidth) {
+      multiply_step(a, k + u, b, sums);
     }
-    int64_t k = 0;
-    for (; k + kDepthUnroll <= length; k += kDepthUnroll, ahead += ahead_step) {
-      __builtin_prefetch(ahead, 0, 2);
-      _Pragma("GCC unroll 4") for (int u = 0; u < kDepthUnroll; ++u, b += kPanelWidth) {
-        multiply_step(a, k + u, b, sums);
-      }
-    }
-    for (; k < length; ++k, b += kPanelWidth) multiply_step(a, k, b, sums);
   }
-  finish(block, at, sums);
+  for (; k < length; ++k, b += kPanelWidth) multiply_step(a, k, b, sums);
 }
 
-// Fetches a range into L2, a share at a time.
-class Prefetcher {
- public:
-  Prefetcher(const PrefetchRange& range, int64_t shares)
-      : next_(reinterpret_cast<uintptr_t>(range.first)),
-        end_(next_ + range.elements * sizeof(float)),
-        share_bytes_(range.elements == 0 ? 0 : divide_up(range.elements, shares) * sizeof(float)),
-        due_(next_) {}
+template <Access kAccess, int kRows, int kVectors>
+HWY_NOINLINE void multiply_tiles(const GemmBlock& block, TilePosition& at, int64_t tiles) {
+  for (; tiles > 0; --tiles, at.row += kRows) {
+    if (at.prefetchers != nullptr) {
+      at.prefetchers[0].fetch_share();
+      at.prefetchers[1].fetch_share();
+    }
+    const float* destination =
+        (block.addend ? block.addend : block.out) + at.row * block.out_stride + at.column;
+    const float* a[kRows];
+    _Pragma("GCC unroll 16") for (int r = 0; r < kRows; ++r, destination += block.out_stride) {
+      for (int64_t c = 0; c < kVectors * kLanes; c += kCacheLineBytes / sizeof(float)) {
+        __builtin_prefetch(destination + c);
+      }
+      if (kAccess != Access::table) a[r] = block.a + (at.row + r) * block.a_stride;
+    }
+    Vec sums[kRows][kVectors];
+    for_each_sum(sums, [&](Vec& sum, int, int64_t c) HWY_ATTR { sum = load(at.initial + c); });
 
-  void fetch_share() {
-    for (due_ = std::min(due_ + share_bytes_, end_); next_ < due_; next_ += kCacheLineBytes) {
-      __builtin_prefetch(reinterpret_cast<const void*>(next_), 0, 2);
+    const float* b = at.panel;
+    const char* ahead = at.ahead;
+    if constexpr (kAccess == Access::strided) {
+      add_segment(a, block.length, b, ahead, at.ahead_step, sums);
+    } else if constexpr (kAccess == Access::table) {
+      for (int64_t segment = 0; segment < block.segments; ++segment) {
+        _Pragma("GCC unroll 16") for (int r = 0; r < kRows; ++r) {
+          a[r] = block.a_table[segment * block.rows + at.row + r] + block.a_offset;
+        }
+        add_segment(a, block.length, b, ahead, at.ahead_step, sums);
+      }
+    } else {
+      const int64_t b_stride = block.b_stride;
+      const int64_t* offset = block.a_offsets;
+      const int64_t* const end = offset + block.length;
+      _Pragma("GCC unroll 2") for (; offset != end; ++offset, b += b_stride) {
+        multiply_step(a, *offset, b, sums);
+      }
+    }
+    at.ahead = ahead;
+    finish(block, at, sums);
+  }
+}
+
+// A single row uses each weight once. Several panels at a time give it enough sums that none waits
+// for the last, and enough streams to keep memory busy.
+HWY_NOINLINE inline void multiply_row(const GemmBlock& block, TilePosition at) {
+  Vec sums[kRowPanels][1][kTileVectors];
+  _Pragma("GCC unroll 4") for (int p = 0; p < kRowPanels; ++p) {
+    for_each_sum(sums[p], [&](Vec& sum, int, int64_t c) HWY_ATTR {
+      sum = block.bias ? load(block.bias + at.column + p * kPanelWidth + c) : splat(0);
+    });
+  }
+  const float* const a[1] = {block.a};
+  const int64_t stride = block.panel_stride;
+  for (int64_t k = 0, length = block.length; k < length; ++k) {
+    _Pragma("GCC unroll 4") for (int p = 0; p < kRowPanels; ++p) {
+      multiply_step(a, k, at.panel + p * stride + k * kPanelWidth, sums[p]);
     }
   }
+  _Pragma("GCC unroll 4") for (auto& tile : sums) {
+    finish(block, at, tile);
+    at.column += kPanelWidth;
+  }
+}
 
- private:
-  uintptr_t next_;
-  uintptr_t end_;
-  uintptr_t share_bytes_;
-  uintptr_t due_;
-};
+using TileFunction = void (*)(const GemmBlock&, TilePosition&, int64_t);
 
-using TileFunction = void (*)(const GemmBlock&, const TilePosition&);
-
-/// By the number of rows, from 1.
+/// By the access, and then by the number of rows, from 1.
 template <int kVectors>
 constexpr auto kTiles = []<int... kRow>(std::integer_sequence<int, kRow...>) {
-  return std::array<TileFunction, kTileRows>{multiply_tile<kRow + 1, kVectors>...};
+  using ByRows = std::array<TileFunction, kTileRows>;
+  return std::array{ByRows{multiply_tiles<Access::strided, kRow + 1, kVectors>...},
+                    ByRows{multiply_tiles<Access::table, kRow + 1, kVectors>...},
+                    ByRows{multiply_tiles<Access::gathered, kRow + 1, kVectors>...}};
 }(std::make_integer_sequence<int, kTileRows>());
 
 // Panel by panel, so that a panel is read from memory once and then from cache by each tile. The
@@ -166,27 +220,41 @@ inline void gemm(const GemmBlock& block) {
   const int64_t least_rows = block.rows / tiles;
   const int64_t taller_tiles = block.rows % tiles;
   constexpr int64_t kStepBytes = kDepthUnroll * kPanelWidth * sizeof(float);
-  const int64_t ahead_step = std::min(kCacheLineBytes, divide_up(kStepBytes, tiles));
-  const int64_t share_bytes = block.segments * block.length / kDepthUnroll * ahead_step;
+  const Access access = block.a_table     ? Access::table
+                        : block.a_offsets ? Access::gathered
+                                          : Access::strided;
 
   const int64_t calls = tiles * divide_up(block.columns, kPanelWidth);
   Prefetcher prefetchers[] = {{block.prefetch[0], calls}, {block.prefetch[1], calls}};
-
-  const float* panel = block.panels;
-  for (int64_t column = 0; column < block.columns; column += kPanelWidth) {
-    const bool last = column + kPanelWidth >= block.columns;
-    const float* next = last ? block.next_panel : panel + block.panel_stride;
-    TilePosition at{0, column, panel, reinterpret_cast<const char*>(next ? next : panel),
-                    ahead_step};
-    const bool narrow = block.columns - column <= kPanelWidth / 2;
-    const auto& multiply = narrow ? kTiles<kTileVectors / 2> : kTiles<kTileVectors>;
-    for (int64_t tile = 0; tile < tiles; ++tile, at.ahead += share_bytes) {
-      const int64_t rows = least_rows + (tile < taller_tiles ? 1 : 0);
-      for (Prefetcher& prefetcher : prefetchers) prefetcher.fetch_share();
-      multiply[rows - 1](block, at);
-      at.row += rows;
+  const bool prefetches = block.prefetch[0].elements + block.prefetch[1].elements > 0;
+  float initial[kPanelWidth];
+  TilePosition at{.column = 0,
+                  .panel = block.panels,
+                  .initial = initial,
+                  .ahead_step = std::min(kCacheLineBytes, divide_up(kStepBytes, tiles)),
+                  .prefetchers = prefetches ? prefetchers : nullptr};
+  if (block.rows == 1 && access == Access::strided) {
+    for (; at.column + kRowPanels * kPanelWidth <= block.columns;
+         at.column += kRowPanels * kPanelWidth) {
+      multiply_row(block, at);
+      at.panel += kRowPanels * block.panel_stride;
     }
-    panel = next;
+  }
+  for (; at.column < block.columns; at.column += kPanelWidth) {
+    const int64_t columns = block.columns - at.column;
+    const float* next = columns <= kPanelWidth ? block.next_panel : at.panel + block.panel_stride;
+    _Pragma("GCC unroll 4") for (int64_t c = 0; c < kPanelWidth; c += kLanes) {
+      const bool has_bias = block.bias != nullptr && c < columns;
+      store(has_bias ? load_some(block.bias + at.column + c, columns - c) : splat(0), initial + c);
+    }
+    at.row = 0;
+    at.ahead = reinterpret_cast<const char*>(next ? next : at.panel);
+    const auto& multiply =
+        (columns <= kPanelWidth / 2 ? kTiles<kTileVectors / 2>
+                                    : kTiles<kTileVectors>)[static_cast<size_t>(access)];
+    if (taller_tiles > 0) multiply[least_rows](block, at, taller_tiles);
+    multiply[least_rows - 1](block, at, tiles - taller_tiles);
+    at.panel = next;
   }
 }
 

@@ -4,6 +4,7 @@
 #include "cpu/product.hpp"
 #include "cpu/simd/pack.hpp"
 #include "cpu/simd/patch_table.hpp"
+#include "cpu/simd/pointwise_pair.hpp"
 
 namespace tenscope::detail::cpu {
 namespace {
@@ -18,7 +19,8 @@ class Gemm {
         segment_groups_(segments_, 1, divide_up(product.depth, simd_.tuning.kc)),
         pieces_(length_, 16, divide_up(length_, simd_.tuning.kc)),
         rows_(product.rows, simd_.tuning.mr, row_parts(target.threads)),
-        columns_(product.columns, simd_.panel_width, column_parts(target.threads)) {
+        columns_(product.columns, simd_.panel_width * (product.rows == 1 ? kRowPanels : 1),
+                 column_parts(target.threads)) {
     if (!product.patches) return;
     const Patches& patches = *product.patches;
     table_ = PatchTable(patches, {patches.segments_per_line(), rows_.largest(), target.threads},
@@ -34,6 +36,11 @@ class Gemm {
       run_task(launch, task / tasks, rows_[task % tasks / columns_.parts()],
                columns_[task % columns_.parts()], worker);
     });
+  }
+
+  /// All the columns of these rows, for a product without batches or patches.
+  void run_rows(const Launch& launch, Range rows) const {
+    run_task(launch, 0, rows, {0, product_.columns}, 0);
   }
 
  private:
@@ -110,7 +117,13 @@ class Gemm {
         done += block.segments * block.length;
         const int64_t next_column = columns.end < p.columns ? columns.size() : -columns.begin;
         block.next_panel = panels + (done < p.depth ? done * width : next_column * p.depth);
-        if (done == p.depth) block.activation = p.activation;
+        if (done == p.depth) {
+          block.activation = p.activation;
+          if (launch.next_weights != nullptr && columns.end == p.columns &&
+              first_row + rows.size() == p.batches * p.rows) {
+            block.next_panel = static_cast<const float*>(launch.next_weights);
+          }
+        }
         simd_.gemm(block);
         block.prefetch = {};
         block.bias = nullptr;
@@ -143,6 +156,37 @@ Kernel build_gemm(const Kind& op, Operands& operands, const Target& target) {
           .may_overwrite = ProductOp::kResidual};
 }
 
+Kernel build_pointwise_pair(const PointwisePairOp& op, Operands& operands, const Target& target) {
+  require_conv_layouts(operands);
+  operands.require_row_major(PointwisePairOp::kSecondBias);
+  const Shape& shape = operands.output().shape;
+  const int64_t pixels = shape.elements() / shape[1];
+  // Each is planned as if for one thread, since the tasks are the pair's.
+  Target alone = target;
+  alone.threads = 1;
+  const auto stage = [&](size_t input, Activation activation) {
+    Tensor& weight = operands.inputs[input];
+    const Gemm gemm(alone, {1, pixels, weight.size(0), weight.size(1), activation});
+    weight = weight.permute(channels_last()).flatten(1, operands.where);
+    operands.transform(input, make_pack_op(target.simd.panel_width));
+    return gemm;
+  };
+  const Tuning& tuning = target.simd.tuning;
+  const auto run = [first = stage(ProductOp::kWeight, op.activations[0]),
+                    second = stage(PointwisePairOp::kSecondWeight, op.activations[1]),
+                    rows = Split(pixels, tuning.mr, divide_up(pixels, tuning.short_mc))](
+                       const Launch& launch) {
+    const std::array<const void*, 4> inputs = {launch.output(),
+                                               launch.input(PointwisePairOp::kSecondWeight),
+                                               launch.input(PointwisePairOp::kSecondBias), nullptr};
+    parallel_for(launch, rows.parts(), [&](int64_t task, int /*worker*/) {
+      first.run_rows(launch, rows[task]);
+      second.run_rows({launch.queue, inputs, launch.outputs.subspan(1), nullptr}, rows[task]);
+    });
+  };
+  return {.run = run, .order = channels_last(), .may_overwrite = ProductOp::kResidual};
+}
+
 // With few channels a segment is too short to repay finding it. Writing the padding out first makes
 // each line of the window one segment.
 Kernel build_indirect_gemm(const Conv2dOp& op, Operands& operands, const Target& target) {
@@ -156,10 +200,10 @@ Kernel build_indirect_gemm(const Conv2dOp& op, Operands& operands, const Target&
   return build_gemm(direct, operands, target);
 }
 
-Work estimate_indirect_gemm(const Conv2dOp& /*op*/, const Operands& operands,
-                            const Target& /*target*/) {
+Work estimate_direct(const Conv2dOp& /*op*/, const Operands& operands, const Target& target) {
   const Shape& out = operands.output().shape;
-  return convolution_work(operands.inputs[ProductOp::kWeight].elements(), out[0], out[2] * out[3]);
+  const int64_t weights = operands.inputs[ProductOp::kWeight].elements();
+  return convolution_work(weights, out[0], weights * out[2] * out[3], target);
 }
 
 }  // namespace
@@ -168,9 +212,10 @@ void add_gemm(Algorithms& table) {
   using enum Accepts;
   table.add<LinearOp>({"packed_gemm", build_gemm});
   table.add<MatmulOp>({"packed_gemm", build_gemm});
-  table.add<Conv2dOp>({"packed_gemm", build_gemm, floats, is_one_product});
+  table.add<PointwisePairOp>({"paired_gemm", build_pointwise_pair});
+  table.add<Conv2dOp>({"packed_gemm", build_gemm, floats, is_one_product, estimate_direct});
   table.add<Conv2dOp>(
-      {"indirect_gemm", build_indirect_gemm, floats, needs_patches, estimate_indirect_gemm});
+      {"indirect_gemm", build_indirect_gemm, floats, needs_patches, estimate_direct});
 }
 
 }  // namespace tenscope::detail::cpu

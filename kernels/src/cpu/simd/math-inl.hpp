@@ -98,18 +98,21 @@ HWY_INLINE Vec gelu(Vec x) {
   return hn::IfThenZeroElse(hn::Lt(x, hn::Neg(limit)), hn::Mul(x, share));
 }
 
-/// Keeps a NaN.
-HWY_INLINE Vec clamped(Vec x, float low, float high) {
+// These keep a NaN. The x86 instructions give their second operand if either is one.
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4
-  // These instructions give their second operand if either is NaN.
-  return hn::Min(splat(high), hn::Max(splat(low), x));
+HWY_INLINE Vec at_least(Vec x, float low) { return hn::Max(splat(low), x); }
+HWY_INLINE Vec at_most(Vec x, float high) { return hn::Min(splat(high), x); }
 #else
-  const Vec raised = hn::IfThenElse(hn::Lt(x, splat(low)), splat(low), x);
-  return hn::IfThenElse(hn::Gt(x, splat(high)), splat(high), raised);
-#endif
+HWY_INLINE Vec at_least(Vec x, float low) {
+  return hn::IfThenElse(hn::Lt(x, splat(low)), splat(low), x);
 }
+HWY_INLINE Vec at_most(Vec x, float high) {
+  return hn::IfThenElse(hn::Gt(x, splat(high)), splat(high), x);
+}
+#endif
+HWY_INLINE Vec clamped(Vec x, float low, float high) { return at_most(at_least(x, low), high); }
 
-HWY_INLINE Vec relu(Vec x) { return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(Tag())), x); }
+HWY_INLINE Vec relu(Vec x) { return at_least(x, 0); }
 HWY_INLINE Vec relu6(Vec x) { return clamped(x, 0, 6); }
 
 /// Within 5e-7, and within 2e-6 of the value near 0.

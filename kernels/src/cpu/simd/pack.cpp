@@ -73,10 +73,12 @@ struct PackOp final : Op {
 using Taps = std::array<float, 3>;
 
 // A window's three taps at each interpolation point, scaled to suit winograd-inl.hpp.
-template <int kSide>
-std::array<float, kSide + 2> transform_taps(const Taps& g) {
-  if constexpr (kSide == 2) {
+template <FastForm kForm>
+std::array<float, kForm == FastForm::f4 ? 6 : 4> transform_taps(const Taps& g) {
+  if constexpr (kForm == FastForm::f2) {
     return {g[0], (g[0] + g[2] + g[1]) / 2, (g[0] + g[2] - g[1]) / 2, g[2]};
+  } else if constexpr (kForm == FastForm::f2_stride2) {
+    return {g[0], g[1], g[0] + g[2], g[2]};
   } else {
     const float even_1 = g[0] + g[2];
     const float even_2 = g[0] + 4 * g[2];
@@ -93,10 +95,11 @@ constexpr int64_t kGroup = kWinogradChannels;
 
 // Transforms the windows that join one input channel to `count` output channels, side by side so
 // that the compiler can vectorise them. A null `first` gives zeros.
-template <int kSide>
-void transform_windows(const float* first, int64_t window_stride, int64_t count, float* out,
+template <FastForm kForm>
+void transform_windows(const float* first, const Shape& weight, int64_t count, float* out,
                        int64_t position_stride) {
-  constexpr int kSpan = kSide + 2;
+  constexpr int kSpan = kForm == FastForm::f4 ? 6 : 4;
+  const int64_t window_stride = weight[1] * 9;
   float values[kSpan * kSpan][kGroup];
   float windows[9][kGroup] = {};
   for (int64_t lane = 0; first != nullptr && lane < count; ++lane) {
@@ -104,38 +107,61 @@ void transform_windows(const float* first, int64_t window_stride, int64_t count,
   }
   for (int lane = 0; lane < kGroup; ++lane) {
     const auto line = [&](int tap) {
-      return transform_taps<kSide>(
+      return transform_taps<kForm>(
           {windows[tap][lane], windows[tap + 1][lane], windows[tap + 2][lane]});
     };
     const std::array lines = {line(0), line(3), line(6)};
     for (int x = 0; x < kSpan; ++x) {
-      const auto column = transform_taps<kSide>({lines[0][x], lines[1][x], lines[2][x]});
+      const auto column = transform_taps<kForm>({lines[0][x], lines[1][x], lines[2][x]});
       for (int y = 0; y < kSpan; ++y) values[y * kSpan + x][lane] = column[y];
     }
   }
   for (int p = 0; p < kSpan * kSpan; ++p) std::copy_n(values[p], count, out + p * position_stride);
 }
 
+// The same for the first halves of the channels, each with its partner in the second.
+void transform_quarters(const float* first, const Shape& weight, int64_t count, float* out,
+                        int64_t position_stride) {
+  const int64_t across = weight[0] / 2 * weight[1];
+  const int64_t down = weight[1] / 2;
+  for (int64_t lane = 0; lane < count; ++lane) {
+    const auto at = [&](int64_t offset) {
+      return first != nullptr ? first[lane * weight[1] + offset] : 0;
+    };
+    const float b11 = at(0);
+    const float b12 = at(across);
+    const float b21 = at(down);
+    const float b22 = at(across + down);
+    const std::array terms = {b11 + b22, b11, b12 - b22, b21 - b11, b22, b11 + b12, b21 + b22};
+    for (int p = 0; p < 7; ++p) out[p * position_stride + lane] = terms[p];
+  }
+}
+
 struct WinogradPackOp final : Op {
-  WinogradPackOp(int tile_side, int64_t panel_width) : side(tile_side), width(panel_width) {}
-  int side;
+  WinogradPackOp(FastForm which, int64_t panel_width) : form(which), width(panel_width) {}
+  FastForm form;
   int64_t width;
 
   std::string_view kind() const override { return "winograd_pack"; }
   std::string attributes() const override {
-    return std::to_string(side) + " " + std::to_string(width);
+    return std::to_string(static_cast<int>(form)) + " " + std::to_string(width);
   }
 
   ResultTypes infer(Inputs inputs) const override {
     const Shape& weight = inputs[0].shape();
-    const int64_t span = side + 2;
-    return {DType::f32, {span * span, divide_up(weight[0], width), weight[1], width}};
+    const int64_t parts = form_of(form).channel_parts;
+    return {
+        DType::f32,
+        {form_of(form).matrices, divide_up(weight[0] / parts, width), weight[1] / parts, width}};
   }
 
   static Kernel build(const WinogradPackOp& op, Operands& operands, const Target& /*target*/) {
+    using enum FastForm;
     operands.require_row_major(0);
-    const auto transform = op.side == 2 ? transform_windows<2> : transform_windows<4>;
-    const auto run = [transform, columns = operands.inputs[0].size(0),
+    constexpr std::array kByForm = {transform_windows<f2>, transform_windows<f4>,
+                                    transform_windows<f2_stride2>, transform_quarters};
+    const auto run = [transform = kByForm[static_cast<size_t>(op.form)],
+                      parts = form_of(op.form).channel_parts, weight = operands.inputs[0].shape(),
                       out = operands.output().shape](const Launch& launch) {
       const int64_t depth = out[2];
       const int64_t group = std::min(out[3], kGroup);
@@ -143,9 +169,9 @@ struct WinogradPackOp final : Op {
         const int64_t column = task * group;
         float* panel = launch.output() + column / out[3] * depth * out[3];
         for (int64_t k = 0; k < depth; ++k) {
-          transform(column < columns ? launch.input(0) + (column * depth + k) * 9 : nullptr,
-                    depth * 9, group, panel + k * out[3] + column % out[3],
-                    out[1] * depth * out[3]);
+          const int64_t first = (column * weight[1] + k) * weight[2] * weight[3];
+          transform(column < weight[0] / parts ? launch.input(0) + first : nullptr, weight, group,
+                    panel + k * out[3] + column % out[3], out[1] * depth * out[3]);
         }
       });
     };
@@ -172,8 +198,8 @@ void add_packing(Algorithms& table) {
 
 OpPtr make_pack_op(int64_t width) { return std::make_shared<PackOp>(width); }
 
-OpPtr make_winograd_pack_op(int side, int64_t width) {
-  return std::make_shared<WinogradPackOp>(side, width);
+OpPtr make_winograd_pack_op(FastForm form, int64_t width) {
+  return std::make_shared<WinogradPackOp>(form, width);
 }
 
 }  // namespace tenscope::detail::cpu

@@ -1,6 +1,7 @@
 // The layout in which the register tile reads the second operand of a product.
 #pragma once
 
+#include "cpu/simd/winograd_forms.hpp"
 #include "tenscope/detail/op.hpp"
 
 namespace tenscope::detail::cpu {
@@ -20,7 +21,7 @@ void pack_panels(const PackSource& source, int64_t width, float* panels);
 /// [batches, columns, depth] or [columns, depth] to [batches, panels, depth, width].
 OpPtr make_pack_op(int64_t width);
 
-/// [out, in, 3, 3] to [(side + 2)^2, panels, in, width]: the weights of Winograd's products.
-OpPtr make_winograd_pack_op(int side, int64_t width);
+/// A convolution's weight to those of the form's products: [matrices, panels, depth, width].
+OpPtr make_winograd_pack_op(FastForm form, int64_t width);
 
 }  // namespace tenscope::detail::cpu

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numbers>
 #include <utility>
 #include <vector>
 
@@ -24,6 +25,7 @@
 #include "cpu/simd/gemm-inl.hpp"
 #include "cpu/simd/winograd-inl.hpp"
 
+#include "cpu/simd/attention-inl.hpp"
 #include "cpu/simd/depthwise-inl.hpp"
 
 namespace tenscope::detail::cpu::HWY_NAMESPACE {
@@ -34,8 +36,13 @@ namespace tenscope::detail::cpu::HWY_NAMESPACE {
     kPanelWidth,
     {activate, arithmetic, layer_norm, softmax, reduce, combine},
     gemm,
-    {winograd_input<2>, winograd_output<2>},
-    {winograd_input<4>, winograd_output<4>},
+    {{{winograd_input<4>, winograd_output<2, 4>},
+      {winograd_input<6>, winograd_output<4, 6>},
+      {winograd_input<5>, winograd_output<2, 5>},
+      {strassen_input, strassen_output}}},
+    winograd_weights,
+    {winograd_lines_input, winograd_lines_output},
+    softmax_of_panel,
     spin_multiply_adds,
     kLanes,
     kDepthwiseKernels,
@@ -60,6 +67,13 @@ std::span<const SimdKernels* const> supported_simd_kernels() {
     }
     const SimdKernels* baseline = &HWY_STATIC_DISPATCH(kKernels);
     if (std::ranges::find(*list, baseline) == list->end()) list->push_back(baseline);
+    if (const auto l2_bytes = l2_bytes_per_core(cache_levels())) {
+      for (const SimdKernels*& kernels : *list) {
+        auto* fitted = new SimdKernels(*kernels);
+        fitted->tuning = kernels->tuning.for_l2(*l2_bytes);
+        kernels = fitted;
+      }
+    }
     return list;
   }();
   return *supported;

@@ -8,6 +8,7 @@
 
 #include "cpu/row_kernels.hpp"
 #include "cpu/simd/tuning.hpp"
+#include "cpu/simd/winograd_forms.hpp"
 
 namespace tenscope::detail::cpu {
 
@@ -31,10 +32,14 @@ struct GemmBlock {
   int64_t a_stride = 0;
   const float* const* a_table = nullptr;
   int64_t a_offset = 0;
+  /// If set, a row's elements are not neighbours, but lie this far from its start.
+  const int64_t* a_offsets = nullptr;
 
-  /// B is packed: see `pack_panels`.
+  /// B is packed: see `pack_panels`. With `a_offsets` its rows are `b_stride` apart, so it may also
+  /// be a matrix in place, whose columns are whole halves of panels.
   const float* panels = nullptr;
   int64_t panel_stride = 0;
+  int64_t b_stride = 0;
   /// The first panel of the block that comes next. It is fetched while the last one here is used.
   const float* next_panel = nullptr;
 
@@ -48,6 +53,9 @@ struct GemmBlock {
   /// Memory that the next block needs. Each tile fetches a share of it.
   std::array<PrefetchRange, 2> prefetch;
 };
+
+/// The panels that a product of one row takes at once.
+inline constexpr int kRowPanels = 4;
 
 /// One Winograd tile's values: those of position p, for all channels, start at p * position_stride.
 struct WinogradTile {
@@ -71,9 +79,45 @@ struct WinogradOutput {
 };
 
 struct WinogradKernels {
-  /// `pixels` are the tile's input pixels, row by row.
+  /// `pixels` are the tile's input pixels, row by row, for each part of the channels.
   void (*transform_input)(const float* const* pixels, const WinogradTile& tile);
   void (*transform_output)(const WinogradTile& tile, const WinogradOutput& output);
+};
+
+/// The nine taps of `depth` rows of a panel, as [depth, 9, panel width], to one line of F(4x4,
+/// 3x3)'s positions, as [6, depth, panel width].
+struct WinogradWeights {
+  const float* taps;
+  int64_t depth;
+  int64_t line;
+  float* values;
+};
+
+/// Six products of `size` values, in whole vectors, to as many values of each of `lines` lines.
+struct WinogradLinesOutput {
+  const float* products;
+  int64_t size;
+  Activation activation;
+  float* out;
+  int64_t line_stride;
+  int64_t lines;
+};
+
+/// F(3, 4), down the columns of an image.
+struct WinogradLinesKernels {
+  /// Of six lines of `size` values, in whole vectors, in place.
+  void (*transform_input)(float* lines, int64_t size);
+  void (*transform_output)(const WinogradLinesOutput& output);
+};
+
+/// The scores of a few queries, as [keys, panel width], which become their softmax.
+struct ScorePanel {
+  float* scores;
+  int64_t keys;
+  int64_t queries;
+  /// The mask is one row for all the queries, unless it is laid out like the scores.
+  SoftmaxTerms terms;
+  bool mask_is_panel;
 };
 
 /// The results that a depthwise tile holds side by side. Common image widths are multiples of it.
@@ -111,9 +155,11 @@ struct SimdKernels {
   int64_t panel_width;
   RowKernels rows;
   void (*gemm)(const GemmBlock& block);
-  /// F(2x2, 3x3) and F(4x4, 3x3).
-  WinogradKernels winograd2;
-  WinogradKernels winograd4;
+  /// By `FastForm`.
+  std::array<WinogradKernels, kFastForms.size()> winograd;
+  void (*winograd_weights)(const WinogradWeights& weights);
+  WinogradLinesKernels winograd_lines;
+  void (*softmax_of_panel)(const ScorePanel& panel);
   /// Does multiply-adds on registers alone, as fast as the core can, and returns their FLOPs.
   int64_t (*spin_multiply_adds)(int64_t rounds);
   int64_t lanes;

@@ -1,13 +1,19 @@
 // The tile and block sizes of the tuned kernels, one value for each SIMD target. MR, NR, MC and KC
 // mean what they do in BLIS. The defaults were measured on AMD Zen 3 (32 KiB L1, 512 KiB L2 a
-// core).
+// core). On another CPU the blocks follow its L2.
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
+
+#include "tenscope/detail/system.hpp"
 
 namespace tenscope::detail::cpu {
 
 struct Tuning {
+  /// The L2 of a core that the blocks suit.
+  int64_t l2_bytes = 512 << 10;
   /// The register tile: MR rows by NR columns, which are this many vectors. It must leave registers
   /// for a row of B and a value of A.
   int mr = 6;
@@ -38,14 +44,21 @@ struct Tuning {
   int64_t winograd_streaming_tiles = 54;
   /// The output channels whose sums are in cache at once.
   int64_t winograd_columns = 64;
+  /// The input channels whose weights are transformed at once, where they are kept small.
+  int64_t winograd_compact_depth = 256;
 
-  /// Separable convolutions are fused from this width on, where a line is enough rows for a
-  /// product, and while each thread gets this many lines, which repay those that two both compute.
+  /// Stems and separable convolutions go line by line from this width on, where a line is enough
+  /// rows for a product, and while each thread gets this many lines, which repay those that two
+  /// both compute.
   int64_t least_fused_width = 14;
   int64_t least_fused_lines = 4;
 
-  /// Attention: the queries whose scores are in cache at once.
-  int64_t attention_rows = 24;
+  /// Two 1x1 convolutions run together if the tensor between them is this large, and so likely to
+  /// come from main memory.
+  int64_t least_paired_bytes = 8 << 20;
+
+  /// The pixels of a line of a stem whose Winograd products are in cache at once.
+  int64_t stem_pixels = 56;
 
   // The int8 kernels' were measured on AMD Zen 4 (32 KiB L1, 1 MiB L2 a core).
 
@@ -62,16 +75,25 @@ struct Tuning {
   int64_t int8_winograd_tiles = 30;
   /// The channels whose weights are transformed at once, into L1. At most 226. Measured on Zen 3.
   int64_t int8_winograd_channels = 128;
+
+  /// With the blocks that live in L2 scaled to another, by the nearest power of two.
+  Tuning for_l2(int64_t bytes) const;
 };
+
+/// Unset if the system does not say.
+std::optional<int64_t> l2_bytes_per_core(std::span<const CacheLevel> caches);
 
 inline constexpr Tuning kAvx2Tuning{};
 inline constexpr Tuning kSse4Tuning{};
 inline constexpr Tuning kPortableTuning{};
 /// Measured on Intel Ice Lake (48 KiB L1, 1.25 MiB L2 a core). Its panels are four times as wide as
-/// AVX2's, and its arithmetic is cheaper beside its memory. At 16 FLOPs a byte, Winograd takes
-/// smaller tiles, and ResNet-18 gains 5% at batch 1 but loses 6% at batch 8.
-inline constexpr Tuning kAvx512Tuning{
-    .nr_vectors = 4, .kc = 768, .flops_per_byte = 8, .winograd_streaming_tiles = 132};
+/// AVX2's, and its arithmetic is cheaper beside its memory. At 16 FLOPs a byte and not 8,
+/// Winograd takes smaller tiles at batch 1, and ResNet-18 gains 5%.
+inline constexpr Tuning kAvx512Tuning{.l2_bytes = 1280 << 10,
+                                      .nr_vectors = 4,
+                                      .kc = 768,
+                                      .flops_per_byte = 16,
+                                      .winograd_streaming_tiles = 132};
 /// For 32 registers. Unmeasured.
 inline constexpr Tuning kNeonTuning{.nr_vectors = 4};
 

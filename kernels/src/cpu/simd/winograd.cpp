@@ -1,131 +1,145 @@
-// 3x3 convolution by Winograd's method. The image is cut into tiles of side x side results. For a
-// block of tiles that fits in cache: transform the inputs, do one matrix product over the channels
-// for each of the (side + 2)^2 positions, and transform the sums back.
+// Runs the fast convolutions of winograd_forms.hpp, on a block of tiles that fits in cache at a
+// time.
+//
+// F(4x4, 3x3)'s transformed weights take four times the memory. The compact kernel keeps the nine
+// taps, and transforms them in cache for each block of tiles.
 #include <array>
+#include <utility>
 
 #include "cpu/algorithms.hpp"
 #include "cpu/product.hpp"
 #include "cpu/simd/pack.hpp"
+#include "cpu/simd/winograd_tiles.hpp"
 #include "tenscope/detail/constant.hpp"
 
 namespace tenscope::detail::cpu {
 namespace {
 
+/// Threads take tiles of their own if each gets this many, which repay reading all the weights.
+constexpr int64_t kLeastThreadTiles = 24;
+
 class Winograd {
  public:
-  Winograd(const Target& target, const Conv2dOp& op, const Operands& operands, int side)
+  Winograd(const Target& target, const Conv2dOp& op, const Operands& operands, FastForm form,
+           bool compact)
       : simd_(target.simd),
-        transforms_(side == 2 ? simd_.winograd2 : simd_.winograd4),
+        transforms_(simd_.winograd[static_cast<size_t>(form)]),
+        form_(form_of(form)),
         in_(operands.inputs[ProductOp::kX].shape()),
         out_(operands.output().shape),
-        padding_(op.options.padding),
+        options_(op.options),
         activation_(op.activation),
-        side_(side),
-        grid_(divide_up(out_[2], side), divide_up(out_[3], side)),
-        shared_(target.threads > 1 &&
-                divide_up(tiles(), block_tiles()) < 2 * int64_t{target.threads}),
-        blocks_(tiles(), 1, block_count(target.threads)),
-        columns_(out_[1], std::max(simd_.panel_width, kWinogradChannels),
-                 column_parts(target.threads)),
-        sum_columns_(shared_ ? out_[1] : columns_.largest()),
-        wanted_tasks_(target.threads * simd_.tuning.tasks_per_thread),
-        zeros_(scratch_.add<float>(in_[1])),
-        inputs_(scratch_.add<float>(positions() * position_stride(in_[1]),
-                                    shared_ ? blocks_.parts() : target.threads)),
-        sums_(scratch_.add<float>(positions() * position_stride(sum_columns_),
-                                  shared_ ? blocks_.parts() : target.threads)) {}
+        compact_(compact),
+        threads_(target.threads),
+        grid_(form_, out_),
+        depth_(in_[1] / form_.channel_parts),
+        all_columns_(out_[1] / form_.channel_parts),
+        shared_(grid_.size() < threads_ * kLeastThreadTiles &&
+                least_blocks() * divide_up(all_columns_, simd_.tuning.winograd_columns) < threads_),
+        blocks_(grid_.size(), 1,
+                grid_.size() < threads_ * kLeastThreadTiles ? least_blocks()
+                                                            : round_up(least_blocks(), threads_)),
+        wanted_tasks_(threads_ * simd_.tuning.tasks_per_thread),
+        columns_(all_columns_, std::max(simd_.panel_width, kWinogradChannels), column_parts()),
+        sum_columns_(shared_ ? all_columns_ : columns_.largest()),
+        compact_depths_(depth_, 1, divide_up(depth_, simd_.tuning.winograd_compact_depth)),
+        held_block_(scratch_.add<int64_t>(1, threads_)),
+        zeros_(scratch_.add<float>(depth_)),
+        weight_line_(scratch_.add<float>(
+            compact ? form_.span.width * compact_depths_.largest() * simd_.panel_width : 0,
+            threads_)),
+        inputs_(scratch_.add<float>(form_.positions * position_stride(depth_),
+                                    shared_ ? blocks_.parts() : threads_)),
+        sums_(scratch_.add<float>(form_.positions * position_stride(sum_columns_),
+                                  shared_ ? blocks_.parts() : threads_)) {}
 
   int64_t scratch_bytes() const { return scratch_.bytes(); }
 
-  /// The products and both transforms, for whole tiles.
+  /// The products and the transforms, for whole tiles.
   int64_t flops() const {
-    const int64_t span = side_ + 2;
-    const int64_t input_line = side_ == 2 ? 4 : 18;
-    const int64_t output_line = side_ == 2 ? 4 : 13;
-    return tiles() * (2 * positions() * in_[1] * out_[1] + 2 * span * input_line * in_[1] +
-                      (span + side_) * output_line * out_[1]);
+    constexpr int64_t kCompactFlopsPerWindow = 141;
+    const int64_t per_window =
+        2 * grid_.products() + (compact_ ? blocks_.parts() * kCompactFlopsPerWindow : 0);
+    return per_window * depth_ * all_columns_ +
+           grid_.size() * (form_.input_flops * depth_ + form_.output_flops * all_columns_);
   }
 
   void operator()(const Launch& launch) const {
-    std::fill_n(zeros_.in(launch), in_[1], 0.0F);
+    std::fill_n(zeros_.in(launch), depth_, 0.0F);
     if (shared_) return run_in_phases(launch);
-    parallel_for(launch, blocks_.parts(), [&](int64_t index, int worker) {
-      const Range block = blocks_[index];
+    for (int worker = 0; worker < threads_; ++worker) *held_block_.in(launch, worker) = -1;
+    // Threads that share out the columns of a block each transform its input. That costs less than
+    // reading what another core wrote.
+    const int64_t parts = blocks_.parts() % threads_ == 0 ? 1 : columns_.parts();
+    parallel_for(launch, blocks_.parts() * parts, [&](int64_t task, int worker) {
+      const Range block = blocks_[task / parts];
       float* inputs = inputs_.in(launch, worker);
       float* sums = sums_.in(launch, worker);
-      transform_inputs(launch, block, {0, in_[1]}, inputs);
-      for (int64_t part = 0; part < columns_.parts(); ++part) {
+      if (std::exchange(*held_block_.in(launch, worker), task / parts) != task / parts) {
+        transform_inputs(launch, block, {0, depth_}, inputs);
+      }
+      for (int64_t part = task % parts; part < columns_.parts(); part += parts) {
         const Range columns = columns_[part];
-        multiply(launch, {block, columns, {0, positions()}}, inputs, sums);
+        multiply(launch, {block, columns, {0, form_.positions}, worker}, inputs, sums);
         transform_outputs(launch, block, columns, sums);
       }
     });
   }
 
  private:
-  struct Corner {
-    int64_t image, y, x;
-  };
-
   struct Share {
     Range tiles, columns, positions;
+    int worker;
   };
 
-  int64_t tiles() const { return out_[0] * grid_.height * grid_.width; }
-  int64_t positions() const { return (side_ + 2) * (side_ + 2); }
-
   // Weights that stream from memory need many tiles to repay reading them.
-  int64_t block_tiles() const {
-    if (in_[1] * out_[1] * positions() > simd_.tuning.winograd_small_weight_elements) {
-      return simd_.tuning.winograd_streaming_tiles;
-    }
-    return std::max<int64_t>(simd_.tuning.mr,
-                             simd_.tuning.winograd_block_elements / (positions() * in_[1]));
+  int64_t least_blocks() const {
+    const Tuning& tuning = simd_.tuning;
+    const bool streams =
+        depth_ * all_columns_ * form_.matrices > tuning.winograd_small_weight_elements;
+    const int64_t cached_tiles = tuning.winograd_block_elements / (form_.positions * depth_);
+    return divide_up(grid_.size(), streams ? tuning.winograd_streaming_tiles
+                                           : std::max<int64_t>(tuning.mr, cached_tiles));
   }
 
-  int64_t block_count(int threads) const {
-    const int64_t count = divide_up(tiles(), block_tiles());
-    return shared_ ? count : round_up(count, threads);
-  }
+  /// Where threads share a block, a task takes one of this many parts of the positions.
+  int64_t position_parts() const { return compact_ ? 1 : form_.positions; }
 
-  int64_t column_parts(int threads) const {
-    if (!shared_) return divide_up(out_[1], simd_.tuning.winograd_columns);
-    return divide_up(threads * simd_.tuning.tasks_per_thread, blocks_.parts() * positions());
+  int64_t column_parts() const {
+    return shared_ ? divide_up(wanted_tasks_, blocks_.parts() * position_parts())
+                   : divide_up(all_columns_, simd_.tuning.winograd_columns);
   }
 
   // The extra cache line keeps a tile's positions out of each other's cache sets.
   int64_t position_stride(int64_t channels) const { return blocks_.largest() * channels + 16; }
 
-  Corner corner_of(int64_t tile) const {
-    const int64_t line = tile / grid_.width;
-    return {line / grid_.height, line % grid_.height * side_, tile % grid_.width * side_};
-  }
-
-  // With too few blocks to go round, all threads share each: the transforms by tiles and channels,
-  // the products by positions and columns.
+  // With too few blocks and columns to go round, all threads share each block: the transforms by
+  // tiles and channels, the products by positions and columns.
   void run_in_phases(const Launch& launch) const {
-    for_each_tile(launch, in_[1], [&](int64_t block, int64_t index, Range tile, Range channels) {
+    for_each_tile(launch, depth_, [&](int64_t block, int64_t index, Range tile, Range channels) {
       transform_inputs(launch, tile, channels,
-                       inputs_.in(launch, block) + index * in_[1] + channels.begin);
+                       inputs_.in(launch, block) + index * depth_ + channels.begin);
     });
-    const int64_t shares = positions() * columns_.parts();
-    parallel_for(launch, blocks_.parts() * shares, [&](int64_t task, int /*worker*/) {
+    const int64_t shares = position_parts() * columns_.parts();
+    const Split positions(form_.positions, 1, position_parts());
+    parallel_for(launch, blocks_.parts() * shares, [&](int64_t task, int worker) {
       const int64_t block = task / shares;
-      const int64_t position = task % shares / columns_.parts();
       const Range columns = columns_[task % columns_.parts()];
-      multiply(launch, {blocks_[block], columns, {position, position + 1}},
+      multiply(launch,
+               {blocks_[block], columns, positions[task % shares / columns_.parts()], worker},
                inputs_.in(launch, block), sums_.in(launch, block) + columns.begin);
     });
-    for_each_tile(launch, out_[1], [&](int64_t block, int64_t index, Range tile, Range columns) {
-      transform_outputs(launch, tile, columns,
-                        sums_.in(launch, block) + index * out_[1] + columns.begin);
-    });
+    for_each_tile(
+        launch, all_columns_, [&](int64_t block, int64_t index, Range tile, Range columns) {
+          transform_outputs(launch, tile, columns,
+                            sums_.in(launch, block) + index * all_columns_ + columns.begin);
+        });
   }
 
   template <class Body>
   void for_each_tile(const Launch& launch, int64_t channels, Body body) const {
     const int64_t longest = blocks_.largest();
-    const Split parts(channels, kWinogradChannels, divide_up(wanted_tasks_, tiles()));
+    const Split parts(channels, kWinogradChannels, divide_up(wanted_tasks_, grid_.size()));
     parallel_for(launch, blocks_.parts() * longest * parts.parts(), [&](int64_t task, int) {
       const int64_t block = task / parts.parts() / longest;
       const int64_t index = task / parts.parts() % longest;
@@ -136,22 +150,25 @@ class Winograd {
   }
 
   void transform_inputs(const Launch& launch, Range range, Range part, float* inputs) const {
-    const int64_t channels = in_[1];
     const float* zeros = zeros_.in(launch);
+    // The windows of a 1x1 convolution leave out the pixels between its strides.
+    const int64_t step = form_.span == form_.side ? options_.stride.width : 1;
     std::array<const float*, 36> pixels;
-    for (int64_t tile = range.begin; tile < range.end; ++tile, inputs += channels) {
-      const Corner corner = corner_of(tile);
-      const float* image = launch.input(ProductOp::kX) + corner.image * in_[2] * in_[3] * channels;
-      const int64_t top = corner.y - padding_.height;
-      const int64_t left = corner.x - padding_.width;
+    for (int64_t tile = range.begin; tile < range.end; ++tile, inputs += depth_) {
+      const TileGrid::Corner corner = grid_.corner_of(tile);
+      const int64_t top = corner.y * options_.stride.height - options_.padding.height;
+      const int64_t left = corner.x * options_.stride.width - options_.padding.width;
+      const float* image = launch.input(ProductOp::kX) + corner.image * in_[2] * in_[3] * in_[1];
       auto pixel = pixels.begin();
-      for (int64_t y = top; y < top + side_ + 2; ++y) {
-        for (int64_t x = left; x < left + side_ + 2; ++x) {
-          const bool inside = y >= 0 && y < in_[2] && x >= 0 && x < in_[3];
-          *pixel++ = inside ? image + (y * in_[3] + x) * channels + part.begin : zeros;
+      for (int64_t first = part.begin; first < in_[1]; first += depth_) {
+        for (int64_t y = top; y < top + form_.span.height; ++y) {
+          for (int64_t x = left; x < left + form_.span.width * step; x += step) {
+            const bool inside = y >= 0 && y < in_[2] && x >= 0 && x < in_[3];
+            *pixel++ = inside ? image + (y * in_[3] + x) * in_[1] + first : zeros;
+          }
         }
       }
-      transforms_.transform_input(pixels.data(), {inputs, position_stride(channels), part.size()});
+      transforms_.transform_input(pixels.data(), {inputs, position_stride(depth_), part.size()});
     }
   }
 
@@ -159,57 +176,97 @@ class Winograd {
   // one reads. A single image is left to the caches.
   std::array<PrefetchRange, 2> prefetch_ranges(const Launch& launch, Range block,
                                                Range columns) const {
-    if (shared_ || out_[0] == 1 || columns.end < out_[1]) return {};
-    const auto lines = [&](const float* first, const Shape& shape, int64_t begin, int64_t end) {
+    if (shared_ || out_[0] == 1 || columns.end < all_columns_ || !grid_.is_line_by_line())
+      return {};
+    const auto lines = [&](const float* first, const Shape& shape, int64_t stride, Range tiles) {
       const auto offset = [&](int64_t tile) {
-        const Corner corner = corner_of(std::min(round_up(tile, grid_.width), tiles()));
-        return (corner.image * shape[2] + corner.y) * shape[3] * shape[1];
+        const TileGrid::Corner corner = grid_.corner_of(round_up(tile, grid_.width()));
+        return (corner.image * shape[2] + corner.y * stride) * shape[3] * shape[1];
       };
-      return PrefetchRange{first + offset(begin), offset(end) - offset(begin)};
+      const int64_t elements = offset(tiles.end) - offset(tiles.begin);
+      const bool fits = elements <= 2 * simd_.tuning.most_prefetch_elements;
+      return PrefetchRange{first + offset(tiles.begin), fits ? std::max<int64_t>(elements, 0) : 0};
     };
     const float* residual = launch.input(ProductOp::kResidual);
-    const float* result = residual != nullptr ? residual : launch.output();
-    return {lines(result, out_, block.begin, block.end),
-            lines(launch.input(ProductOp::kX), in_, block.end, block.end + block.size())};
+    return {lines(residual != nullptr ? residual : launch.output(), out_, 1, block),
+            lines(launch.input(ProductOp::kX), in_, options_.stride.height,
+                  {block.end, block.end + block.size()})};
+  }
+
+  // A position's product for the tiles that need it, without B. It may have no rows.
+  GemmBlock product_at(int64_t position, const Share& share, const float* inputs,
+                       float* sums) const {
+    const Range tiles = grid_.needing(position, share.tiles);
+    const int64_t skipped = tiles.size() > 0 ? tiles.begin - share.tiles.begin : 0;
+    return {.rows = tiles.size(),
+            .columns = share.columns.size(),
+            .length = depth_,
+            .a = inputs + position * position_stride(depth_) + skipped * depth_,
+            .a_stride = depth_,
+            .panel_stride = depth_ * simd_.panel_width,
+            .out = sums + position * position_stride(sum_columns_) + skipped * sum_columns_,
+            .out_stride = sum_columns_};
   }
 
   void multiply(const Launch& launch, const Share& share, const float* inputs, float* sums) const {
-    const Range columns = share.columns;
-    const int64_t depth = in_[1];
-    const int64_t weight_stride = round_up(out_[1], simd_.panel_width) * depth;
-    const float* weights = launch.input(ProductOp::kWeight) + columns.begin * depth;
-    const auto prefetch = prefetch_ranges(launch, share.tiles, columns);
-    GemmBlock gemm{.rows = share.tiles.size(),
-                   .columns = columns.size(),
-                   .length = depth,
-                   .a_stride = depth,
-                   .panel_stride = depth * simd_.panel_width,
-                   .out_stride = sum_columns_};
+    if (compact_) return transform_and_multiply(launch, share, inputs, sums);
+    const auto panels = [&](int64_t position, int64_t column) {
+      const int64_t padded = round_up(all_columns_, simd_.panel_width);
+      return launch.input(ProductOp::kWeight) +
+             (form_.matrix_at(position) * padded + column) * depth_;
+    };
+    const auto prefetch = prefetch_ranges(launch, share.tiles, share.columns);
     for (int64_t p = share.positions.begin; p < share.positions.end; ++p) {
-      gemm.a = inputs + p * position_stride(depth);
-      gemm.panels = weights + p * weight_stride;
-      gemm.next_panel =
-          p + 1 < share.positions.end
-              ? gemm.panels + weight_stride
-              : weights + share.positions.begin * weight_stride + columns.size() * depth;
-      gemm.out = sums + p * position_stride(sum_columns_);
+      GemmBlock gemm = product_at(p, share, inputs, sums);
+      if (gemm.rows == 0) continue;
+      gemm.panels = panels(p, share.columns.begin);
+      gemm.next_panel = p + 1 < share.positions.end
+                            ? panels(p + 1, share.columns.begin)
+                            : panels(share.positions.begin, share.columns.end % all_columns_);
       for (size_t i = 0; i < prefetch.size(); ++i) {
-        const int64_t part = divide_up(prefetch[i].elements, positions());
+        const int64_t part = divide_up(prefetch[i].elements, form_.positions);
         gemm.prefetch[i] = {prefetch[i].first + p * part, part};
       }
-      if (shared_) gemm.prefetch[0] = {gemm.a + position_stride(depth), gemm.rows * depth};
+      if (shared_) gemm.prefetch[0] = {gemm.a + position_stride(depth_), gemm.rows * depth_};
       simd_.gemm(gemm);
+    }
+  }
+
+  // For all positions. The products meanwhile prefetch the next taps, which follow in memory.
+  void transform_and_multiply(const Launch& launch, const Share& share, const float* inputs,
+                              float* sums) const {
+    const int64_t width = simd_.panel_width;
+    const int64_t span = form_.span.width;
+    float* line = weight_line_.in(launch, share.worker);
+    const float* taps = launch.input(ProductOp::kWeight) + share.columns.begin * depth_ * 9;
+    for (int64_t column = 0; column < share.columns.size(); column += width) {
+      for (int64_t part = 0; part < compact_depths_.parts(); ++part) {
+        const Range depth = compact_depths_[part];
+        const int64_t panel_size = depth.size() * width;
+        for (int64_t p = 0; p < form_.positions; ++p) {
+          if (p % span == 0) simd_.winograd_weights({taps, depth.size(), p / span, line});
+          GemmBlock gemm = product_at(p, share, inputs + depth.begin, sums + column);
+          gemm.columns = std::min(width, share.columns.size() - column);
+          gemm.length = depth.size();
+          gemm.panels = line + p % span * panel_size;
+          gemm.next_panel = taps + 9 * panel_size + p * panel_size / 4;
+          gemm.addend = part > 0 ? gemm.out : nullptr;
+          if (gemm.rows > 0) simd_.gemm(gemm);
+        }
+        taps += 9 * panel_size;
+      }
     }
   }
 
   void transform_outputs(const Launch& launch, Range range, Range columns, float* sums) const {
     for (int64_t tile = range.begin; tile < range.end; ++tile, sums += sum_columns_) {
       transforms_.transform_output({sums, position_stride(sum_columns_), columns.size()},
-                                   output_of(launch, corner_of(tile), columns.begin));
+                                   output_of(launch, grid_.corner_of(tile), columns.begin));
     }
   }
 
-  WinogradOutput output_of(const Launch& launch, const Corner& corner, int64_t column) const {
+  WinogradOutput output_of(const Launch& launch, const TileGrid::Corner& corner,
+                           int64_t column) const {
     const int64_t offset =
         ((corner.image * out_[2] + corner.y) * out_[3] + corner.x) * out_[1] + column;
     const float* residual = launch.input(ProductOp::kResidual);
@@ -220,56 +277,95 @@ class Winograd {
             activation_,
             out_[3] * out_[1],
             out_[1],
-            {std::min(side_, out_[2] - corner.y), std::min(side_, out_[3] - corner.x)}};
+            {std::min(form_.side.height, out_[2] - corner.y),
+             std::min(form_.side.width, out_[3] - corner.x)}};
   }
 
   const SimdKernels& simd_;
   const WinogradKernels& transforms_;
+  const WinogradForm& form_;
   Shape in_;
   Shape out_;
-  Size2d padding_;
+  Conv2dOptions options_;
   Activation activation_;
-  int64_t side_;
-  Size2d grid_;
+  bool compact_;
+  int threads_;
+  TileGrid grid_;
+  /// Of each position's product.
+  int64_t depth_;
+  int64_t all_columns_;
   /// Whether threads share blocks, instead of each taking whole ones.
   bool shared_;
   Split blocks_;
+  int64_t wanted_tasks_;
   Split columns_;
   int64_t sum_columns_;
-  int64_t wanted_tasks_;
+  Split compact_depths_;
   ScratchLayout scratch_;
+  ScratchLayout::Array<int64_t> held_block_;
   ScratchLayout::Array<float> zeros_;
+  ScratchLayout::Array<float> weight_line_;
   ScratchLayout::Array<float> inputs_;
   ScratchLayout::Array<float> sums_;
 };
 
-// The transforms outweigh the saving on an image that is smaller than one large tile.
-bool suits_winograd(const Conv2dOp& op, const Operands& operands, const Target& /*target*/) {
-  const Tensor& weight = operands.inputs[ProductOp::kWeight];
+// The transforms outweigh the saving on an image that is smaller than one large tile, and with few
+// channels where the saving is small.
+template <FastForm kForm>
+bool suits_form(const Conv2dOp& op, const Operands& operands, const Target& /*target*/) {
+  constexpr int64_t kManyChannels = 64;
+  const Shape& weight = operands.inputs[ProductOp::kWeight].shape();
   const Shape& out = operands.output().shape;
-  return is_constant(weight) && weight.size(2) == 3 && weight.size(3) == 3 &&
-         op.options.groups == 1 && op.options.stride == 1 && op.options.dilation == 1 &&
-         weight.size(0) % kWinogradChannels == 0 && weight.size(1) % kWinogradChannels == 0 &&
-         out[2] * out[3] >= 16;
+  const int64_t unit = form_of(kForm).channel_parts * kWinogradChannels;
+  if (!is_constant(operands.inputs[ProductOp::kWeight]) || op.options.groups != 1 ||
+      op.options.dilation != 1 || weight[0] % unit != 0 || weight[1] % unit != 0 ||
+      weight[1] == 0 || out[2] * out[3] < 16) {
+    return false;
+  }
+  const Size2d window(weight[2], weight[3]);
+  const bool is_wide = std::min(weight[0], weight[1]) >= kManyChannels;
+  if (kForm == FastForm::strassen) return is_wide && window == 1;
+  if (kForm == FastForm::f2_stride2) return is_wide && window == 3 && op.options.stride == 2;
+  return is_plain_3x3(op.options, weight);
 }
 
 // Larger tiles save more multiplications but enlarge the weights, which on a small image then take
 // longer to read than to use.
-template <int kSide>
-Work estimate_winograd(const Conv2dOp& /*op*/, const Operands& operands, const Target& /*target*/) {
+template <FastForm kForm>
+Work estimate_form(const Conv2dOp& /*op*/, const Operands& operands, const Target& target) {
+  const WinogradForm& form = form_of(kForm);
   const Shape& weight = operands.inputs[ProductOp::kWeight].shape();
   const Shape& out = operands.output().shape;
-  return convolution_work(weight[0] * weight[1] * (kSide + 2) * (kSide + 2), out[0],
-                          divide_up(out[2], kSide) * divide_up(out[3], kSide));
+  const int64_t matrix = weight[0] * weight[1] / (form.channel_parts * form.channel_parts);
+  const int64_t products = TileGrid(form, {1, out[1], out[2], out[3]}).products();
+  Work work = convolution_work(matrix * form.matrices, out[0], matrix * products, target);
+  if (kForm == FastForm::strassen) {
+    // Its saving is small enough that the transforms count, which write and read again the input
+    // and the result.
+    work.memory_bytes +=
+        static_cast<double>(out[0] * out[2] * out[3] * (weight[0] + weight[1])) * 2 * sizeof(float);
+  }
+  return work;
 }
 
-template <int kSide>
-Kernel build_winograd(const Conv2dOp& op, Operands& operands, const Target& target) {
+// The transformed weights pass through L2, which on Zen 3 takes as long as reading them from
+// memory, and overlaps with nothing. So only `--tune` picks it.
+Work estimate_compact(const Conv2dOp& op, const Operands& operands, const Target& target) {
+  Work work = estimate_form<FastForm::f4>(op, operands, target);
+  work.memory_bytes += work.memory_bytes / 4;
+  return work;
+}
+
+template <FastForm kForm, bool kCompact = false>
+Kernel build_form(const Conv2dOp& op, Operands& operands, const Target& target) {
   const int64_t epilogue_flops =
       op.cost(operands.inputs, operands.output().shape).elementwise_flops;
   require_conv_layouts(operands);
-  operands.transform(ProductOp::kWeight, make_winograd_pack_op(kSide, target.simd.panel_width));
-  const Winograd run(target, op, operands, kSide);
+  const int64_t width = target.simd.panel_width;
+  if (Tensor& weight = operands.inputs[ProductOp::kWeight]; kCompact) weight = weight.flatten(1);
+  operands.transform(ProductOp::kWeight,
+                     kCompact ? make_pack_op(width) : make_winograd_pack_op(kForm, width));
+  const Winograd run(target, op, operands, kForm, kCompact);
   return {.run = run,
           .order = channels_last(),
           .scratch_bytes = run.scratch_bytes(),
@@ -277,14 +373,22 @@ Kernel build_winograd(const Conv2dOp& op, Operands& operands, const Target& targ
           .may_overwrite = ProductOp::kResidual};
 }
 
+template <FastForm kForm>
+void add_form(Algorithms& table, std::string_view name) {
+  table.add<Conv2dOp>(
+      {name, build_form<kForm>, Accepts::floats, suits_form<kForm>, estimate_form<kForm>});
+}
+
 }  // namespace
 
 void add_winograd(Algorithms& table) {
-  using enum Accepts;
-  table.add<Conv2dOp>(
-      {"winograd_f2", build_winograd<2>, floats, suits_winograd, estimate_winograd<2>});
-  table.add<Conv2dOp>(
-      {"winograd_f4", build_winograd<4>, floats, suits_winograd, estimate_winograd<4>});
+  using enum FastForm;
+  add_form<f2>(table, "winograd_f2");
+  add_form<f4>(table, "winograd_f4");
+  add_form<f2_stride2>(table, "winograd_stride2");
+  add_form<strassen>(table, "strassen");
+  table.add<Conv2dOp>({"winograd_f4_compact", build_form<f4, true>, Accepts::floats, suits_form<f4>,
+                       estimate_compact});
 }
 
 }  // namespace tenscope::detail::cpu

@@ -7,22 +7,16 @@
 #include <array>
 #include <cctype>
 #include <cerrno>
-#include <cstdlib>
 #include <fstream>
 #include <sstream>
 #include <system_error>
+
+#include "tenscope/detail/system.hpp"
 
 namespace tenscope::detail::cuda {
 namespace {
 
 constexpr int kChoiceFormat = 1;
-
-std::filesystem::path cache_folder() {
-  const char* cache = std::getenv("XDG_CACHE_HOME");
-  if (cache != nullptr && cache[0] == '/') return std::filesystem::path(cache) / "tenscope";
-  const char* home = std::getenv("HOME");
-  return std::filesystem::path(home != nullptr ? home : "/nonexistent") / ".cache/tenscope";
-}
 
 }  // namespace
 

@@ -99,6 +99,10 @@ struct MemoryBlock {
 /// first. The death of a block that was never recorded is ignored.
 void record_block_alive(Recorder& recorder, const MemoryBlock& block);
 void record_block_dead(Recorder& recorder, const void* address, int32_t device) noexcept;
+/// The same, for a caller that has just read the recorder's clock.
+void record_block_alive(Recorder& recorder, const MemoryBlock& block, int64_t at_ns);
+void record_block_dead(Recorder& recorder, const void* address, int32_t device,
+                       int64_t at_ns) noexcept;
 
 /// An allocator took memory from the system (positive) or gave it back (negative).
 void record_reserved(Recorder& recorder, int64_t change_bytes, int32_t device) noexcept;

@@ -45,6 +45,9 @@ struct Throttling {
 /// Of the cgroup with the tightest quota; zeros if none has a quota, empty if none can be read.
 std::optional<Throttling> cgroup_throttling(const std::filesystem::path& root = "/");
 
+/// The user's folder for what tenscope can make again. It may not exist yet.
+std::filesystem::path cache_folder();
+
 struct CacheLevel {
   int level = 0;
   int64_t size_bytes = 0;

@@ -1,0 +1,68 @@
+// Attention's softmax, with a query in each lane, so that nothing is summed across a vector.
+
+HWY_BEFORE_NAMESPACE();
+namespace tenscope::detail::cpu::HWY_NAMESPACE {
+
+/// 2^x for x <= 0, within 3e-7 of the value; 0 below -126.5, and NaN for NaN.
+HWY_INLINE Vec exp2_nonpositive(Vec x) {
+  // As in `exp_nonpositive`. At -127 the exponent field is 0, and so is the result.
+  const Vec rounder = splat(0x1.8p23F + 127);
+  const Vec raised = at_least(x, -127);
+  const Vec rounded = hn::Add(raised, rounder);
+  const Vec rest = hn::Sub(raised, hn::Sub(rounded, rounder));
+  const hn::RebindToUnsigned<Tag> bits;
+  const Vec power = hn::BitCast(Tag(), hn::ShiftLeft<23>(hn::BitCast(bits, rounded)));
+  return hn::Mul(polynomial(rest, {0.00132647352F, 0.00967151753F, 0.0555073377F, 0.24022242F,
+                                   0.693146978F, 1.F}),
+                 power);
+}
+
+// For the queries whose scores start at `first`.
+HWY_INLINE void softmax_of_lanes(const ScorePanel& panel, int64_t first) {
+  float* const scores = panel.scores + first;
+  const int64_t end = panel.keys * kPanelWidth;
+  float scale = panel.terms.scale;
+  if (const float* mask = panel.terms.mask.values) {
+    const int64_t step = panel.mask_is_panel ? kPanelWidth : panel.terms.mask.repeated ? 0 : 1;
+    const bool by_lane = panel.mask_is_panel;
+    for (int64_t i = 0; i < end; i += kPanelWidth, mask += step) {
+      const Vec term = by_lane ? load(mask + first) : splat(*mask);
+      store(hn::MulAdd(load(scores + i), splat(scale), term), scores + i);
+    }
+    scale = 1;
+  }
+  // A NaN that this maximum misses still reaches the sum.
+  Vec top = fold(
+      panel.keys * kLanes, splat(kLowest),
+      [=](int64_t i, int64_t) HWY_ATTR { return load(scores + i * kTileVectors); },
+      [](Vec a, Vec b) HWY_ATTR { return hn::Max(a, b); });
+  Vec total = splat(0);
+  if (panel.terms.zeros_if_all_masked) {
+    const auto blank = hn::Eq(top, splat(kLowest));
+    top = hn::IfThenZeroElse(blank, top);
+    total = hn::IfThenElseZero(blank, splat(1));
+  }
+  // In pieces, because each float addition to a large total rounds.
+  constexpr int64_t kPiece = 256 * kPanelWidth;
+  const Vec factor = splat(scale * std::numbers::log2e_v<float>);
+  for (int64_t piece = 0; piece < end; piece += kPiece) {
+    Vec sum = splat(0);
+    for (int64_t i = piece; i < std::min(piece + kPiece, end); i += kPanelWidth) {
+      const Vec power = exp2_nonpositive(hn::Mul(hn::Sub(load(scores + i), top), factor));
+      sum = hn::Add(sum, power);
+      store(power, scores + i);
+    }
+    total = hn::Add(total, sum);
+  }
+  const Vec inverse = hn::Div(splat(1), total);
+  _Pragma("GCC unroll 4") for (int64_t i = 0; i < end; i += kPanelWidth) {
+    store(hn::Mul(load(scores + i), inverse), scores + i);
+  }
+}
+
+inline void softmax_of_panel(const ScorePanel& panel) {
+  for (int64_t first = 0; first < panel.queries; first += kLanes) softmax_of_lanes(panel, first);
+}
+
+}  // namespace tenscope::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,58 @@
+// The tuned set's fusions and fast convolutions that need more than the op cases' small shapes,
+// against the `blas` set, which has none of them.
+#include <doctest/doctest.h>
+
+#include "support/checks.hpp"
+#include "tenscope/detail/constant.hpp"
+#include "tenscope/detail/devices.hpp"
+#include "tenscope/tenscope.hpp"
+
+namespace tenscope::testing {
+namespace {
+
+Tensor random_filters(const Shape& shape) {
+  return detail::make_constant(shape, [shape](std::span<float> values) {
+    std::ranges::copy(Tensor::random(shape, shape.elements()).to_vector(), values.begin());
+  });
+}
+
+void check_kernel(const std::string& kernel, const Shape& input,
+                  const std::function<Tensor(const Tensor&)>& forward, int most_threads) {
+  CAPTURE(kernel);
+  const Tensor x = Tensor::random(input, 1);
+  const std::vector<float> expected = Model("net", forward, {.kernels = "blas"}).run(x).to_vector();
+  // Only this target's balance is the same on every machine.
+  const std::string kernels = "tuned:" + detail::simd_targets().back();
+  for (const int threads : {2, most_threads}) {
+    CHECK(relative_error(Model("net", forward, {.threads = threads}).run(x).to_vector(), expected) <
+          1e-5);
+    const Profiler profiler;
+    const Profiler::Binding binding(profiler);
+    const Model model("net", forward, {.kernels = kernels, .threads = threads});
+    CHECK(relative_error(model.run(x).to_vector(), expected) < 1e-5);
+    CHECK(std::ranges::count(profiler.report().results.at(0).ops, kernel, &OpStats::kernel) == 1);
+  }
+}
+
+TEST_CASE("two 1x1 convolutions run together, and the first one's result stays for later steps") {
+  const Tensor wide = random_filters({72, 3, 1, 1});
+  const Tensor narrow = random_filters({3, 72, 1, 1});
+  const auto forward = [=](const Tensor& x) {
+    const Tensor y = relu(conv2d(x, wide, random_filters({72})));
+    return sigmoid(conv2d(y, narrow, random_filters({3}))) * amax(y, {1}, true);
+  };
+  check_kernel("paired_gemm", {2, 3, 127, 117}, forward, 3);
+}
+
+TEST_CASE(
+    "Strassen's product takes strides, padding, an odd width, a residual and any activation") {
+  const Tensor weight = random_filters({544, 512, 1, 1});
+  const auto forward = [=](const Tensor& x) {
+    const Tensor y = conv2d(x, weight, random_filters({544}), {.stride = 2, .padding = {0, 1}});
+    return gelu(y + Tensor::random(y.shape(), 2));
+  };
+  check_kernel("strassen", {1, 512, 11, 67}, forward, 12);
+}
+
+}  // namespace
+}  // namespace tenscope::testing
