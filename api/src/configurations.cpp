@@ -106,9 +106,9 @@ class AgendaMaker {
       batch = asked[0];
     }
     try {
-      // In int8 it may have no scales yet.
+      // In int8 it may have no scales yet, and this plan is not worth tuning.
       const Model planned =
-          own_.precision == "int8" ? Model(ModelAccess::network(model_), {}) : model_;
+          own_.precision == "int8" || own_.tune ? Model(ModelAccess::network(model_), {}) : model_;
       const Executor::Types outputs =
           ModelAccess::executor(planned).output_types(inputs_->types(batch));
       if (inputs_->photo_count() > 0 &&

@@ -8,6 +8,13 @@
 
 namespace tenscope::detail {
 
+/// For a model whose time is not measured.
+inline ModelOptions untuned(ModelOptions options) {
+  options.tune = false;
+  options.tuning_file.clear();
+  return options;
+}
+
 struct Configuration {
   const Model* model;
   /// With the device, threads, kernels and precision resolved.

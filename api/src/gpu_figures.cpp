@@ -67,7 +67,7 @@ void compare_with_fp32(const Configuration& configuration, std::span<const Tenso
   options.precision = "fp32";
   std::vector<float> exact;
   try {
-    const Model model(ModelAccess::network(*configuration.model), options);
+    const Model model(ModelAccess::network(*configuration.model), untuned(options));
     std::vector<Tensor> results(outputs.size());
     ModelAccess::executor(model).run(inputs, results);
     exact = floats_of(results);

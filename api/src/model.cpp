@@ -4,6 +4,7 @@
 
 #include <memory_resource>
 
+#include "choice_store.hpp"
 #include "tenscope/detail/devices.hpp"
 #include "tenscope/detail/model_access.hpp"
 #include "tenscope/error.hpp"
@@ -21,6 +22,9 @@ std::shared_ptr<Executor> make_executor(const Network& network, const ModelOptio
   auto backend =
       make_backend({options.device, options.kernels, options.precision, options.threads});
   require_runnable(network, options);
+  if (options.tune && backend->device().is_cpu() && options.kernels != "blas") {
+    backend = make_tuned_backend(backend->options(), open_choice_store(options.tuning_file));
+  }
   GraphPass pass;
   if (options.precision == "int8" && !network.quantized) {
     const auto quantizer =
@@ -144,6 +148,12 @@ void detail::require_runnable(const Network& network, const ModelOptions& option
   if (options.precision == "int8" && options.eager && !network.quantized) {
     throw Unavailable("int8 needs a plan, and so cannot run eagerly");
   }
+  if (options.tune && options.eager) {
+    throw InvalidInput("tuning times the steps of a plan, and so cannot go with eager mode");
+  }
+  if (!options.tune && !options.tuning_file.empty()) {
+    throw InvalidInput("a tuning file is named, but tuning is off");
+  }
 }
 
 Model::Model(std::string name, std::function<Tensor(const Tensor&)> forward,
@@ -175,6 +185,7 @@ std::vector<std::filesystem::path> Model::files() const { return network_->files
 int64_t Model::parameters() const { return network_->parameters; }
 const std::vector<std::string>& Model::labels() const { return network_->labels; }
 const Preprocessing& Model::preprocessing() const { return network_->preprocessing; }
+std::vector<std::string> Model::warnings() const { return executor_->backend()->warnings(); }
 const std::vector<std::string>& Model::input_names() const { return signature_->input_names(); }
 const std::vector<std::string>& Model::output_names() const { return signature_->output_names(); }
 

@@ -160,7 +160,7 @@ Accuracy ModelAccuracy::score(const Configuration& configuration) const {
   if (network.quantized) return scoring.against(model, nullptr);
   if (options.precision == "fp32") return scoring.against(model, &model);
   options.precision = "fp32";
-  const Model fp32(network, options);
+  const Model fp32(network, untuned(options));
   return scoring.against(model, &fp32);
 }
 

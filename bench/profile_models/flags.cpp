@@ -113,6 +113,13 @@ void add_sweep_flags(CLI::App& app, Request& request) {
   what.list("--kernels", "tuned, blas, or tuned:TARGET for one SIMD target [tuned]", sweep.kernels);
   what.toggle("--eager", "Op by op, without fusion or a memory plan",
               [&] { request.model.eager = true; });
+  what.toggle("--tune", "Pick the CPU's kernels by timing them, and remember",
+              [&] { request.model.tune = true; });
+  what.add("--tuning-file", "FILE", "The same, with the choices kept in this file [in ~/.cache]",
+           [&](auto&, auto& text) {
+             request.model.tune = true;
+             request.model.tuning_file = parse_path(text);
+           });
 
   Flags time(app, "How long");
   time.number("--warmup", "Untimed runs before the samples [by time]", sweep.warmup);

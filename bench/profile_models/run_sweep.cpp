@@ -101,8 +101,8 @@ std::vector<std::filesystem::path> input_files(const Request& request,
   for (const Model& model : models) {
     std::ranges::copy(model.files(), std::back_inserter(files));
   }
-  for (const auto& path :
-       {request.input, request.scales, request.sweep.data, request.sweep.calibration}) {
+  for (const auto& path : {request.input, request.scales, request.sweep.data,
+                           request.sweep.calibration, request.model.tuning_file}) {
     if (!path.empty()) files.push_back(path);
   }
   if (!request.sweep.data.empty()) files.push_back(request.sweep.data / "labels.csv");

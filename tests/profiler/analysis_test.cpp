@@ -214,6 +214,14 @@ TEST_CASE("a change that was not tried gets a gain from the run's own figures") 
   *blas.ops[0].tuned_flops /= 2;
   CHECK(*only_suggestion(analyzed({blas}), "kernels").gain_ms == exactly(12));
 
+  // The second step does half of the first's arithmetic, for the same FLOPs of the model.
+  Result waiting = traced_result({gemm(0, 8), {gemm(1, 4).description, 12 * kMs}});
+  waiting.ops[1].kind = "conv2d";
+  waiting.ops[1].flops = waiting.ops[0].flops;
+  CHECK(*only_suggestion(analyzed({waiting}), "tuning").gain_ms == exactly(4));
+  waiting.tuning_file = "t.json";
+  CHECK(analyzed({waiting}).suggestions.empty());
+
   Result gpu = base;
   gpu.device = "cuda:0";
   gpu.memory_bytes->peak = 1000;

@@ -38,6 +38,11 @@ struct ModelOptions {
   bool eager = false;
   /// For the precision "int8". A model with convolutions needs them, unless it is a quantised file.
   std::optional<Int8Scales> scales = {};
+  /// Chooses the CPU's kernels by timing them in the model, when an input shape is first planned.
+  /// A GPU always does, and the `blas` kernels have no choice.
+  bool tune = false;
+  /// Keeps those choices for later runs. Empty for one in the user's cache folder.
+  std::filesystem::path tuning_file = {};
 };
 
 using NamedTensors = std::map<std::string, Tensor>;
@@ -91,6 +96,9 @@ class Model {
   /// One for each class, or none if the checkpoint names none.
   const std::vector<std::string>& labels() const;
   const Preprocessing& preprocessing() const;
+  /// What its back end has to say so far, such as that a tuning file was ignored. A sweep's results
+  /// have these too.
+  std::vector<std::string> warnings() const;
 
   /// "input" and "output", unless the model names its own.
   const std::vector<std::string>& input_names() const;

@@ -180,4 +180,26 @@ std::optional<Estimate> estimate_tuned_kernels(const Result& result, const Machi
                   kWinogradGrowth};
 }
 
+// A step that saves arithmetic has the plain product as a candidate, which would run as the run's
+// other plain products do.
+std::optional<Estimate> estimate_tuning(const Result& result, const Machine&) {
+  if (on_gpu(result) || result.tuning_file || result.mode != "planned") return {};
+  const auto saves_arithmetic = [](const OpStats& op) { return op.executed_flops < op.flops; };
+  Result plain{.traced = result.traced};
+  std::ranges::remove_copy_if(result.ops, std::back_inserter(plain.ops), saves_arithmetic);
+  const double gflops = good_matrix_gflops(plain);
+  if (!(gflops > 0)) return {};
+  const double saved = saved_ms(result, [&](const OpStats& op, double ms) {
+    const bool has_candidate = op.kind == "conv2d" && saves_arithmetic(op) &&
+                               op.precision.value_or(result.precision) == result.precision;
+    return has_candidate ? static_cast<double>(op.flops) / (gflops * 1e6) : ms;
+  });
+  return Estimate{"--tune",
+                  saved,
+                  {},
+                  fmt::format("Some convolutions save arithmetic, but take longer than plain ones "
+                              "would at this run's {} GFLOP/s.",
+                              format_number(gflops))};
+}
+
 }  // namespace tenscope::detail

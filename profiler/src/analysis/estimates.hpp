@@ -25,5 +25,6 @@ std::optional<Estimate> estimate_more_threads(const Result& result, const Machin
 std::optional<Estimate> estimate_lower_precision(const Result& result, const Machine& machine);
 std::optional<Estimate> estimate_planning(const Result& result, const Machine& machine);
 std::optional<Estimate> estimate_tuned_kernels(const Result& result, const Machine& machine);
+std::optional<Estimate> estimate_tuning(const Result& result, const Machine& machine);
 
 }  // namespace tenscope::detail

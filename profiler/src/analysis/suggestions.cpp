@@ -23,7 +23,7 @@ constexpr int64_t kLeastMeasuredSamples = 10;
 
 struct Lever {
   const char* category;
-  std::string_view setting;
+  std::string_view setting;  // empty if a sweep cannot vary it
   const char* effort;
   const char* action;  // around the new value
   std::optional<Estimate> (*estimate)(const Result&, const Machine&);
@@ -36,6 +36,7 @@ constexpr std::array kLevers = {
     Lever{"precision", "precision", "medium", "Use {}", estimate_lower_precision},
     Lever{"planning", "mode", "low", "Run {}", estimate_planning},
     Lever{"kernels", "kernels", "low", "Use the {} kernels", estimate_tuned_kernels},
+    Lever{"tuning", "", "low", "Use {}", estimate_tuning},
 };
 
 const char* priority_of(double gain_percent) {
@@ -44,7 +45,7 @@ const char* priority_of(double gain_percent) {
 
 /// Callers and threads share the cores, so a change of callers may come with one of threads.
 bool differs_only_in(const Lever& lever, const Result& a, const Result& b) {
-  return std::ranges::all_of(settings(), [&](const Setting& setting) {
+  return !lever.setting.empty() && std::ranges::all_of(settings(), [&](const Setting& setting) {
     if (lever.setting == "callers" && setting.heading == "threads") return true;
     return (setting.value(a) != setting.value(b)) == (setting.heading == lever.setting);
   });

@@ -48,6 +48,17 @@ std::vector<std::string> values_of(const Trait& trait, const Side& side) {
   return {values.begin(), values.end()};
 }
 
+std::vector<std::string> tuning_files(const Side& side) {
+  std::set<std::string> files;
+  for (const Report& report : side.reports) {
+    for (const Result& result : report.results) {
+      if (result.device != "cpu") continue;
+      files.insert(result.tuning_file ? "tuned in " + in_quotes(*result.tuning_file) : "by rule");
+    }
+  }
+  return {files.begin(), files.end()};
+}
+
 }  // namespace
 
 Side::Side(std::span<const Report> all_reports) : reports(all_reports) {
@@ -129,6 +140,12 @@ std::vector<std::string> differences(const Side& before, const Side& after) {
     if (old_values == new_values && old_values.size() == 1) continue;
     warnings.push_back(fmt::format("The {} differ. Old: {}. New: {}.", trait.plural,
                                    join(old_values, "; "), join(new_values, "; ")));
+  }
+  if (const auto old_files = tuning_files(before), new_files = tuning_files(after);
+      !old_files.empty() && !new_files.empty() && old_files != new_files) {
+    warnings.push_back(
+        fmt::format("The CPU's kernels were chosen in different ways. Old: {}. New: {}.",
+                    join(old_files, "; "), join(new_files, "; ")));
   }
   return warnings;
 }
