@@ -87,8 +87,8 @@ def print_table(
 
 def print_tables(flags: argparse.Namespace, cases: list[Case], contests: Contests) -> None:
     ratios = (
-        f"A peer's cell is its median time over tenscope's, in up to {flags.rounds} rounds, with the "
-        "rounds' quartiles in brackets, and then that time. Above 1, tenscope is faster."
+        f"A peer's cell is its median time over tenscope's, in up to {flags.rounds} rounds, with "
+        "the rounds' quartiles in brackets, and then that time. Above 1, tenscope is faster."
     )
     if "latency" in flags.parts:
         columns = ["tenscope", *(PEERS[name][0].title for name in flags.peers)]

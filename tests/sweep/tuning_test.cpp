@@ -75,6 +75,28 @@ TEST_CASE("prepare tunes its largest shape alone, and another shape is tuned whe
   CHECK(read_tunings(file).value().begin()->second.size() == 2);
 }
 
+TEST_CASE(
+    "steps of one shape with other candidates are tuned apart, and int8's float steps never") {
+  const TempDir dir;
+  const std::filesystem::path file = dir.path() / "t.json";
+  const Tensor weight = detail::filled_constant({16, 16, 3, 3}, 1);
+  const auto twice = [=](const Tensor& x) {
+    return conv2d(conv2d(x, weight * mean(x), {}, {.padding = 1}), weight, {}, {.padding = 1});
+  };
+  const Model model("net", twice, {.tune = true, .tuning_file = file});
+  model.run(Tensor::zeros(kTunedInput));
+  CHECK(read_tunings(file).value().begin()->second.size() == 2);
+  CHECK(model.warnings().empty());
+
+  const auto with_narrow_head = [](const Tensor& x) {
+    return linear(linear(x, detail::filled_constant({64, 64}, 1)),
+                  detail::filled_constant({2, 64}, 1));
+  };
+  Model("net", with_narrow_head, {.precision = "int8", .tune = true, .tuning_file = file})
+      .run(Tensor::zeros({4, 64}));
+  CHECK(read_tunings(file).value().begin()->second.size() == 3);
+}
+
 TEST_CASE("choices from another machine or release are ignored with a warning, and kept") {
   const TempDir dir;
   const auto file = dir.write("t.json", read_bytes(fixture("tuning/version1.json")));

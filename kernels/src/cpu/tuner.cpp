@@ -67,13 +67,18 @@ class Candidates {
     doubled_.tuning = target.simd.tuning.for_l2(target.simd.tuning.l2_bytes * 2);
   }
 
-  /// All that the candidates' speed depends on. Empty for an op that has no matrix product.
+  /// All that the candidates and their speed depend on. Empty for an op that is left to the rule:
+  /// one without a matrix product, and in int8 any whose bits the choice could change.
   std::string key_of(const Op& op, const Operands& operands) const {
     if (op.cost(operands.inputs, operands.output().shape).macs == 0) return {};
+    if (target_.reproducible && dynamic_cast<const Int8ProductOp*>(&op) == nullptr) return {};
     std::string key = fmt::format("{}: {} {} to {}", prefix_, op.kind(), op.attributes(),
                                   to_string(operands.output().shape));
     for (const Tensor& input : operands.inputs) {
       key += input.defined() ? "; " + to_string(input.shape()) : "; -";
+    }
+    for (const Algorithms::Row* row : target_.algorithms.applicable(op, operands, target_)) {
+      key += fmt::format(" | {}", row->name);
     }
     return key;
   }
@@ -180,9 +185,10 @@ class TrialBackend final : public Decorator {
     const std::string key = tuned_.candidates().key_of(op, operands);
     if (key.empty() || !tuned_.choice_for(key).empty()) return inner_->make_kernel(op, operands);
     const auto candidates = tuned_.candidates().of(op, operands);
-    std::vector<Entrant>& entrants = contests_[key];
-    while (entrants.size() < candidates.size())
-      entrants.push_back({candidates[entrants.size()].name});
+    const auto [contest, is_new] = contests_.try_emplace(key);
+    std::vector<Entrant>& entrants = contest->second;
+    for (size_t i = 0; is_new && i < candidates.size(); ++i)
+      entrants.push_back({candidates[i].name});
     const size_t index = number_ < candidates.size() ? number_ : 0;
     building_ = &entrants[index];
     Kernel kernel = timed(candidates[index].build(op, operands));

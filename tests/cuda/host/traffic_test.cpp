@@ -35,7 +35,9 @@ TEST_CASE_FIXTURE(DryRun,
                   "ViT-B moves at most 7 GB in 100 launches" * doctest::test_suite("slow")) {
   const Traffic simple = count("vit_b_16", KernelChoice::simple);
   CHECK(simple.launches == 152);
-  CHECK(simple.gigabytes == doctest::Approx(14.5).epsilon(0.02));
+  // 14.5 GB for twelve whole blocks, less most of the last, which needs only the class token.
+  CHECK(simple.gigabytes > 14.5 * 11 / 12);
+  CHECK(simple.gigabytes < 14.5 * 11.5 / 12);
   const Traffic fast = count("vit_b_16", KernelChoice::unchecked);
   CHECK(fast.launches <= 100);
   CHECK(fast.gigabytes <= 7);

@@ -255,8 +255,8 @@ class Stem {
   ScratchLayout::Array<float> maxima_;
 };
 
-const Conv2dOp& convolution_of(const Conv2dOp& op) { return op; }
-const Conv2dOp& convolution_of(const PooledStemOp& op) { return op.convolution; }
+Conv2dOp convolution_of(const Conv2dOp& op) { return op; }
+Conv2dOp convolution_of(const PooledStemOp& op) { return op.convolution; }
 const Pool2dOp* pool_of(const Conv2dOp& /*op*/) { return nullptr; }
 const Pool2dOp* pool_of(const PooledStemOp& op) { return &op.pool; }
 
@@ -268,7 +268,7 @@ bool suits_stem(const Kind& op, const Operands& operands, const Target& target) 
 
 template <class Kind>
 bool suits_stem_winograd(const Kind& op, const Operands& operands, const Target& target) {
-  const Conv2dOptions& options = convolution_of(op).options;
+  const Conv2dOptions options = convolution_of(op).options;
   const Tensor& weight = operands.inputs[ProductOp::kWeight];
   return suits_stem(op, operands, target) && !target.reproducible && is_constant(weight) &&
          divide_up(weight.size(2), 2) == kStemTaps && options.stride.height == 2 &&
