@@ -226,6 +226,13 @@ TEST_CASE("weights are rounded by channel, and the mean error is what rounding t
   CHECK(parts[2].to_vector()[0] == doctest::Approx(10 * 0.4 - 100 * 0.5));
 }
 
+TEST_CASE("the rounding errors of a window sum to half a step at most") {
+  const Tensor weight =
+      Tensor::from({1, 2, 2, 2}, {127, 1.3F, 2.4F, 3.2F, -0.4F, -0.45F, -0.3F, -0.42F});
+  CHECK(detail::apply_all(std::make_shared<detail::QuantizeWeightOp>(false), {weight, {}}, {})[0]
+            .to_vector() == std::vector<float>{127, 1, 3, 3, 0, -1, 0, -1});
+}
+
 TEST_CASE("a scale grows until no pair of channels can saturate a 16-bit sum") {
   const auto op = std::make_shared<detail::QuantizeWeightOp>(true);
   // The channels of the first tap sum to 254, and taps are not paired with each other.

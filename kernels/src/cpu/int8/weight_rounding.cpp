@@ -36,6 +36,24 @@ void round_weights(std::span<const float> weights, float scale, int8_t* out) {
   }
 }
 
+// Neighbouring pixels are alike, so the errors of a window's taps act mostly through their sum. The
+// taps that were nearest to a tie are rounded the other way, until that sum is within half a step.
+void balance_window(const float* weights, float scale, std::span<int8_t> values) {
+  const auto lost = [&](size_t i) { return weights[i] / scale - static_cast<float>(values[i]); };
+  float total = 0;
+  for (size_t i = 0; i < values.size(); ++i) total += lost(i);
+  const float step = total > 0 ? 1 : -1;
+  for (; total * step > 0.5F; total -= step) {
+    size_t nearest = 0;
+    for (size_t i = 1; i < values.size(); ++i) {
+      if (lost(i) * step > lost(nearest) * step) nearest = i;
+    }
+    // Each stays well within a step of its weight, so within 127, and a bounded pair within 128.
+    if (lost(nearest) * step < 0.01F) return;
+    values[nearest] = static_cast<int8_t>(values[nearest] + static_cast<int>(step));
+  }
+}
+
 Kernel build_quantize_weight(const QuantizeWeightOp& op, Operands& operands,
                              const Target& /*target*/) {
   operands.require_row_major(0);
@@ -51,6 +69,9 @@ Kernel build_quantize_weight(const QuantizeWeightOp& op, Operands& operands,
       int8_t* values = launch.output<int8_t>() + column * depth;
       const float scale = launch.output(1)[column] = scale_for_weights(weights, taps, bounded);
       round_weights(weights, scale, values);
+      for (int64_t i = 0; taps > 1 && i < depth; i += taps) {
+        balance_window(&weights[i], scale, {values + i, values + i + taps});
+      }
       // Each product is exact in double, so fusing it with the sum changes nothing.
       double error = 0;
       for (int64_t c = 0; groups > 0 && c < shape[1]; ++c) {
