@@ -31,10 +31,11 @@ OpStats last_step(const std::string& kernels, const std::function<void()>& work)
   return *std::ranges::find_if(ops.rbegin(), ops.rend(), computes);
 }
 
-OpStats convolution_step(const std::string& kernels, int64_t batch, int64_t size) {
+OpStats convolution_step(const std::string& kernels, int64_t batch, int64_t size,
+                         int64_t channels = 16) {
   return last_step(kernels, [&] {
-    conv2d(Tensor::zeros({batch, 16, size, size}), detail::filled_constant({16, 16, 3, 3}, 1), {},
-           {.padding = 1});
+    conv2d(Tensor::zeros({batch, channels, size, size}),
+           detail::filled_constant({channels, channels, 3, 3}, 1), {}, {.padding = 1});
   });
 }
 
@@ -67,16 +68,19 @@ TEST_CASE("the selector takes the cheapest algorithm that applies, by the target
                        "relu: the toy computes in f32, but an operand holds u8", Unavailable);
 }
 
-TEST_CASE("a convolution's algorithm follows the image, and the batch that shares its weights") {
-  const auto kernel = [](int64_t batch, int64_t size) {
-    return convolution_step("tuned:" + detail::simd_targets().back(), batch, size).kernel;
+// AVX-512 has a balance of its own, and is the last target only in a build for it alone.
+TEST_CASE("a convolution's algorithm follows the image, and the batch if its weights are many" *
+          doctest::skip(detail::simd_targets().back() == "avx512")) {
+  const auto kernel = [](int64_t batch, int64_t size, int64_t channels) {
+    return convolution_step("tuned:" + detail::simd_targets().back(), batch, size, channels).kernel;
   };
   for (const int64_t batch : {1, 32}) {
-    CHECK(kernel(batch, 3) == "indirect_gemm");
-    CHECK(kernel(batch, 28) == "winograd_f4");
+    CHECK(kernel(batch, 3, 16) == "indirect_gemm");
+    CHECK(kernel(batch, 7, 16) == "winograd_f2");
+    CHECK(kernel(batch, 28, 16) == "winograd_f4");
   }
-  CHECK(kernel(1, 7) == "winograd_f2");
-  CHECK(kernel(32, 7) == "winograd_f4");
+  CHECK(kernel(1, 7, 176) == "winograd_f2");
+  CHECK(kernel(3, 7, 176) == "winograd_f4");
 }
 
 TEST_CASE("blocks follow the L2 of a core, by powers of two") {

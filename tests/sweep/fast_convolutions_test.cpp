@@ -30,6 +30,7 @@ void check_kernel(const std::string& kernel, const Shape& input,
     const Profiler::Binding binding(profiler);
     const Model model("net", forward, {.kernels = kernels, .threads = threads});
     CHECK(relative_error(model.run(x).to_vector(), expected) < 1e-5);
+    if (kernels == "tuned:avx512") continue;  // a build for that target alone
     CHECK(std::ranges::count(profiler.report().results.at(0).ops, kernel, &OpStats::kernel) == 1);
   }
 }

@@ -51,6 +51,18 @@ Patches patches_of(const Conv2dOp& op, const Operands& operands) {
   return {{x[2], x[3]}, {out[2], out[3]}, {weight[2], weight[3]}, op.options, x[1]};
 }
 
+// A batch reads the weights from memory once. Charging each image with them instead makes all batch
+// sizes pick one algorithm, and share its weights. That loses little if they are few.
+Work convolution_work(const Operands& operands, int64_t weights, int64_t macs,
+                      const Target& target) {
+  const auto batch = static_cast<double>(operands.output().shape[0]);
+  const bool follows_batch =
+      !target.reproducible &&
+      operands.inputs[ProductOp::kWeight].elements() > target.simd.tuning.small_weight_elements;
+  return {2 * batch * static_cast<double>(macs),
+          static_cast<double>(weights) * sizeof(float) * (follows_batch ? 1 : batch)};
+}
+
 void require_conv_layouts(Operands& operands) {
   operands.require(ProductOp::kX, channels_last());
   operands.require(ProductOp::kResidual, channels_last());

@@ -72,13 +72,9 @@ Product as_product(const Conv2dOp& op, Operands& operands);
 
 Patches patches_of(const Conv2dOp& op, const Operands& operands);
 
-/// Of a convolution with so many weights, and multiply-adds for an image. A batch reads the weights
-/// from memory once, unless all batch sizes must pick one algorithm.
-inline Work convolution_work(int64_t weights, int64_t images, int64_t macs, const Target& target) {
-  const auto batch = static_cast<double>(images);
-  return {2 * batch * static_cast<double>(macs),
-          static_cast<double>(weights) * sizeof(float) * (target.reproducible ? batch : 1)};
-}
+/// Of a convolution with so many packed weights, and multiply-adds for an image.
+Work convolution_work(const Operands& operands, int64_t weights, int64_t macs,
+                      const Target& target);
 
 /// Makes the images and the residual channels-last, and the bias dense.
 void require_conv_layouts(Operands& operands);

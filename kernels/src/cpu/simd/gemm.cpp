@@ -203,7 +203,7 @@ Kernel build_indirect_gemm(const Conv2dOp& op, Operands& operands, const Target&
 Work estimate_direct(const Conv2dOp& /*op*/, const Operands& operands, const Target& target) {
   const Shape& out = operands.output().shape;
   const int64_t weights = operands.inputs[ProductOp::kWeight].elements();
-  return convolution_work(weights, out[0], weights * out[2] * out[3], target);
+  return convolution_work(operands, weights, weights * out[2] * out[3], target);
 }
 
 }  // namespace

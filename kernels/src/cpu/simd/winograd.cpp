@@ -338,7 +338,7 @@ Work estimate_form(const Conv2dOp& /*op*/, const Operands& operands, const Targe
   const Shape& out = operands.output().shape;
   const int64_t matrix = weight[0] * weight[1] / (form.channel_parts * form.channel_parts);
   const int64_t products = TileGrid(form, {1, out[1], out[2], out[3]}).products();
-  Work work = convolution_work(matrix * form.matrices, out[0], matrix * products, target);
+  Work work = convolution_work(operands, matrix * form.matrices, matrix * products, target);
   if (kForm == FastForm::strassen) {
     // Its saving is small enough that the transforms count, which write and read again the input
     // and the result.
