@@ -5,6 +5,7 @@
 #include "cpu/simd/tuning.hpp"
 #include "tenscope/context.hpp"
 #include "tenscope/detail/constant.hpp"
+#include "tenscope/detail/devices.hpp"
 #include "tenscope/detail/ops/elementwise.hpp"
 #include "tenscope/ops.hpp"
 #include "tenscope/profiler.hpp"

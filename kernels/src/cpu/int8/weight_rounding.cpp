@@ -43,7 +43,8 @@ void balance_window(const float* weights, float scale, std::span<int8_t> values)
   float total = 0;
   for (size_t i = 0; i < values.size(); ++i) total += lost(i);
   const float step = total > 0 ? 1 : -1;
-  for (; total * step > 0.5F; total -= step) {
+  while (total * step > 0.5F) {
+    total -= step;
     size_t nearest = 0;
     for (size_t i = 1; i < values.size(); ++i) {
       if (lost(i) * step > lost(nearest) * step) nearest = i;
