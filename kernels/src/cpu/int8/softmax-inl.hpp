@@ -5,13 +5,7 @@ namespace tenscope::detail::cpu::HWY_NAMESPACE {
 
 /// 2^x for x <= 0, within 1.1e-4 of the value, which is far below a step of u8. NaN for NaN.
 HWY_INLINE Vec rough_exp2(Vec x) {
-  // As in `exp_nonpositive`. At -127 the exponent field is 0, and so is the result.
-  const Vec rounder = splat(0x1.8p23F + 127);
-  const Vec raised = clamped(x, -127, 0);
-  const Vec rounded = hn::Add(raised, rounder);
-  const Vec rest = hn::Sub(raised, hn::Sub(rounded, rounder));
-  const Vec power = hn::BitCast(Tag(), hn::ShiftLeft<23>(hn::BitCast(WordTag(), rounded)));
-  return hn::Mul(polynomial(rest, {0.0550089F, 0.2422110F, 0.6932829F, 1.F}), power);
+  return exp2_by_series(at_most(x, 0), {0.0550089F, 0.2422110F, 0.6932829F, 1.F});
 }
 
 // Each pass takes all the rows, so that none waits for the sum or the maximum of its own lanes.

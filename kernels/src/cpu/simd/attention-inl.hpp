@@ -5,16 +5,8 @@ namespace tenscope::detail::cpu::HWY_NAMESPACE {
 
 /// 2^x for x <= 0, within 3e-7 of the value; 0 below -126.5, and NaN for NaN.
 HWY_INLINE Vec exp2_nonpositive(Vec x) {
-  // As in `exp_nonpositive`. At -127 the exponent field is 0, and so is the result.
-  const Vec rounder = splat(0x1.8p23F + 127);
-  const Vec raised = at_least(x, -127);
-  const Vec rounded = hn::Add(raised, rounder);
-  const Vec rest = hn::Sub(raised, hn::Sub(rounded, rounder));
-  const hn::RebindToUnsigned<Tag> bits;
-  const Vec power = hn::BitCast(Tag(), hn::ShiftLeft<23>(hn::BitCast(bits, rounded)));
-  return hn::Mul(polynomial(rest, {0.00132647352F, 0.00967151753F, 0.0555073377F, 0.24022242F,
-                                   0.693146978F, 1.F}),
-                 power);
+  return exp2_by_series(
+      x, {0.00132647352F, 0.00967151753F, 0.0555073377F, 0.24022242F, 0.693146978F, 1.F});
 }
 
 // For the queries whose scores start at `first`.

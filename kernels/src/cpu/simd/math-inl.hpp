@@ -55,6 +55,20 @@ HWY_INLINE Vec larger(Vec a, Vec b) {
   return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
 }
 
+// These keep a NaN. The x86 instructions give their second operand if either is one.
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4
+HWY_INLINE Vec at_least(Vec x, float low) { return hn::Max(splat(low), x); }
+HWY_INLINE Vec at_most(Vec x, float high) { return hn::Min(splat(high), x); }
+#else
+HWY_INLINE Vec at_least(Vec x, float low) {
+  return hn::IfThenElse(hn::Lt(x, splat(low)), splat(low), x);
+}
+HWY_INLINE Vec at_most(Vec x, float high) {
+  return hn::IfThenElse(hn::Gt(x, splat(high)), splat(high), x);
+}
+#endif
+HWY_INLINE Vec clamped(Vec x, float low, float high) { return at_most(at_least(x, low), high); }
+
 /// The highest power comes first.
 template <size_t kCount>
 HWY_INLINE Vec polynomial(Vec x, const float (&coefficients)[kCount]) {
@@ -77,6 +91,19 @@ HWY_INLINE Vec exp_nonpositive(Vec x) {
   return hn::IfThenZeroElse(hn::Lt(x, splat(-87.0F)), hn::Mul(series, power));
 }
 
+/// 2^x for x <= 0; 0 below -126.5, and NaN for NaN. `series` fits 2^x from -1/2 to 1/2.
+template <size_t kCount>
+HWY_INLINE Vec exp2_by_series(Vec x, const float (&series)[kCount]) {
+  // As in `exp_nonpositive`. At -127 the exponent field is 0, and so is the result.
+  const Vec rounder = splat(0x1.8p23F + 127);
+  const Vec raised = at_least(x, -127);
+  const Vec rounded = hn::Add(raised, rounder);
+  const Vec rest = hn::Sub(raised, hn::Sub(rounded, rounder));
+  const hn::RebindToUnsigned<Tag> bits;
+  const Vec power = hn::BitCast(Tag(), hn::ShiftLeft<23>(hn::BitCast(bits, rounded)));
+  return hn::Mul(polynomial(rest, series), power);
+}
+
 /// Beyond this, the normal distribution function is within 8e-8 of 0 or 1.
 constexpr float kNormalLimit = 5.3F;
 
@@ -97,20 +124,6 @@ HWY_INLINE Vec gelu(Vec x) {
   const Vec share = hn::MulAdd(t, normal_slope(t), splat(0.5F));
   return hn::IfThenZeroElse(hn::Lt(x, hn::Neg(limit)), hn::Mul(x, share));
 }
-
-// These keep a NaN. The x86 instructions give their second operand if either is one.
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4
-HWY_INLINE Vec at_least(Vec x, float low) { return hn::Max(splat(low), x); }
-HWY_INLINE Vec at_most(Vec x, float high) { return hn::Min(splat(high), x); }
-#else
-HWY_INLINE Vec at_least(Vec x, float low) {
-  return hn::IfThenElse(hn::Lt(x, splat(low)), splat(low), x);
-}
-HWY_INLINE Vec at_most(Vec x, float high) {
-  return hn::IfThenElse(hn::Gt(x, splat(high)), splat(high), x);
-}
-#endif
-HWY_INLINE Vec clamped(Vec x, float low, float high) { return at_most(at_least(x, low), high); }
 
 HWY_INLINE Vec relu(Vec x) { return at_least(x, 0); }
 HWY_INLINE Vec relu6(Vec x) { return clamped(x, 0, 6); }

@@ -2,22 +2,19 @@
 #pragma once
 
 #include "cpu/algorithms.hpp"
+#include "cpu/simd/fused_op.hpp"
 
 namespace tenscope::detail::cpu {
 
 /// The second reads each block of the first one's result while that is in cache. Both results are
 /// kept, since the first is usually a residual too.
-struct PointwisePairOp final : Op {
+struct PointwisePairOp final : FusedOp {
   /// The first four are the first convolution's.
   enum Input : uint8_t { kSecondWeight = 4, kSecondBias };
 
   std::array<Activation, 2> activations{};
-  ResultTypes results;
-  Cost total;
 
   std::string_view kind() const override { return "conv2d"; }
-  ResultTypes infer(Inputs /*inputs*/) const override { return results; }
-  Cost cost(Inputs /*inputs*/, const Shape& /*output*/) const override { return total; }
 };
 
 }  // namespace tenscope::detail::cpu

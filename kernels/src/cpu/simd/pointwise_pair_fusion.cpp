@@ -25,8 +25,8 @@ class PointwisePairRule {
     op->activations = {match<Conv2dOp>(node).op->activation,
                        match<Conv2dOp>(*second).op->activation};
     op->results = {node.output(), second->output()};
-    op->total = {node.cost().macs + second->cost().macs,
-                 node.cost().elementwise_flops + second->cost().elementwise_flops};
+    op->add_cost(node.cost());
+    op->add_cost(second->cost());
     GraphNode fused = graph.mapped(node);
     fused.op = op;
     fused.results = op->results;

@@ -3,11 +3,12 @@
 
 #include "cpu/algorithms.hpp"
 #include "cpu/simd/depthwise.hpp"
+#include "cpu/simd/fused_op.hpp"
 
 namespace tenscope::detail::cpu {
 
 /// The wide tensors between the stages only ever exist a few lines at a time, in one core's cache.
-struct SeparableOp final : Op {
+struct SeparableOp final : FusedOp {
   /// The first four are the depthwise stage's, except that x is the first stage's and the residual
   /// the last one's. A stage that is left out has no weight.
   enum Input : uint8_t { kExpandWeight = 4, kExpandBias, kProjectWeight, kProjectBias, kInputs };
@@ -21,12 +22,8 @@ struct SeparableOp final : Op {
   ConvShapes shapes;
   Activation after_expanding = Activation::none;
   Activation after_projecting = Activation::none;
-  TensorType result;
-  Cost total;
 
   std::string_view kind() const override { return "separable_conv2d"; }
-  ResultTypes infer(Inputs /*inputs*/) const override { return result; }
-  Cost cost(Inputs /*inputs*/, const Shape& /*output*/) const override { return total; }
 };
 
 }  // namespace tenscope::detail::cpu

@@ -30,8 +30,8 @@ Tensor join_stages(Rewriter& graph, const GraphNode* before, const GraphNode& mi
       *match<Conv2dOp>(middle).op,
       ConvShapes{middle.inputs[ProductOp::kX].shape(), middle.inputs[ProductOp::kWeight].shape(),
                  middle.output().shape});
-  op->result = (after != nullptr ? *after : middle).output();
-  GraphNode fused{op, middle.inputs, op->result, middle.origin};
+  op->results = (after != nullptr ? *after : middle).output();
+  GraphNode fused{op, middle.inputs, op->results, middle.origin};
   fused.origin.kind = op->kind();
   fused.inputs.resize(SeparableOp::kInputs);
   if (before != nullptr) {
@@ -48,9 +48,7 @@ Tensor join_stages(Rewriter& graph, const GraphNode* before, const GraphNode& mi
   }
   for (const GraphNode* stage : {before, &middle, after}) {
     if (stage == nullptr) continue;
-    const Cost cost = stage->cost();
-    op->total.macs += cost.macs;
-    op->total.elementwise_flops += cost.elementwise_flops;
+    op->add_cost(stage->cost());
     fused.origin.layer = common_parent(fused.origin.layer, stage->origin.layer);
     fused.absorbed.push_back(stage->origin);
     fused.absorbed.insert(fused.absorbed.end(), stage->absorbed.begin(), stage->absorbed.end());

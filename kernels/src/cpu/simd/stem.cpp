@@ -7,7 +7,7 @@
 // under two.
 #include "cpu/simd/stem.hpp"
 
-#include <cstring>
+#include <utility>
 
 #include "cpu/product.hpp"
 #include "cpu/simd/pack.hpp"

@@ -2,21 +2,18 @@
 #pragma once
 
 #include "cpu/algorithms.hpp"
+#include "cpu/simd/fused_op.hpp"
 
 namespace tenscope::detail::cpu {
 
 /// Its inputs are the convolution's. That one's result only ever exists a few lines at a time.
-struct PooledStemOp final : Op {
+struct PooledStemOp final : FusedOp {
   PooledStemOp(Conv2dOp first, Pool2dOp second)
       : convolution(std::move(first)), pool(std::move(second)) {}
   Conv2dOp convolution;
   Pool2dOp pool;
-  TensorType result;
-  Cost total;
 
   std::string_view kind() const override { return convolution.kind(); }
-  ResultTypes infer(Inputs /*inputs*/) const override { return result; }
-  Cost cost(Inputs /*inputs*/, const Shape& /*output*/) const override { return total; }
   std::string attributes() const override {
     return convolution.attributes() + " pooled " + pool.attributes();
   }

@@ -19,9 +19,9 @@ RewriteRule make_stem_rule(const Target& target) {
     }
     GraphNode fused = graph.mapped_producer(node.inputs[0]);
     const auto op = std::make_shared<PooledStemOp>(*convolution.op, *pool.op);
-    op->result = node.output();
-    op->total = fused.cost();
-    op->total.elementwise_flops += node.cost().elementwise_flops;
+    op->results = node.results;
+    op->add_cost(fused.cost());
+    op->add_cost(node.cost());
     fused.op = op;
     fused.results = node.results;
     fused.absorbed.push_back(node.origin);

@@ -13,12 +13,10 @@ enum class FastForm : uint8_t {
   f2,
   f4,
   /// 3x3 with stride 2: F(2, 2) on the even pixels, and the middle tap on the odd ones. A tile
-  /// takes
-  /// 25 products in place of 36.
+  /// takes 25 products in place of 36.
   f2_stride2,
   /// 1x1, by one level of Strassen's method on two neighbouring pixels and the halves of the
-  /// channels
-  /// in and out: 7 products in place of 8.
+  /// channels in and out: 7 products in place of 8.
   strassen,
 };
 
