@@ -6,16 +6,16 @@ namespace tenscope::detail::cpu::HWY_NAMESPACE {
 using DepthwiseSums = Vec[kDepthwisePixels];
 
 // Each input pixel is loaded once, and added to every result whose window covers it.
-template <int kWidth, int kStride, int kGroup, int kMember = 0>
-HWY_INLINE void add_line(const float* const* pixels, const float* weights, int64_t channels,
-                         int64_t channel, DepthwiseSums& sums) {
+template <int kWidth, int kStride, int kGroup, int kMember = 0, class Pixel>
+HWY_INLINE void add_line(Pixel pixel, const float* weights, int64_t channels, int64_t channel,
+                         DepthwiseSums& sums) {
   Vec taps[kWidth];
   _Pragma("GCC unroll 7") for (int x = 0; x < kWidth; ++x) {
     taps[x] = load(weights + (x * kGroup + kMember) * channels + channel);
   }
   constexpr int kReach = (kDepthwisePixels - 1) * kStride;
   _Pragma("GCC unroll 19") for (int i = 0; i < kReach + kWidth; ++i) {
-    Vec value = load(pixels[i] + channel);
+    Vec value = load(pixel(i) + channel);
     if constexpr (kGroup > 1) value = hn::Broadcast<kMember>(value);
     _Pragma("GCC unroll 7") for (int x = 0; x < kWidth; ++x) {
       if (i >= x && i - x <= kReach && (i - x) % kStride == 0) {
@@ -24,7 +24,7 @@ HWY_INLINE void add_line(const float* const* pixels, const float* weights, int64
     }
   }
   if constexpr (kMember + 1 < kGroup) {
-    add_line<kWidth, kStride, kGroup, kMember + 1>(pixels, weights, channels, channel, sums);
+    add_line<kWidth, kStride, kGroup, kMember + 1>(pixel, weights, channels, channel, sums);
   }
 }
 
@@ -39,7 +39,7 @@ HWY_NOINLINE void depthwise(const DepthwiseTile& given) {
     const Vec bias = tile.bias != nullptr ? load(tile.bias + channel) : splat(0);
     _Pragma("GCC unroll 7") for (int p = 0; p < kDepthwisePixels; ++p) sums[p] = bias;
     for (int64_t line = 0; line < tile.lines; ++line) {
-      add_line<kWidth, kStride, kGroup>(tile.pixels + line * kSpan,
+      add_line<kWidth, kStride, kGroup>([&](int i) { return tile.pixels[line * kSpan + i]; },
                                         tile.weights + line * kWidth * kGroup * tile.channels,
                                         tile.channels, channel, sums);
     }
@@ -48,7 +48,37 @@ HWY_NOINLINE void depthwise(const DepthwiseTile& given) {
       const int64_t at = p * tile.channels + channel;
       const Vec sum =
           tile.residual != nullptr ? hn::Add(sums[p], load(tile.residual + at)) : sums[p];
-      store(clamped(sum, tile.low, tile.high), tile.out + at);
+      store(clamped(sum, tile.bounds.low, tile.bounds.high), tile.out + at);
+    }
+  }
+}
+
+// Pixels are a constant distance apart, so only a tile's first and last need pointers of their own.
+template <int kStride>
+HWY_NOINLINE void depthwise_panel(const DepthwisePanelLine& given) {
+  const DepthwisePanelLine at = given;
+  constexpr int kLast = (kDepthwisePixels - 1) * kStride + 2;
+  for (int64_t next = 0; next < at.out_width; next += kDepthwisePixels) {
+    // The last tile may overlap the one before.
+    const int64_t x = std::min(next, at.out_width - kDepthwisePixels);
+    const int64_t left = x * kStride - 1;
+    for (int64_t channel = 0; channel < kPanelWidth; channel += kLanes) {
+      DepthwiseSums sums;
+      const Vec bias = at.bias != nullptr ? load(at.bias + channel) : splat(0);
+      _Pragma("GCC unroll 7") for (int p = 0; p < kDepthwisePixels; ++p) sums[p] = bias;
+      _Pragma("GCC unroll 3") for (int line = 0; line < 3; ++line) {
+        const float* const second = at.lines[line] + (left + 1) * kPanelWidth;
+        const auto pixel = [&](int i) {
+          const bool outside = (i == 0 && left < 0) || (i == kLast && left + i >= at.in_width);
+          return outside ? at.zeros : second + (i - 1) * kPanelWidth;
+        };
+        add_line<3, kStride, 1>(pixel, at.weights + line * 3 * at.channels, at.channels, channel,
+                                sums);
+      }
+      _Pragma("GCC unroll 7") for (int p = 0; p < kDepthwisePixels; ++p) {
+        store(clamped(sums[p], at.bounds.low, at.bounds.high),
+              at.out + (x + p) * at.channels + channel);
+      }
     }
   }
 }

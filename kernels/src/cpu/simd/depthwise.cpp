@@ -1,7 +1,5 @@
 #include "cpu/simd/depthwise.hpp"
 
-#include <limits>
-
 namespace tenscope::detail::cpu {
 
 const DepthwiseKernel* find_depthwise(const SimdKernels& simd, const Conv2dOp& op,
@@ -44,22 +42,19 @@ void DepthwiseLines::run(const Launch& launch, const Line& line, int worker) con
     inputs[i] = y >= 0 && y < in[2] ? line.input(line.index / out[2] * in[2] + y) : nullptr;
   }
 
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
-  const bool clamps = activation_ == Activation::relu || activation_ == Activation::relu6;
   DepthwiseTile tile{.pixels = table_.in(launch, worker),
                      .lines = weight[2] * parts_,
                      .weights = launch.input(ProductOp::kWeight),
                      .channels = in[1],
                      .bias = launch.input(ProductOp::kBias),
-                     .low = clamps ? 0 : -kInfinity,
-                     .high = activation_ == Activation::relu6 ? 6 : kInfinity};
+                     .bounds = ClampBounds(activation_)};
   for (int64_t x = 0; x < out[3]; x += kDepthwisePixels) {
     fill_table(launch, x, worker);
     tile.residual = line.residual != nullptr ? line.residual + x * in[1] : nullptr;
     tile.out = line.out + x * in[1];
     tile.count = std::min(kDepthwisePixels, out[3] - x);
     kernel_.run(tile);
-    if (!clamps && activation_ != Activation::none) {
+    if (!is_clamp(activation_)) {
       rows_.activate(activation_, tile.out, row_at(tile.out, tile.count * in[1]));
     }
   }

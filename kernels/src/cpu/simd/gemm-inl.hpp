@@ -182,6 +182,7 @@ HWY_NOINLINE void multiply_tiles(const GemmBlock& block, TilePosition& at, int64
 // A single row uses each weight once. Several panels at a time give it enough sums that none waits
 // for the last, and enough streams to keep memory busy.
 HWY_NOINLINE inline void multiply_row(const GemmBlock& block, TilePosition at) {
+  constexpr int64_t kRowsAhead = 8;
   Vec sums[kRowPanels][1][kTileVectors];
   _Pragma("GCC unroll 4") for (int p = 0; p < kRowPanels; ++p) {
     for_each_sum(sums[p], [&](Vec& sum, int, int64_t c) HWY_ATTR {
@@ -192,6 +193,7 @@ HWY_NOINLINE inline void multiply_row(const GemmBlock& block, TilePosition at) {
   const int64_t stride = block.panel_stride;
   for (int64_t k = 0, length = block.length; k < length; ++k) {
     _Pragma("GCC unroll 4") for (int p = 0; p < kRowPanels; ++p) {
+      __builtin_prefetch(at.panel + p * stride + (k + kRowsAhead) * kPanelWidth);
       multiply_step(a, k, at.panel + p * stride + k * kPanelWidth, sums[p]);
     }
   }

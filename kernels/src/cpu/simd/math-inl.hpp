@@ -194,13 +194,6 @@ HWY_INLINE auto with_activation(Activation activation, Use use) {
   return use([](Vec x) HWY_ATTR { return x; });
 }
 
-/// Whether the activation needs so few registers that a kernel can apply it to its sums. The others
-/// take a pass over the result, while that is still in cache.
-constexpr bool is_clamp(Activation activation) {
-  return activation == Activation::none || activation == Activation::relu ||
-         activation == Activation::relu6;
-}
-
 /// Leaves x as it is unless `is_clamp(activation)`.
 HWY_INLINE Vec activated_if_clamp(Activation activation, Vec x) {
   if (activation == Activation::relu) return relu(x);

@@ -5,27 +5,6 @@
 #include "cpu/simd/pack.hpp"
 
 namespace tenscope::detail::cpu {
-namespace {
-
-// A 1x1 convolution of one line.
-struct Pointwise {
-  size_t weight_input;
-  int64_t pixels;
-  int64_t columns;
-  int64_t depth;
-  Activation activation;
-
-  void run(const SimdKernels& simd, const Launch& launch, GemmBlock block) const {
-    block.rows = pixels;
-    block.columns = block.out_stride = columns;
-    block.length = block.a_stride = depth;
-    block.panels = launch.input(weight_input);
-    block.panel_stride = depth * simd.panel_width;
-    block.bias = launch.input(weight_input + 1);
-    block.activation = activation;
-    simd.gemm(block);
-  }
-};
 
 std::optional<Pointwise> take_stage(const Target& target, Operands& operands, Pointwise stage) {
   Tensor& weight = operands.inputs[stage.weight_input];
@@ -39,6 +18,8 @@ std::optional<Pointwise> take_stage(const Target& target, Operands& operands, Po
   return stage;
 }
 
+namespace {
+
 class Separable {
  public:
   Separable(const SeparableOp& op, Operands& operands, const Target& target)
@@ -47,6 +28,7 @@ class Separable {
         in_length_(op.shapes.in[3] * op.shapes.in[1]),
         out_length_(operands.output().shape[3] * operands.output().shape[1]),
         slots_(op.shapes.weight[2]),
+        keeps_height_(op.shapes.in[2] == op.shapes.out[2]),
         expand_(take_stage(target, operands,
                            {.weight_input = SeparableOp::kExpandWeight,
                             .pixels = op.shapes.in[3],
@@ -84,7 +66,17 @@ class Separable {
     if (!project_) return depthwise_.run(launch, {line, input, residual, out}, worker);
     float* filtered = filtered_.in(launch, worker);
     depthwise_.run(launch, {line, input, nullptr, filtered}, worker);
-    project_->run(simd_, launch, {.a = filtered, .out = out, .addend = residual});
+    project_->run(simd_, launch,
+                  {.a = filtered,
+                   .out = out,
+                   .addend = residual,
+                   .prefetch = {{{out + out_length_, out_length_}, next_input(launch, line)}}});
+  }
+
+  // The last of the lines that the next window takes, where the window moves by one.
+  PrefetchRange next_input(const Launch& launch, int64_t line) const {
+    if (expand_ || !keeps_height_) return {};
+    return {launch.input(ProductOp::kX) + (line + slots_ / 2 + 1) * in_length_, in_length_};
   }
 
   // A worker keeps the last lines that it expanded, which its next ones mostly need again.
@@ -105,6 +97,7 @@ class Separable {
   int64_t in_length_;
   int64_t out_length_;
   int64_t slots_;
+  bool keeps_height_;
   std::optional<Pointwise> expand_;
   std::optional<Pointwise> project_;
   Split lines_;
@@ -115,15 +108,11 @@ class Separable {
   ScratchLayout::Array<float> filtered_;
 };
 
-Kernel build_separable(const SeparableOp& op, Operands& operands, const Target& target) {
-  require_conv_layouts(operands);
-  operands.require(ProductOp::kWeight, depthwise_order());
-  const Separable run(op, operands, target);
-  return {run, channels_last(), run.scratch_bytes()};
-}
-
 }  // namespace
 
-void add_separable(Algorithms& table) { table.add<SeparableOp>({"line_by_line", build_separable}); }
+void add_separable(Algorithms& table) {
+  add_banded_separable(table);
+  table.add<SeparableOp>({"line_by_line", build_separable<Separable>});
+}
 
 }  // namespace tenscope::detail::cpu

@@ -26,4 +26,57 @@ struct SeparableOp final : FusedOp {
   std::string_view kind() const override { return "separable_conv2d"; }
 };
 
+/// A 1x1 stage. `pixels` are those of a line.
+struct Pointwise {
+  size_t weight_input;
+  int64_t pixels;
+  int64_t columns;
+  int64_t depth;
+  Activation activation;
+
+  void run(const SimdKernels& simd, const Launch& launch, GemmBlock block,
+           int64_t lines = 1) const {
+    block.rows = lines * pixels;
+    block.columns = block.out_stride = columns;
+    block.length = block.a_stride = depth;
+    block.panels = launch.input(weight_input);
+    block.panel_stride = depth * simd.panel_width;
+    block.bias = launch.input(weight_input + 1);
+    block.activation = activation;
+    simd.gemm(block);
+  }
+
+  /// The panel that starts at `column`, into rows of its own width.
+  void run_panel(const SimdKernels& simd, const Launch& launch, int64_t column, int64_t lines,
+                 const float* x, float* out) const {
+    if (lines <= 0) return;
+    const float* panel = launch.input(weight_input) + column * depth;
+    const float* bias = launch.input(weight_input + 1);
+    simd.gemm({.rows = lines * pixels,
+               .columns = simd.panel_width,
+               .length = depth,
+               .a = x,
+               .a_stride = depth,
+               .panels = panel,
+               .next_panel = panel + depth * simd.panel_width,
+               .out = out,
+               .out_stride = simd.panel_width,
+               .bias = bias != nullptr ? bias + column : nullptr,
+               .activation = activation});
+  }
+};
+
+/// Packs the stage's weights, and fills in their sizes. Nothing if it is left out.
+std::optional<Pointwise> take_stage(const Target& target, Operands& operands, Pointwise stage);
+
+template <class Method>
+Kernel build_separable(const SeparableOp& op, Operands& operands, const Target& target) {
+  require_conv_layouts(operands);
+  operands.require(ProductOp::kWeight, depthwise_order());
+  const Method run(op, operands, target);
+  return {run, channels_last(), run.scratch_bytes()};
+}
+
+void add_banded_separable(Algorithms& table);
+
 }  // namespace tenscope::detail::cpu

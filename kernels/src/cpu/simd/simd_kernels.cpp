@@ -46,6 +46,7 @@ namespace tenscope::detail::cpu::HWY_NAMESPACE {
     spin_multiply_adds,
     kLanes,
     kDepthwiseKernels,
+    {depthwise_panel<1>, depthwise_panel<2>},
 };
 
 }  // namespace tenscope::detail::cpu::HWY_NAMESPACE

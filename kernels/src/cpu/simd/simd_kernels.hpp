@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <limits>
 #include <span>
 #include <string_view>
 
@@ -123,6 +124,23 @@ struct ScorePanel {
 /// The results that a depthwise tile holds side by side. Common image widths are multiples of it.
 inline constexpr int64_t kDepthwisePixels = 7;
 
+/// Whether the activation needs so few registers that a kernel can apply it to its sums. The others
+/// take a pass over the result, while that is still in cache.
+constexpr bool is_clamp(Activation activation) {
+  return activation == Activation::none || activation == Activation::relu ||
+         activation == Activation::relu6;
+}
+
+/// Those of ReLU or ReLU6, and none for any other activation.
+struct ClampBounds {
+  explicit constexpr ClampBounds(Activation activation)
+      : low(activation != Activation::none && is_clamp(activation) ? 0 : -kNone),
+        high(activation == Activation::relu6 ? 6 : kNone) {}
+  static constexpr float kNone = std::numeric_limits<float>::infinity();
+  float low;
+  float high;
+};
+
 /// Neighbouring pixels of one line of a result, for all channels: sum + bias + residual, clamped.
 struct DepthwiseTile {
   /// For each of `lines` lines of the window, the input pixels that the tile spans.
@@ -136,8 +154,7 @@ struct DepthwiseTile {
   const float* residual;
   float* out;
   int64_t count;
-  float low;
-  float high;
+  ClampBounds bounds;
 };
 
 /// For one width and stride of the window. Width 1 serves any window, with a line for each tap.
@@ -146,6 +163,22 @@ struct DepthwiseKernel {
   int64_t stride;
   int64_t group_channels;
   void (*run)(const DepthwiseTile& tile);
+};
+
+/// A line of a 3x3 depthwise convolution with padding 1, for one panel of channels.
+struct DepthwisePanelLine {
+  /// Each is [in_width, panel width].
+  std::array<const float*, 3> lines;
+  const float* zeros;
+  int64_t in_width;
+  /// `kDepthwisePixels` at least.
+  int64_t out_width;
+  /// From one tap of the weights, or one pixel of the result, to the next.
+  int64_t channels;
+  const float* weights;
+  const float* bias;
+  float* out;
+  ClampBounds bounds;
 };
 
 struct SimdKernels {
@@ -164,6 +197,8 @@ struct SimdKernels {
   int64_t (*spin_multiply_adds)(int64_t rounds);
   int64_t lanes;
   std::span<const DepthwiseKernel> depthwise;
+  /// For strides 1 and 2.
+  std::array<void (*)(const DepthwisePanelLine&), 2> depthwise_panel;
 };
 
 /// The targets that this CPU runs, best first. There is always one.

@@ -52,6 +52,8 @@ struct Tuning {
   /// both compute.
   int64_t least_fused_width = 14;
   int64_t least_fused_lines = 4;
+  /// The pixels of a band of an inverted residual block. From 84 to 168 they are within 1%.
+  int64_t band_pixels = 112;
 
   /// Two 1x1 convolutions run together if the tensor between them is this large, and so likely to
   /// come from main memory.
