@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "constant_storage.hpp"
+#include "step_sites.hpp"
 #include "tenscope/detail/float_mode.hpp"
 #include "tenscope/detail/operand_log.hpp"
 #include "tenscope/detail/ops/movement.hpp"
@@ -178,8 +179,7 @@ std::vector<Tensor> run_now(const GraphNode& node, Runtime& runtime) {
   int32_t& next_step = runtime.purpose().next_step;
   const int32_t step = next_step < 0 ? -1 : next_step++;
   Recorder* recorder = active_recorder();
-  const auto shared_site = recorder != nullptr ? site_of(node, lowered, step) : nullptr;
-  const OpSite* site = shared_site.get();
+  const OpSite* site = recorder != nullptr ? &runtime.sites().find(node, lowered, step) : nullptr;
   const Kernel& kernel = lowered.kernel;
   std::vector<Tensor> results;
   std::vector<void*> outputs;
@@ -192,9 +192,11 @@ std::vector<Tensor> run_now(const GraphNode& node, Runtime& runtime) {
     if (kernel.scratch_bytes > 0) {
       scratch = runtime.allocator().allocate(kernel.scratch_bytes, MemoryUse::scratch, site);
     }
-    dispatch(kernel, {runtime.queue(), addresses, outputs, scratch ? scratch->data() : nullptr},
-             recorder, site);
+    const int64_t end_ns =
+        dispatch(kernel, {runtime.queue(), addresses, outputs, scratch ? scratch->data() : nullptr},
+                 recorder, site);
     if (step < 0) runtime.wait();
+    set_step_end({step < 0 ? nullptr : recorder, end_ns});
   }
   if (step >= 0 || node.op->fixed_order()) return results;
   const OriginScope origin(node.origin);

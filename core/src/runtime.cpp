@@ -5,6 +5,7 @@
 #include <atomic>
 #include <utility>
 
+#include "step_sites.hpp"
 #include "tenscope/detail/stream.hpp"
 
 namespace tenscope {
@@ -62,6 +63,7 @@ Runtime::Runtime(std::shared_ptr<const Backend> backend, uint64_t weight_group)
     : backend_(std::move(backend)),
       allocator_(std::make_shared<Allocator>(backend_->make_memory())),
       queue_(backend_->make_queue()),
+      sites_(std::make_unique<StepSites>()),
       weight_group_(weight_group) {}
 
 Runtime::~Runtime() { allocator_->close(); }
@@ -109,7 +111,10 @@ Runtime::Binding::~Binding() {
 Runtime::Task::Task(Runtime& runtime, Purpose purpose)
     : binding_(runtime), runtime_(runtime), outer_(std::exchange(runtime.purpose_, purpose)) {}
 
-Runtime::Task::~Task() { runtime_.purpose_ = outer_; }
+Runtime::Task::~Task() {
+  runtime_.purpose_ = outer_;
+  set_step_end({});
+}
 
 Tensor Runtime::allocate(const TensorType& type, const Order& order, const OpSite* origin) {
   return TensorAccess::dense(allocator_->allocate(type.bytes(), purpose_.use, origin), type, order);

@@ -20,6 +20,12 @@ constexpr int64_t kSmallSegmentBytes = int64_t{512} << 10;
 // freeing it only changes an entry, and needs no memory.
 constexpr int64_t kInUse = 0;
 
+constinit thread_local StepEnd last_step_end;
+
+int64_t block_time_ns(const Recorder& recorder) {
+  return &recorder == last_step_end.recorder ? last_step_end.ns : now_ns(recorder);
+}
+
 using FreeList = std::set<std::pair<int64_t, std::byte*>>;
 
 void resize_entry(FreeList& list, const FreeList::value_type& old, int64_t bytes) noexcept {
@@ -40,6 +46,8 @@ auto add_free_piece(std::map<std::byte*, Piece>& pieces, FreeList& list, std::by
 
 }  // namespace
 
+void set_step_end(StepEnd end) { last_step_end = end; }
+
 class Allocator::Block final : public Memory {
  public:
   Block(std::shared_ptr<Allocator> owner, std::byte* address)
@@ -56,12 +64,13 @@ class Allocator::Block final : public Memory {
   }
 
   ~Block() override {
-    if (recorder_) record_block_dead(*recorder_, data(), ledger_of(device()));
+    if (recorder_)
+      record_block_dead(*recorder_, data(), ledger_of(device()), block_time_ns(*recorder_));
     owner_->give_back(data());
   }
 
   void report(Recorder& recorder, const MemoryBlock& block) {
-    record_block_alive(recorder, block);
+    record_block_alive(recorder, block, block_time_ns(recorder));
     recorder_ = retain(recorder);
   }
 

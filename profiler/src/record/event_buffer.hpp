@@ -1,6 +1,8 @@
 // The raw events of a session: one bounded array, which threads claim a chunk at a time.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
@@ -37,11 +39,18 @@ class EventBuffer {
         chunks_((capacity_ + kChunkEvents - 1) / kChunkEvents) {}
 
   /// An empty cursor once the buffer is full.
-  Cursor claim() {
+  [[gnu::noinline]] Cursor claim() {
     if (claimed_.load(std::memory_order_relaxed) >= chunks_.size()) return {};
     const size_t chunk = claimed_.fetch_add(1, std::memory_order_relaxed);
     if (chunk >= chunks_.size()) return {};
     const size_t end = std::min(capacity_, (chunk + 1) * kChunkEvents);
+    // One call for the chunk's pages costs half of what their faults would. It is only advice.
+    constexpr uintptr_t kPageBytes = 4096;
+    const auto first = reinterpret_cast<uintptr_t>(&events_[chunk * kChunkEvents]) & -kPageBytes;
+    if (chunk > 0) {
+      ::madvise(reinterpret_cast<void*>(first),
+                reinterpret_cast<uintptr_t>(events_.get() + end) - first, MADV_POPULATE_WRITE);
+    }
     return {events_.get() + chunk * kChunkEvents, events_.get() + end, &chunks_[chunk].written_end};
   }
 

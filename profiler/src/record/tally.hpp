@@ -27,7 +27,7 @@ class Tally {
  public:
   bool empty() const { return finished_.get() == 0; }
 
-  void add(Value value) {
+  [[gnu::always_inline]] void add(Value value) {
     const int64_t count = finished_.get();
     begun_.set(count + 1);
     if (count == 0) [[unlikely]] {

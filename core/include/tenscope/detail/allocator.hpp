@@ -98,6 +98,15 @@ class Allocator : public std::enable_shared_from_this<Allocator> {
   bool closed_ = false;
 };
 
+struct StepEnd {
+  const Recorder* recorder = nullptr;
+  int64_t ns = 0;
+};
+
+/// In an eager run, as in a plan, this thread's blocks are born and die at the end of a step, to
+/// spare reading the clock for each. An empty value ends that.
+void set_step_end(StepEnd end);
+
 /// The device's number in the profiler's ledgers.
 inline int32_t ledger_of(Device device) { return device.is_cpu() ? -1 : device.index; }
 

@@ -7,6 +7,8 @@
 
 namespace tenscope::detail {
 
+class StepSites;
+
 /// One that no runtime has yet.
 uint64_t new_weight_group();
 
@@ -63,6 +65,7 @@ class Runtime {
   Queue& queue() const { return *queue_; }
   Allocator& allocator() const { return *allocator_; }
   uint64_t weight_group() const { return weight_group_; }
+  StepSites& sites() const { return *sites_; }
   Purpose& purpose() { return purpose_; }
   /// Returns when the work handed to the queue is done.
   void wait();
@@ -76,6 +79,7 @@ class Runtime {
   std::shared_ptr<const Backend> backend_;
   std::shared_ptr<Allocator> allocator_;
   std::unique_ptr<Queue> queue_;
+  std::unique_ptr<StepSites> sites_;
   uint64_t weight_group_;
   Purpose purpose_;
 };
