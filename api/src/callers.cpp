@@ -28,14 +28,16 @@ Callers::Callers(const Model& model, const Configuration& configuration,
       runtime_(executor_.backend()) {
   const Runtime::Binding binding(runtime_);
   const ModelInputs& inputs = *configuration.inputs;
-  const Executor::Types outputs = executor_.output_types(inputs.types(configuration.batch));
+  const auto outputs = executor_.known_output_types(inputs.types(configuration.batch));
+  has_fixed_outputs_ = outputs.has_value();
   callers_.resize(configuration.concurrency);
   for (Caller& caller : callers_) {
     caller.host_inputs = inputs.make(configuration.batch, configuration.options.seed);
     for (const Tensor& input : caller.host_inputs) {
       caller.inputs.push_back(input.to(runtime_.backend().device()));
     }
-    for (const TensorType& output : outputs) {
+    if (!outputs) caller.outputs.resize(model.output_names().size());
+    for (const TensorType& output : outputs.value_or(Executor::Types())) {
       caller.outputs.push_back(runtime_.allocate(output, row_major(output.shape.rank())));
     }
   }
@@ -127,7 +129,7 @@ std::vector<Callers::Run> Callers::run_one(Caller& caller, const Quota& quota,
     }
     RunTimes times;
     const double start_ms = clock_.ms();
-    executor_.run(caller.inputs, caller.outputs, &times);
+    run_once(caller, &times);
     const double run_ms = clock_.ms() - start_ms;
     recorded.reset();
     runs.push_back({{start_ms, run_ms}, times});
@@ -140,12 +142,16 @@ std::vector<Callers::Run> Callers::run_one(Caller& caller, const Quota& quota,
   return runs;
 }
 
+void Callers::run_once(Caller& caller, RunTimes* times) const {
+  if (!has_fixed_outputs_) std::ranges::fill(caller.outputs, Tensor());
+  executor_.run(caller.inputs, caller.outputs, times);
+}
+
 double Callers::rehearse() {
   const Stopwatch stopwatch;
-  executor_.run(callers_.front().inputs, callers_.front().outputs);
+  run_once(callers_.front());
   const double first_ms = stopwatch.ms();
-  for (Caller& caller : std::span(callers_).subspan(1))
-    executor_.run(caller.inputs, caller.outputs);
+  for (Caller& caller : std::span(callers_).subspan(1)) run_once(caller);
   return first_ms;
 }
 

@@ -97,6 +97,9 @@ class Callers {
 
   static void upload_inputs(const Caller& caller);
 
+  void run_once(Caller& caller, RunTimes* times = nullptr) const;
+
+  bool has_fixed_outputs_ = true;
   Executor& executor_;
   const SweepOptions& options_;
   int threads_;  // of one caller, on the host

@@ -109,14 +109,7 @@ class AgendaMaker {
       // In int8 it may have no scales yet, and this plan is not worth tuning.
       const Model planned =
           own_.precision == "int8" || own_.tune ? Model(ModelAccess::network(model_), {}) : model_;
-      const Executor::Types outputs =
-          ModelAccess::executor(planned).output_types(inputs_->types(batch));
-      if (inputs_->photo_count() > 0 &&
-          (outputs[0].shape.rank() != 2 || outputs[0].shape[0] != batch)) {
-        throw InvalidInput(
-            fmt::format("{} gives {}, but to classify photos it must give [batch, classes]",
-                        model_.name(), to_string(outputs[0].shape)));
-      }
+      ModelAccess::executor(planned).known_output_types(inputs_->types(batch));
     } catch (const OutOfMemory&) {
       return;
     }

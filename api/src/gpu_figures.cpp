@@ -70,6 +70,11 @@ void compare_with_fp32(const Configuration& configuration, std::span<const Tenso
     const Model model(ModelAccess::network(*configuration.model), untuned(options));
     std::vector<Tensor> results(outputs.size());
     ModelAccess::executor(model).run(inputs, results);
+    if (!std::ranges::equal(results, outputs, {}, &Tensor::shape, &Tensor::shape)) {
+      result.warnings.emplace_back(
+          "The error against fp32 is unknown: the outputs differ in size.");
+      return;
+    }
     exact = floats_of(results);
   } catch (const OutOfMemory& error) {
     result.warnings.push_back(fmt::format("The error against fp32 is unknown: {}.", error.what()));

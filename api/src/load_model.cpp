@@ -15,16 +15,7 @@ Network imported_network(const std::filesystem::path& path, const ModelOptions& 
   if (!options.weights.empty()) {
     throw InvalidInput(fmt::format("{}: an ONNX model brings its own weights", path.string()));
   }
-  Network network = import_onnx(path);
-  network.image_warnings.emplace_back(
-      "An ONNX file names no preprocessing, so torchvision's for ImageNet was assumed.");
-  if (network.inputs.size() != 1) return network;
-  const auto& dimensions = network.inputs[0].dimensions;
-  if (dimensions && dimensions->size() == 4 && (*dimensions)[2].size > 0 &&
-      (*dimensions)[3].size > 0) {
-    network.preprocessing.size = {(*dimensions)[2].size, (*dimensions)[3].size};
-  }
-  return network;
+  return import_onnx(path);
 }
 
 int64_t flops_per_image(const Network& network) {

@@ -8,6 +8,7 @@
 
 #include "callers.hpp"
 #include "gpu_figures.hpp"
+#include "photo_classes.hpp"
 #include "tenscope/detail/model_access.hpp"
 #include "tenscope/detail/operand_log.hpp"
 #include "tenscope/detail/snapshot.hpp"
@@ -82,7 +83,11 @@ class Measurement {
         executor_(ModelAccess::executor(model_)),
         device_(executor_.backend()->device()),
         input_types_(configuration.inputs->types(configuration.batch)),
-        result_(described()) {}
+        result_(described()) {
+    executor_.between_stages = [stop = sweep_.stop] {
+      if (stop != nullptr && *stop) throw Stopped{};
+    };
+  }
 
   Measured run() {
     options_.on_phase("loading");
@@ -98,12 +103,13 @@ class Measurement {
     if (gpu_) finish_on_gpu();
     note_backend();
     note_precision();
+    note_stages();
     std::vector<Tensor> outputs = callers_->outputs();
     if (!std::ranges::all_of(outputs, is_finite)) {
       result_.warnings.emplace_back("the output holds NaN or infinity");
     }
     check_memory_high(reserved_bytes());
-    Tensor logits = configuration_.inputs->photo_count() > 0 ? classify() : Tensor();
+    Tensor logits = classify_photos(model_, configuration_, sweep_, outputs[0], result_);
     return {std::move(result_), std::move(outputs), callers_->inputs(), std::move(logits)};
   }
 
@@ -138,7 +144,8 @@ class Measurement {
     const Stopwatch stopwatch;
     const int callers = configuration_.concurrency;
     const int64_t bytes =
-        total_bytes(input_types_) + total_bytes(executor_.output_types(input_types_));
+        total_bytes(input_types_) +
+        total_bytes(executor_.known_output_types(input_types_).value_or(Executor::Types()));
     executor_.require_room(input_types_, callers, callers * bytes);
     check_memory_high(result_.parameters.value_or(0) * (result_.precision == "int8" ? 1 : 4) +
                       callers * bytes);
@@ -176,7 +183,7 @@ class Measurement {
   }
 
   void note_backend() {
-    const std::vector<std::string> warnings = executor_.backend()->warnings();
+    const std::vector<std::string> warnings = model_.warnings();
     result_.warnings.insert(result_.warnings.begin(), warnings.begin(), warnings.end());
     const auto [ms, file] = executor_.backend()->tuning();
     if (ms > earlier_tuning_ms_) result_.tuning_ms = ms - earlier_tuning_ms_;
@@ -193,6 +200,19 @@ class Measurement {
     if (ModelAccess::network(model_).stored_in_fp16 && result_.precision == "fp32") {
       result_.warnings.emplace_back("The file is in fp16, but was computed in fp32.");
     }
+    if (ModelAccess::network(model_).casts_to_double) {
+      result_.warnings.emplace_back(
+          "The file casts some values to double, which were computed as the floats are.");
+    }
+  }
+
+  void note_stages() {
+    const auto [plans, ms] = executor_.later_planning();
+    if (plans == 0) return;
+    result_.warnings.push_back(
+        fmt::format("The plan depends on data. Planning for the sizes and branches that these runs "
+                    "met took {:.3g} ms, in {} stage{}. A run that meets new ones plans again.",
+                    ms, plans, plans == 1 ? "" : "s"));
   }
 
   void note_first_run(const Samples& samples) {
@@ -286,42 +306,6 @@ class Measurement {
     result_.utilization.cpu_percent = untraced_usage_.cpu_percent;
     result_.utilization.throttled_percent = untraced_usage_.throttled_percent;
     if (result_.memory_bytes) result_.memory_bytes->reserved = reserved_bytes();
-  }
-
-  // A batch at a time, so that every photo gets its classes whatever the batch size. Returns the
-  // logits of all, if the sweep's callbacks expect those.
-  Tensor classify() {
-    const ModelInputs& inputs = *configuration_.inputs;
-    const bool keeps_logits = inputs.splits_photos() && (sweep_.on_result || sweep_.on_outputs);
-    const Tensor batch = Tensor::empty(input_types_[0].shape);
-    Tensor all;
-    for (int64_t first = 0; first < inputs.photo_count(); first += batch.size(0)) {
-      if (sweep_.stop != nullptr && *sweep_.stop) throw Stopped{};
-      inputs.fill_with_photos(batch, first);
-      const int64_t count = std::min(batch.size(0), inputs.photo_count() - first);
-      const Tensor logits = model_.run(batch).slice(0, 0, count);
-      if (keeps_logits) {
-        if (first == 0) all = Tensor::empty({inputs.photo_count(), logits.size(1)});
-        std::ranges::copy(logits.to_vector(), all.data().begin() + first * logits.size(1));
-      }
-      for (const auto& classes : top_classes(model_, logits)) {
-        auto& predictions = result_.predictions.emplace_back();
-        for (const auto& [index, label, probability] : classes) {
-          predictions.push_back(
-              {index, label.empty() ? std::nullopt : std::optional(label), probability});
-        }
-      }
-    }
-    for (const auto& path : sweep_.images) result_.images.push_back(path.string());
-    if (inputs.splits_photos()) {
-      result_.warnings.push_back(
-          fmt::format("The {0} photos ran in batches of {1}. To time them as one batch, set the "
-                      "batch size to {0}.",
-                      inputs.photo_count(), batch.size(0)));
-    }
-    const auto& notes = ModelAccess::network(model_).image_warnings;
-    result_.warnings.insert(result_.warnings.end(), notes.begin(), notes.end());
-    return all;
   }
 
   const Configuration& configuration_;

@@ -6,6 +6,7 @@
 
 #include "choice_store.hpp"
 #include "tenscope/detail/devices.hpp"
+#include "tenscope/detail/image_file.hpp"
 #include "tenscope/detail/model_access.hpp"
 #include "tenscope/error.hpp"
 
@@ -31,7 +32,7 @@ std::shared_ptr<Executor> make_executor(const Network& network, const ModelOptio
         std::make_shared<Quantizer>(options.scales ? ModelAccess::table(*options.scales) : nullptr);
     pass = [quantizer](const Graph& fused) { return (*quantizer)(fused); };
   }
-  return std::make_shared<Executor>(network.forward, std::move(backend), options.eager,
+  return std::make_shared<Executor>(network.staging(), std::move(backend), options.eager,
                                     std::move(pass));
 }
 
@@ -180,12 +181,30 @@ Model Model::with_name(std::string name) const {
   return {std::move(network), options_};
 }
 
+Model Model::with_preprocessing(const Preprocessing& preprocessing) const {
+  check_images({}, preprocessing);
+  Network network = *network_;
+  network.preprocessing = preprocessing;
+  network.preprocessing_warnings.clear();
+  return {std::move(network), options_};
+}
+
+Model Model::with_labels(std::vector<std::string> labels) const {
+  Network network = *network_;
+  network.labels = std::move(labels);
+  return {std::move(network), options_};
+}
+
 std::vector<std::filesystem::path> Model::files() const { return network_->files; }
 
 int64_t Model::parameters() const { return network_->parameters; }
 const std::vector<std::string>& Model::labels() const { return network_->labels; }
 const Preprocessing& Model::preprocessing() const { return network_->preprocessing; }
-std::vector<std::string> Model::warnings() const { return executor_->backend()->warnings(); }
+std::vector<std::string> Model::warnings() const {
+  std::vector<std::string> all = executor_->backend()->warnings();
+  all.insert(all.end(), network_->warnings.begin(), network_->warnings.end());
+  return all;
+}
 const std::vector<std::string>& Model::input_names() const { return signature_->input_names(); }
 const std::vector<std::string>& Model::output_names() const { return signature_->output_names(); }
 

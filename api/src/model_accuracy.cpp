@@ -42,15 +42,20 @@ ModelAccuracy::ModelAccuracy(std::span<const Configuration> configurations,
   if (!in_int8 && options.data.empty()) return;
 
   const Signature::Types types = inputs_->types(subject_.batch());
-  const Shape first = types.empty() ? Shape{} : types[0].shape;
-  Dataset::Options reading{
-      network, first.rank() == 4 ? Size2d(first[2], first[3]) : model.preprocessing().size};
+  Dataset::Options reading{network, image_size(types).value_or(model.preprocessing().size)};
   if (in_int8) {
     needs_samples_ = !ModelAccess::options(model).scales && needs_calibration(subject_, types);
     if (!options.calibration.empty()) calibration_ = Dataset::open(options.calibration, reading);
   }
   if (options.data.empty()) return;
-  const TensorType output = subject_.executor({})->output_types(types).front();
+  const Model plain(network, {});
+  const auto outputs = ModelAccess::executor(plain).known_output_types(types);
+  if (!outputs) {
+    throw InvalidInput(fmt::format(
+        "{} can't be scored, since the sizes or branches of its runs depend on the data",
+        model.name()));
+  }
+  const TensorType& output = outputs->front();
   reading.classes = class_count(output, subject_.batch());
   if (accuracy_budget(options) && reading.classes == 0) {
     throw InvalidInput(

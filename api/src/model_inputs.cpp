@@ -6,8 +6,8 @@
 #include <cctype>
 #include <set>
 
-#include "tenscope/detail/image_file.hpp"
 #include "tenscope/detail/model_access.hpp"
+#include "tenscope/detail/photo_folder.hpp"
 #include "tenscope/detail/random.hpp"
 #include "tenscope/error.hpp"
 
@@ -44,6 +44,12 @@ Tensor in_declared_type(const Tensor& tensor, const DeclaredInput& input) {
 }
 
 }  // namespace
+
+std::optional<Size2d> image_size(const Signature::Types& inputs) {
+  if (inputs.empty() || inputs[0].shape.rank() != 4) return std::nullopt;
+  const auto& [dtype, shape] = inputs[0];
+  return photo_format(dtype, shape).value_or(PhotoFormat{.size = {shape[2], shape[3]}}).size;
+}
 
 ModelInputs::ModelInputs(const Model& model, const SweepOptions& options)
     : signature_(ModelAccess::signature(model)), own_batch_(signature_.fixed_batch()) {
@@ -91,21 +97,34 @@ void ModelInputs::require_batch() const {
 
 void ModelInputs::check_size(Size2d size) const {
   const Shape shape = sample_.empty() ? Shape{} : sample_[0].shape;
-  if (shape.rank() == 4 && size == Size2d(shape[2], shape[3])) return;
+  if (image_size(sample_) == size) return;
   throw InvalidInput(fmt::format("the input is {}, so its size cannot be {}x{}", to_string(shape),
                                  size.height, size.width));
 }
 
 void ModelInputs::take_photos(const Model& model, const SweepOptions& options) {
-  signature_.require_single("a model with one of each to classify photos");
-  const auto& [dtype, shape] = sample_[0];
-  if (dtype != DType::f32 || shape.rank() != 4 || shape[1] != 3) {
-    throw InvalidInput(fmt::format("{} takes {} {}, but photos are f32 [batch, 3, height, width]",
-                                   model.name(), to_string(dtype), to_string(shape)));
+  if (sample_.size() != 1) {
+    throw InvalidInput(fmt::format("{} takes {}, but photos fill one input", model.name(),
+                                   signature_.describe_inputs()));
   }
-  photos_ = options.images;
+  const auto& [dtype, shape] = sample_[0];
+  const std::optional<PhotoFormat> format = photo_format(dtype, shape);
+  if (!format) {
+    throw InvalidInput(
+        fmt::format("{} takes {} {}, but photos are f32 or u8, with 3 channels before or after "
+                    "height and width",
+                    model.name(), to_string(dtype), to_string(shape)));
+  }
+  format_ = *format;
+  for (const std::filesystem::path& path : options.images) {
+    std::error_code absent;
+    const PhotoFolder found = std::filesystem::is_directory(path, absent) ? list_photos(path, false)
+                                                                          : PhotoFolder{{path}};
+    photos_.insert(photos_.end(), found.photos.begin(), found.photos.end());
+    warnings_.insert(warnings_.end(), found.warnings.begin(), found.warnings.end());
+  }
   preprocessing_ = model.preprocessing();
-  preprocessing_.size = {shape[2], shape[3]};
+  preprocessing_.size = format_.size;
   check_images(photos_, preprocessing_);
   if (own_batch_) return;
   const bool many = photo_count() > kMostPhotosInOneBatch;
@@ -114,12 +133,12 @@ void ModelInputs::take_photos(const Model& model, const SweepOptions& options) {
 }
 
 void ModelInputs::fill_with_photos(const Tensor& batch, int64_t first) const {
-  const auto slot = [&](int64_t i) { return batch.select(0, i).data(); };
   for (int64_t i = 0; i < batch.size(0); ++i) {
+    const Tensor slot = batch.select(0, i);
     if (i < photo_count()) {
-      load_image(photos_[(first + i) % photo_count()], preprocessing_, slot(i));
+      load_image(photos_[(first + i) % photo_count()], preprocessing_, format_, slot);
     } else {
-      std::ranges::copy(slot(i - photo_count()), slot(i).begin());
+      std::copy_n(address_of(batch.select(0, i - photo_count())), slot.bytes(), address_of(slot));
     }
   }
 }

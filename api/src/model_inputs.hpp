@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "tenscope/detail/image_file.hpp"
 #include "tenscope/detail/signature.hpp"
 #include "tenscope/sweep.hpp"
 
@@ -22,6 +23,10 @@ class ModelInputs {
   /// The free dimensions other than the batch, those that the options name first.
   const std::vector<NamedSize>& sizes() const { return sizes_; }
 
+  /// With those of a folder in its place.
+  const std::vector<std::filesystem::path>& photos() const { return photos_; }
+  /// Of files in such a folder that were passed over.
+  const std::vector<std::string>& warnings() const { return warnings_; }
   int64_t photo_count() const { return std::ssize(photos_); }
   /// Whether the batch size was left to the photos, and they are too many for one batch.
   bool splits_photos() const { return splits_photos_; }
@@ -47,9 +52,14 @@ class ModelInputs {
   std::vector<Tensor> given_;
   std::vector<NamedSize> sizes_;
   std::vector<std::filesystem::path> photos_;
+  std::vector<std::string> warnings_;
+  PhotoFormat format_;
   Preprocessing preprocessing_;
   bool splits_photos_ = false;
 };
+
+/// Of the first input, if that has four axes.
+std::optional<Size2d> image_size(const Signature::Types& inputs);
 
 /// Throws `InvalidInput` for options about inputs that exclude each other or suit no model.
 void check_input_options(const std::vector<Model>& models, const SweepOptions& options);

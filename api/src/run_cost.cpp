@@ -37,8 +37,10 @@ TimedRun by_the_clock(std::function<void()> run) {
 TimedRun timed_model(const Model& model, const Tensor& input) {
   const ModelOptions& options = ModelAccess::options(model);
   const Model fresh(ModelAccess::network(model), options);
-  const Tensor output = Tensor::empty(fresh.output_shape(input.shape())).to(options.device);
   const Tensor placed = input.contiguous().to(options.device);
+  if (!ModelAccess::executor(fresh).known_output_types({type_of(placed)}))
+    return by_the_clock([=] { fresh.run(placed); });
+  const Tensor output = Tensor::empty(fresh.output_shape(input.shape())).to(options.device);
   if (placed.device().is_cpu()) return by_the_clock([=] { fresh.run(placed, output); });
   return [=] {
     RunTimes times;

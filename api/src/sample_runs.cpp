@@ -5,8 +5,12 @@
 namespace tenscope::detail {
 
 std::unique_ptr<Executor> Subject::executor(GraphPass pass) const {
-  return std::make_unique<Executor>(ModelAccess::network(model).forward,
-                                    make_backend({.threads = threads}), false, std::move(pass));
+  const auto first_stage =
+      [staging = ModelAccess::network(model).staging()](const Executor::Types& types) {
+        return Stage{staging(types).forward};
+      };
+  return std::make_unique<Executor>(Staging(first_stage), make_backend({.threads = threads}), false,
+                                    std::move(pass));
 }
 
 void for_each_batch(const Dataset& data, int64_t batch, const std::atomic<bool>* stop,

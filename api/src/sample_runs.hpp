@@ -17,7 +17,8 @@ struct Subject {
   int threads = 0;
   const std::atomic<bool>* stop = nullptr;
 
-  /// On the CPU's best kernels, whatever the model was loaded with, so that the answer is one.
+  /// On the CPU's best kernels, whatever the model was loaded with, so that the answer is one. It
+  /// has the first stage alone, which is all that is quantised.
   std::unique_ptr<Executor> executor(GraphPass pass) const;
   /// 1, unless the model takes no other than its own.
   int64_t batch() const { return ModelAccess::signature(model).fixed_batch().value_or(1); }

@@ -46,7 +46,7 @@ std::vector<std::vector<ClassProbability>> top_classes(const Model& model, const
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater{}, [&](int64_t index) { return row[index]; });
     for (const int64_t index : std::span(order).first(std::clamp<int64_t>(count, 0, classes))) {
-      const bool named = index < std::ssize(model.labels());
+      const bool named = classes == std::ssize(model.labels());
       result[image].push_back({index, named ? model.labels()[index] : "", row[index]});
     }
   }

@@ -13,9 +13,10 @@ from pathlib import Path
 from cases import HERE, Absent, Case
 from contestants import PEERS, Entrant
 from contests import Contests, plain
-from subjects import BUILT_IN, IMPORTED, PUBLISHED, TOKENS
+from single_ops import SINGLE_OPS
+from subjects import BUILT_IN, IMPORTED, PUBLISHED, SHIPPED, TOKENS
 
-PARTS = ["latency", "memory", "load", "import", "int8"]
+PARTS = ["latency", "memory", "load", "import", "int8", "shipped", "ops"]
 
 
 def count(text: str) -> int:
@@ -54,10 +55,12 @@ def parse_flags() -> argparse.Namespace:
         default=",".join(BUILT_IN[:3] + IMPORTED),
         help="models",
     )
+    add("--families", type=some_of(SHIPPED), default=SHIPPED, help="in the shipped table")
+    add("--ops", type=some_of([*SINGLE_OPS]), default=[*SINGLE_OPS], help="in the ops table")
     add("--batch-sizes", type=counts, default="1,8", help="images a run")
     add("--threads", type=counts, default="1,2", help="thread counts")
     add("--peers", type=some_of([*PEERS]), default=",".join(PEERS), help="in the latency table")
-    add("--parts", type=some_of(PARTS), default=",".join(PARTS[:-1]), help="tables")
+    add("--parts", type=some_of(PARTS), default=",".join(PARTS[:4]), help="tables")
     add("--photos", type=Path, help="for int8: ImageNet photos, and a labels.csv of file and index")
     add("--kernels", default="tuned", help="tenscope's, such as tuned:avx2")
     add("--rounds", type=count, default=25, help="turns that each contestant takes")
@@ -102,6 +105,12 @@ def print_tables(flags: argparse.Namespace, cases: list[Case], contests: Contest
         caption = "Top-1 and agreement with fp32 in percent, or an embedding's least cosine."
         single = [*{replace(case, batch=1, threads=max(flags.threads)): 0 for case in trained}]
         print_table(caption, [*columns[:3], "fp32"], single, contests.int8_accuracy)
+    for part, names in (("shipped", flags.families), ("ops", flags.ops)):
+        if part in flags.parts:
+            settings = itertools.product(names, [1], flags.threads)
+            named = [Case(*setting, flags.cache.resolve()) for setting in settings]
+            columns = ["tenscope", "ONNX Runtime"]
+            print_table("Latency in fp32. " + ratios, columns, named, contests.beside_onnx_runtime)
     built_in = [case for case in cases if case.model in BUILT_IN]
     if "import" in flags.parts:
         caption = "The same graph imported from ONNX: its time over the built-in model's. "
@@ -122,7 +131,7 @@ def print_tables(flags: argparse.Namespace, cases: list[Case], contests: Contest
 
 
 def print_footer(contests: Contests) -> None:
-    print("| Runtime | Version | Largest relative error norm against PyTorch |\n|---|---|---:|")
+    print("| Runtime | Version | Largest relative error norm |\n|---|---|---:|")
     for title, version in contests.versions.items():
         error = contests.worst_errors.get(title)
         print(f"| {title} | {plain(version)} | {'' if error is None else f'{error:.1e}'} |")

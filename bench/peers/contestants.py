@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy
 from cases import HERE, Absent, Case, last_line
-from subjects import IMPORTED
+from subjects import BUILT_IN
 
 MOST_RELATIVE_ERROR = 1e-4
 PR_SET_PDEATHSIG = 1
@@ -52,7 +52,7 @@ def int8_peers(model: str) -> list[list[Entrant]]:
 
 
 class Disagrees(Absent):
-    """The output is not PyTorch's."""
+    """The output is not the reference's."""
 
 
 def die_with_parent() -> None:
@@ -65,17 +65,16 @@ class Contestant:
 
     def __init__(self, entrant: Entrant, case: Case) -> None:
         self.entrant = entrant
-        source = ".calibration" if case.photos else ".safetensors"
-        calibration, images, self._logits = case.files(source, ".images", ".logits")
+        images, self._logits = case.files(case.inputs_suffix, ".logits")
         ours = entrant.title == "tenscope"
-        imports = ours and (case.photos or case.model in IMPORTED)
+        imports = ours and (case.photos or case.model not in BUILT_IN)
         (file,) = case.files(".onnx" if imports else entrant.suffix)
         self._folder = tempfile.TemporaryDirectory()
         self.output = Path(self._folder.name, "output")
         self._log = Path(self._folder.name, "log")
         arguments = [case.model, file, images, self.output, case.batch, case.threads]
         if ours and case.photos and entrant.variant != "fp32":
-            arguments.append(calibration)
+            arguments += case.files(".calibration")
         # OPENBLAS_NUM_THREADS is for NumPy, which would start a pool that nothing uses.
         threads = {"OMP_NUM_THREADS": str(case.threads), "OPENBLAS_NUM_THREADS": "1"}
         with self._log.open("w") as log:

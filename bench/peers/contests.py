@@ -30,7 +30,7 @@ def mib(size_bytes: int) -> str:
 def milliseconds(times_ms: list[float]) -> str:
     """The median, with enough digits that two of them divide to their ratio."""
     median = statistics.median(times_ms)
-    return f"{median:.{2 if median < 100 else 1 if median < 1000 else 0}f} ms"
+    return f"{median:.{3 if median < 1 else 2 if median < 100 else 1 if median < 1000 else 0}f} ms"
 
 
 def against(theirs_ms: list[float], ours_ms: list[float]) -> str:
@@ -66,6 +66,9 @@ class Contests:
 
     def latency(self, case: Case) -> list[str]:
         return self._race(case, [PEERS[name] for name in self.peers])
+
+    def beside_onnx_runtime(self, case: Case) -> list[str]:
+        return self._race(case, [[ONNX_RUNTIME]])
 
     def imported(self, case: Case) -> list[str]:
         return self._race(case, [[replace(self.ours, suffix=".onnx", variant="from ONNX")]])

@@ -37,8 +37,9 @@ def onnx_runtime() -> Runtime:
         options.inter_op_num_threads = 1
         options.add_session_config_entry("session.set_denormal_as_zero", "1")
         shape = next(iter(job.inputs.values())).shape
-        options.add_free_dimension_override_by_name("batch_size", shape[0])
-        options.add_free_dimension_override_by_name("sequence_length", shape[1])
+        if job.model == "minilm":
+            options.add_free_dimension_override_by_name("batch_size", shape[0])
+            options.add_free_dimension_override_by_name("sequence_length", shape[1])
         session = onnxruntime.InferenceSession(job.file, options, ["CPUExecutionProvider"])
         return lambda: session.run(None, job.inputs)[0]
 

@@ -7,7 +7,8 @@ It prints "ready", then answers each line of its input with one line:
   run MS    runs until MS milliseconds have passed, and gives the time of each run
   each FILE at batch 1, writes the result for each of FILE's samples to OUTPUT
 
-INPUT and OUTPUT hold raw numbers. On a failure it exits, with the reason last on stderr.
+OUTPUT holds raw floats, and INPUT is as subjects.py reads it.
+On a failure it exits, with the reason last on stderr.
 """
 
 import os

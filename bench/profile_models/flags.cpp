@@ -77,6 +77,13 @@ class Flags {
     });
   }
 
+  /// Also takes the words that follow its value, as a shell's pattern gives them.
+  void paths(const char* flag, const char* help, std::vector<std::filesystem::path>& target) {
+    repeatable(flag, "PATH", help,
+               [&target](auto&, auto& text) { target.emplace_back(parse_path(text)); });
+    app_.get_option(flag)->allow_extra_args();
+  }
+
   void toggle(const char* flag, const char* help, const std::function<void()>& set) {
     app_.add_flag_callback(flag, set, help)->group(group_);
   }
@@ -90,6 +97,37 @@ class Flags {
 bool is_onnx_file(const std::string& text) {
   std::error_code no_such_file;
   return lowercase(text).ends_with(".onnx") && std::filesystem::exists(text, no_such_file);
+}
+
+void add_photo_flags(CLI::App& app, Request& request) {
+  Flags photos(app, "Photos");
+  photos.paths("--image", "JPEG or PNG files, or folders of them, as the input",
+               request.sweep.images);
+  photos.path("--labels", "FILE", "The classes' names, one on each line [the config's]",
+              request.labels);
+  const auto change = [&]<class Value>(Value Preprocessing::*field, Value value) {
+    request.preprocessing.emplace_back([=](Preprocessing& it) { it.*field = value; });
+  };
+  photos.add("--rescale", "X",
+             "A channel is (value * rescale - mean) / std [the config's, or 1/255]",
+             [=](auto& flag, auto& text) {
+               change(&Preprocessing::rescale, static_cast<float>(parse_ratio(flag, text)));
+             });
+  photos.add("--mean", "R,G,B", "[the config's, or ImageNet's]", [=](auto& flag, auto& text) {
+    change(&Preprocessing::mean, parse_channels(flag, text));
+  });
+  photos.add("--std", "R,G,B", "[the config's, or ImageNet's]", [=](auto& flag, auto& text) {
+    change(&Preprocessing::std, parse_channels(flag, text));
+  });
+  photos.add("--crop-fraction", "X", "What the centre crop keeps [the config's, or 0.875]",
+             [=](auto& flag, auto& text) {
+               change(&Preprocessing::crop_fraction, parse_ratio(flag, text));
+             });
+  photos.toggle("--squash", "Scale each side on its own, whatever the aspect ratio",
+                [=] { change(&Preprocessing::squash, true); });
+  photos.add(
+      "--filter", "NAME", "nearest, bilinear, bicubic or lanczos [the config's, or bilinear]",
+      [=](auto& flag, auto& text) { change(&Preprocessing::filter, parse_filter(flag, text)); });
 }
 
 void add_sweep_flags(CLI::App& app, Request& request) {
@@ -149,8 +187,6 @@ void add_sweep_flags(CLI::App& app, Request& request) {
           sweep.shapes[std::move(name)] = shape;
         }
       });
-  data.repeatable("--image", "FILE", "A JPEG or PNG to classify; repeatable",
-                  [&](auto&, auto& text) { sweep.images.emplace_back(parse_path(text)); });
   data.path("--input", "FILE",
             "Safetensors with \"input\" (normalised NCHW images), or with an ONNX model's inputs",
             request.input);
@@ -158,6 +194,8 @@ void add_sweep_flags(CLI::App& app, Request& request) {
             request.save_output);
   data.add("--label", "TEXT", "Kept in the report, such as a commit",
            [&](auto&, auto& text) { sweep.label = text; });
+
+  add_photo_flags(app, request);
 
   Flags accuracy(app, "Accuracy and int8");
   accuracy.path("--data", "PATH",

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,9 @@ struct Request {
   std::vector<std::string> models;
   ModelOptions model;
   SweepOptions sweep;
+  /// Changes to the models' own.
+  std::vector<std::function<void(Preprocessing&)>> preprocessing;
+  std::filesystem::path labels;
   std::filesystem::path input;
   std::filesystem::path scales;
   std::string save_output;

@@ -28,11 +28,20 @@ std::vector<std::string> model_names(const std::vector<std::string>& given) {
   return names;
 }
 
+Model with_photo_flags(Model model, const Request& request) {
+  if (!request.labels.empty()) model = model.with_labels(load_labels(request.labels));
+  if (request.preprocessing.empty()) return model;
+  Preprocessing preprocessing = model.preprocessing();
+  for (const auto& change : request.preprocessing) change(preprocessing);
+  return model.with_preprocessing(preprocessing);
+}
+
 // Reports tell results apart by their models' names, so files of one name go by their paths.
-std::vector<Model> load_models(const std::vector<std::string>& names, const ModelOptions& options) {
+std::vector<Model> load_models(const std::vector<std::string>& names, const Request& request) {
   std::vector<Model> loaded;
   loaded.reserve(names.size());
-  for (const std::string& name : names) loaded.push_back(load_model(name, options));
+  for (const std::string& name : names)
+    loaded.push_back(with_photo_flags(load_model(name, request.model), request));
   std::vector<Model> models = loaded;
   for (size_t i = 0; i < models.size(); ++i) {
     if (std::ranges::count(loaded, loaded[i].name(), &Model::name) > 1) {
@@ -101,7 +110,7 @@ std::vector<std::filesystem::path> input_files(const Request& request,
   for (const Model& model : models) {
     std::ranges::copy(model.files(), std::back_inserter(files));
   }
-  for (const auto& path : {request.input, request.scales, request.sweep.data,
+  for (const auto& path : {request.input, request.labels, request.scales, request.sweep.data,
                            request.sweep.calibration, request.model.tuning_file}) {
     if (!path.empty()) files.push_back(path);
   }
@@ -132,7 +141,7 @@ int run_sweep(Request request, const std::string& command) {
   }
   check_int8_flags(request, names.size());
   if (!request.scales.empty()) request.model.scales = Int8Scales::load(request.scales);
-  const std::vector<Model> models = load_models(names, request.model);
+  const std::vector<Model> models = load_models(names, request);
   if (!request.input.empty()) sweep.inputs = load_inputs(request.input, models[0]);
   if (!request.save_output.empty()) require_one_configuration(sweep, models);
   const Outputs outputs(request.outputs, input_files(request, models),

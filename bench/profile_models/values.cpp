@@ -125,6 +125,35 @@ int64_t parse_bytes(std::string_view flag, std::string_view text) {
   return std::llround(*count * factor);
 }
 
+double parse_ratio(std::string_view flag, std::string_view text) {
+  const size_t slash = text.find('/');
+  const auto value = parse_number<double>(flag, text.substr(0, slash));
+  return slash == text.npos ? value : value / parse_number<double>(flag, text.substr(slash + 1));
+}
+
+std::array<float, 3> parse_channels(std::string_view flag, std::string_view text) {
+  const std::vector<std::string> items = parse_list(flag, text);
+  if (items.size() != 1 && items.size() != 3) {
+    throw InvalidInput(fmt::format("{} takes one number or three, not {}", flag, in_quotes(text)));
+  }
+  std::array<float, 3> values{};
+  for (size_t c = 0; c < values.size(); ++c)
+    values[c] = static_cast<float>(parse_ratio(flag, items[c % items.size()]));
+  return values;
+}
+
+Preprocessing::Filter parse_filter(std::string_view flag, std::string_view text) {
+  using enum Preprocessing::Filter;
+  for (const auto& [name, filter] : {std::pair{"nearest", nearest},
+                                     {"bilinear", bilinear},
+                                     {"bicubic", bicubic},
+                                     {"lanczos", lanczos}}) {
+    if (lowercase(std::string(text)) == name) return filter;
+  }
+  throw InvalidInput(
+      fmt::format("{} takes nearest, bilinear, bicubic or lanczos, not {}", flag, in_quotes(text)));
+}
+
 bool is_fraction(std::string_view text) {
   const auto value = to_number<double>(text);
   return value > 0 && value < 1;

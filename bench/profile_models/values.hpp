@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tenscope/ops.hpp"
+#include "tenscope/image.hpp"
 
 namespace tenscope::cli {
 
@@ -26,6 +26,11 @@ Size2d parse_size(std::string_view flag, std::string_view text);
 std::pair<std::string, Shape> parse_named_shape(std::string_view flag, std::string_view text);
 /// "512MiB", "1.5 GB" or a count of bytes. K, M, G and T alone are powers of 1024.
 int64_t parse_bytes(std::string_view flag, std::string_view text);
+/// "0.875" or "1/255"
+double parse_ratio(std::string_view flag, std::string_view text);
+/// Three numbers, or one for all channels.
+std::array<float, 3> parse_channels(std::string_view flag, std::string_view text);
+Preprocessing::Filter parse_filter(std::string_view flag, std::string_view text);
 /// "99", "p99", "99.9%" or "0.99"
 double parse_percentile(std::string_view flag, std::string_view text);
 /// Whether `text` is a bare number above 0 and below 1.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 #include <string>
 #include <variant>
@@ -16,11 +17,27 @@ class OnnxWriter {
  public:
   using Integers = std::vector<int64_t>;
   using Names = std::vector<std::string>;
-  enum Type : uint8_t { kFloat = 1, kInt8 = 3, kInt32 = 6, kInt64 = 7, kBool = 9, kFloat16 = 10 };
+  enum Type : uint8_t {
+    kFloat = 1,
+    kUint8 = 2,
+    kInt8 = 3,
+    kInt32 = 6,
+    kInt64 = 7,
+    kBool = 9,
+    kFloat16 = 10,
+    kDouble = 11
+  };
 
+  // Encoded messages.
+  struct Graph {
+    std::string bytes;
+  };
+  struct Stored {
+    std::string bytes;
+  };
   struct Attribute {
     std::string name;
-    std::variant<int, float, std::string, Integers> value;
+    std::variant<int, float, std::string, Integers, Graph, Stored> value;
   };
   struct Node {
     std::string op;
@@ -33,10 +50,13 @@ class OnnxWriter {
     std::string modules;
   };
 
-  explicit OnnxWriter(int opset = 20) : opset_(opset) {}
+  /// `prefix` starts the names that it makes up.
+  explicit OnnxWriter(int opset = 20, std::string prefix = "value_")
+      : opset_(opset), prefix_(std::move(prefix)) {}
 
-  /// A size of -1 is the free dimension "batch".
-  std::string input(const std::string& name, const Shape& shape, Type type = kFloat) {
+  /// A size of -1 is the free dimension of the name `free`.
+  std::string input(const std::string& name, const Shape& shape, Type type = kFloat,
+                    const std::string& free = "batch") {
     protozero::pbf_writer graph(graph_);
     protozero::pbf_writer port(graph, 11);
     port.add_string(1, name);
@@ -46,7 +66,7 @@ class OnnxWriter {
     protozero::pbf_writer sizes(tensor_type, 2);
     for (const int64_t size : shape) {
       protozero::pbf_writer dimension(sizes, 1);
-      if (size < 0) dimension.add_string(2, "batch");
+      if (size < 0) dimension.add_string(2, free);
       if (size >= 0) dimension.add_int64(1, size);
     }
     return name;
@@ -60,12 +80,16 @@ class OnnxWriter {
   /// An initializer. `fields` are the encoded ones that hold its data or say where that is.
   std::string initializer(const std::string& name, const Shape& shape, Type type,
                           std::string fields) {
+    protozero::pbf_writer(fields).add_string(8, name);
+    protozero::pbf_writer(graph_).add_message(5, stored(shape, type, std::move(fields)).bytes);
+    return name;
+  }
+
+  static Stored stored(const Shape& shape, Type type, std::string fields) {
     protozero::pbf_writer tensor(fields);
     for (const int64_t size : shape) tensor.add_int64(1, size);
     tensor.add_int32(2, type);
-    tensor.add_string(8, name);
-    protozero::pbf_writer(graph_).add_message(5, fields);
-    return name;
+    return {fields};
   }
 
   template <class T>
@@ -113,17 +137,33 @@ class OnnxWriter {
     return add({std::move(op), std::move(inputs), {}, std::move(attributes)});
   }
 
+  /// As the body of another's node.
+  Graph graph() const { return {graph_}; }
+
+  /// Adds the nodes of `body`, which holds nothing else, as a function of the domain "local".
+  void function(const std::string& name, const Names& inputs, const Names& outputs,
+                const OnnxWriter& body) {
+    protozero::pbf_writer model(functions_);
+    protozero::pbf_writer message(model, 25);
+    message.add_string(1, name);
+    for (const std::string& port : inputs) message.add_string(4, port);
+    for (const std::string& port : outputs) message.add_string(5, port);
+    for (protozero::pbf_reader nodes(body.graph_); nodes.next(1);)
+      message.add_message(7, nodes.get_view());
+    message.add_string(10, "local");
+  }
+
   std::string bytes() const {
     std::string model;
     protozero::pbf_writer writer(model);
     writer.add_int64(1, 10);
     writer.add_message(7, graph_);
     protozero::pbf_writer(writer, 8).add_int64(2, opset_);
-    return model;
+    return model + functions_;
   }
 
  private:
-  std::string fresh_name() { return "value_" + std::to_string(names_++); }
+  std::string fresh_name() { return prefix_ + std::to_string(names_++); }
 
   static std::string entry(const std::string& key, const std::string& value) {
     std::string message;
@@ -134,7 +174,7 @@ class OnnxWriter {
   }
 
   static std::string encoded(const Attribute& attribute) {
-    constexpr std::array kKinds = {2, 1, 3, 7};
+    constexpr std::array kKinds = {2, 1, 3, 7, 5, 4};
     std::string message;
     protozero::pbf_writer writer(message);
     writer.add_string(1, attribute.name);
@@ -142,6 +182,8 @@ class OnnxWriter {
     if (const auto* it = std::get_if<int>(&attribute.value)) writer.add_int64(3, *it);
     if (const auto* it = std::get_if<float>(&attribute.value)) writer.add_float(2, *it);
     if (const auto* it = std::get_if<std::string>(&attribute.value)) writer.add_string(4, *it);
+    if (const auto* it = std::get_if<Stored>(&attribute.value)) writer.add_message(5, it->bytes);
+    if (const auto* it = std::get_if<Graph>(&attribute.value)) writer.add_message(6, it->bytes);
     if (const auto* it = std::get_if<Integers>(&attribute.value)) {
       writer.add_packed_int64(8, it->begin(), it->end());
     }
@@ -149,7 +191,9 @@ class OnnxWriter {
   }
 
   int opset_;
+  std::string prefix_;
   std::string graph_;
+  std::string functions_;
   int names_ = 0;
 };
 

@@ -54,7 +54,10 @@ int64_t Op::bytes_read(Inputs inputs, const Shape& /*output*/) const {
 
 std::vector<Tensor> apply_all(OpPtr op, std::vector<Tensor> inputs, Where where) {
   ResultTypes results = op->infer(inputs);
-  Origin origin = current_origin(op->kind(), where);
+  // A product keeps its kind, since it is the work that the node stands for.
+  const std::string_view spelled = open_origin().kind;
+  const bool renamed = !spelled.empty() && op->cost(inputs, results.front().shape).macs == 0;
+  Origin origin = current_origin(renamed ? spelled : op->kind(), where);
   GraphNode node{std::move(op), std::move(inputs), std::move(results), std::move(origin)};
   const auto constant = [](const Tensor& input) { return !input.defined() || is_constant(input); };
   if (std::ranges::all_of(node.inputs, constant)) return derive_constants(node);
@@ -95,8 +98,12 @@ LoweredNode lower(const GraphNode& node, const Backend& backend) {
   const OriginScope origin(node.origin);
   const StandardFloatMode mode;
   Operands operands{node.inputs, node.results, node.origin.where};
-  Kernel kernel = backend.make_kernel(*node.op, operands);
-  return {std::move(kernel), std::move(operands.inputs), std::move(operands.results)};
+  try {
+    Kernel kernel = backend.make_kernel(*node.op, operands);
+    return {std::move(kernel), std::move(operands.inputs), std::move(operands.results)};
+  } catch (const Error&) {
+    rethrow_at(node.origin.node.get());
+  }
 }
 
 std::shared_ptr<const OpSite> site_of(const GraphNode& node, const LoweredNode& lowered,
@@ -125,6 +132,7 @@ std::shared_ptr<const OpSite> site_of(const GraphNode& node, const LoweredNode& 
   }
   for (const TensorType& result : lowered.results)
     bytes += operand_bytes.emplace_back(result.bytes());
+  const ImportedNode* imported = node.origin.node.get();
   const int64_t flops = 2 * cost.macs;
   return share_op({
       .kind = node.origin.kind,
@@ -143,6 +151,8 @@ std::shared_ptr<const OpSite> site_of(const GraphNode& node, const LoweredNode& 
       .fusable = node.op->fusable(),
       .tuned_flops = lowered.kernel.tuned_flops,
       .operand_bytes = operand_bytes,
+      .node = imported != nullptr ? imported->name : std::string_view(),
+      .node_op = imported != nullptr ? imported->op : std::string_view(),
   });
 }
 
@@ -187,7 +197,7 @@ std::vector<Tensor> run_now(const GraphNode& node, Runtime& runtime) {
     results.push_back(runtime.allocate(type, lowered.order_of(type), site));
     outputs.push_back(address_of(results.back()));
   }
-  {
+  try {
     std::shared_ptr<Memory> scratch;
     if (kernel.scratch_bytes > 0) {
       scratch = runtime.allocator().allocate(kernel.scratch_bytes, MemoryUse::scratch, site);
@@ -197,6 +207,8 @@ std::vector<Tensor> run_now(const GraphNode& node, Runtime& runtime) {
                  recorder, site);
     if (step < 0) runtime.wait();
     set_step_end({step < 0 ? nullptr : recorder, end_ns});
+  } catch (const Error&) {
+    rethrow_at(node.origin.node.get());
   }
   if (step >= 0 || node.op->fixed_order()) return results;
   const OriginScope origin(node.origin);

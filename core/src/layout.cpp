@@ -12,6 +12,12 @@ Order row_major(int rank) {
   return order;
 }
 
+Order channels_last(int rank) {
+  Order order = row_major(rank);
+  for (int axis = 1; axis + 1 < rank; ++axis) std::swap(order[axis], order[axis + 1]);
+  return order;
+}
+
 Shape dense_strides(const Shape& shape, const Order& order) {
   Shape strides = shape;
   int64_t stride = 1;
@@ -40,7 +46,23 @@ Order order_of(StridedShape tensor) {
   for (int i = 1; i < order.rank(); ++i) {
     for (int j = i; j > 0 && stride(j - 1) < stride(j); --j) std::swap(order[j - 1], order[j]);
   }
-  return is_dense(tensor, order) ? order : row_major(tensor.shape.rank());
+  const auto repeats = [&](int64_t axis) {
+    return tensor.strides[static_cast<int>(axis)] == 0 && tensor.shape[static_cast<int>(axis)] > 1;
+  };
+  return std::ranges::any_of(order, repeats) ? row_major(order.rank()) : order;
+}
+
+Order with_axis_inside(const Order& order, int axis) {
+  Order result;
+  for (const int64_t other : order) {
+    if (other != axis) result.push_back(other);
+  }
+  result.push_back(axis);
+  return result;
+}
+
+bool has_channels_inside(StridedShape tensor) {
+  return tensor.shape[1] > 1 && tensor.strides[1] == 1;
 }
 
 std::optional<Shape> reshaped_strides(StridedShape tensor, const Shape& shape) {

@@ -37,7 +37,7 @@ const OpSite& StepSites::find(const GraphNode& node, const LoweredNode& lowered,
   for_each_number(node, lowered,
                   [&](int64_t number) { same = same && next != end && *next++ == number; });
   if (!same || next != end || known.origin.kind != node.origin.kind ||
-      known.origin.layer != node.origin.layer) {
+      known.origin.layer != node.origin.layer || known.origin.node != node.origin.node) {
     Known fresh{{}, node.origin, site_of(node, lowered, step)};
     for_each_number(node, lowered, [&](int64_t number) { fresh.numbers.push_back(number); });
     known = std::move(fresh);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "tenscope/detail/image_file.hpp"
 #include "tenscope/detail/text.hpp"
 #include "tenscope/error.hpp"
 
@@ -111,8 +112,11 @@ Shape fill_in(const DeclaredInput& input, const Sizes& sizes, Size2d image_size)
     const auto known = sizes.find(name);
     shape.push_back(size < 0 && known != sizes.end() ? known->second : size);
   }
-  if (input.dtype == DType::f32 && shape.rank() == 4 &&
-      (shape[1] >= 0 ? shape[1] <= 3 : shape[2] < 0 && shape[3] < 0)) {
+  if (const auto format = photo_format(input.dtype, shape); format && format->channels_last) {
+    shape[1] = shape[1] < 0 ? image_size.height : shape[1];
+    shape[2] = shape[2] < 0 ? image_size.width : shape[2];
+  } else if ((input.dtype == DType::f32 || input.dtype == DType::u8) && shape.rank() == 4 &&
+             (shape[1] >= 0 ? shape[1] <= 3 : shape[2] < 0 && shape[3] < 0)) {
     const Shape image = {shape[0], 3, image_size.height, image_size.width};
     for (int axis = 1; axis < 4; ++axis) shape[axis] = shape[axis] < 0 ? image[axis] : shape[axis];
   }

@@ -88,6 +88,7 @@ function opTip(op, result) {
   return [op.name,
     ["time per run", `${time(msPerRun(op, result))} (${percent(op.percent)})`],
     ["middle half of calls", op.time_ms.p50 != null && `${time(op.time_ms.p25)} to ${time(op.time_ms.p75)}`],
+    ["ONNX node", join([op.node_op, op.node], " ")],
     ["kernel", op.kernel], ["fused with", op.absorbed.join(", ")],
     ["inputs", op.input_shapes.map(shape).join(", ")], ["output", shape(op.output_shape)],
     ["executed GFLOP/s", number(gigaRate(op.executed_flops, msPerCall(op, result)))],

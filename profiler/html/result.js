@@ -41,6 +41,7 @@ function opsCard(result) {
     numberColumn("GB/s", (op) => gigaRate(op.bytes, msPerCall(op, result))),
     numberColumn("of roof", (op) => op.roof_percent, percent), textColumn("bound", (op) => op.bound),
     textColumn("kernel", (op) => op.kernel), textColumn("output", (op) => shape(op.output_shape)),
+    textColumn("ONNX op", (op) => op.node_op), textColumn("node", (op) => op.node),
     textColumn("fused with", (op) => op.absorbed.join(", ")),
   ]), result.ops, { order: "ms", noun: "op", attributes: (op) => ({ tip: () => opTip(op, result) }) }));
 }

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 #include <iconv.h>
 
+#include <algorithm>
 #include <memory>
+#include <numeric>
 
 namespace tenscope {
 
@@ -29,6 +31,20 @@ std::string utf16_to_utf8(std::string_view bytes, const char* encoding) {
 }
 
 }  // namespace
+
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char c : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      const size_t replaced = diagonal + (c == b[j - 1] ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
+    }
+  }
+  return row.back();
+}
 
 std::string shortened(std::string_view text) {
   size_t length = 300;

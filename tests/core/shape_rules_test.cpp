@@ -44,7 +44,7 @@ TEST_CASE("errors of types and indexing") {
   const Tensor truth = zeros({3}, DType::boolean);
   CHECK_INVALID(x + whole, "add: one operand holds f32 and the other i64");
   CHECK_INVALID(truth + truth, "add: the operands hold bool; convert them first");
-  CHECK_THROWS_AS(calculate(Arithmetic::power, whole, whole), InvalidInput);
+  CHECK_THROWS_AS(calculate(Arithmetic::bit_and, x, x), InvalidInput);
   CHECK_THROWS_AS(compare(Relation::less, x, whole), InvalidInput);
   CHECK_INVALID(where(x, x, x), "where: the condition holds f32, but must hold bool");
   CHECK_INVALID(where(truth, zeros({2}), 0.0F), "where: shapes [3] and [2] do not broadcast");

@@ -82,7 +82,7 @@ void fuzz(std::string_view input) {
     const RgbImage image = decode_image(InputFile(path));
     const Preprocessing preprocessing = preprocessing_from(std::hash<std::string>{}(bytes));
     std::vector<float> planes(3 * preprocessing.size.height * preprocessing.size.width, NAN);
-    preprocess(image, preprocessing, planes);
+    normalise(cropped(image, preprocessing), preprocessing, planes);
     for (const float value : planes) require(std::isfinite(value), "a pixel is no number");
   });
 }

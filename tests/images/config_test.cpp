@@ -7,7 +7,7 @@ TEST_CASE("a step of a preprocessor config that is not implemented draws a warni
     const TempDir folder;
     write_zeros(folder, shapes_of("vit_transformers"));
     folder.write("preprocessor_config.json", config);
-    return load(kTinyVit, folder).image_warnings;
+    return load(kTinyVit, folder).photo_warnings();
   };
   CHECK(contains(warnings(R"({"do_flip_channel_order": true})").at(0), "do_flip_channel_order"));
   CHECK(warnings(R"({"do_pad": true, "include_top": true})").size() == 2);

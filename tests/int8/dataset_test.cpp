@@ -52,7 +52,7 @@ TEST_CASE("class folders go by name, synonym, synset or index") {
   const PhotoSet set({"007/a.JPG", "Great_White_Shark/deep/b.jpeg", "carassius auratus/c.png",
                       "n01440764/d.jpg", "n15075141-toilet_tissue/e.jpg"});
   CHECK(set.labels() == Labels{7, 2, 1, 0, 999});
-  CHECK(set.open().warnings().size() == set.network.image_warnings.size());
+  CHECK(set.open().warnings().size() == set.network.photo_warnings().size());
 }
 
 TEST_CASE("a model's own names come before indices") {

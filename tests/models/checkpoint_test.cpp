@@ -50,6 +50,7 @@ TEST_CASE("another model's checkpoint is refused and named") {
         "This looks like resnet18.");
   CHECK(refusal_as("vit_b_16", resnet18) ==
         R"(model.safetensors: "head.weight" is missing, but vit_b_16 needs [classes, 768]. )"
+        R"(The nearest key is "bn1.weight". )"
         "This looks like resnet18.");
 }
 
@@ -68,13 +69,51 @@ TEST_CASE("a mismatch is reported with the file's own name and shape") {
         "but tiny_vit needs [24, 24].");
   shapes = shapes_of("vit_torchvision");
   shapes.erase("module.encoder.ln.bias");
+  shapes["module.encoder.ln.beta"] = {24};
   CHECK(refusal_as(kTinyVit, shapes) ==
-        R"(model.safetensors: "module.encoder.ln.bias" is missing, but tiny_vit needs [24].)");
+        R"(model.safetensors: "module.encoder.ln.bias" is missing, but tiny_vit needs [24]. )"
+        R"(The nearest key is "module.encoder.ln.beta".)");
   shapes = shapes_of("vit_timm");
   shapes["pos_embed"] = {1, 18, 24};
   CHECK(contains(refusal_as(kTinyVit, shapes), R"("pos_embed" is [1, 18, 24])"));
   shapes["head.weight"] = {0, 24};
   CHECK(contains(refusal_as(kTinyVit, shapes), "is [0, 24], but tiny_vit needs [classes, 24]"));
+}
+
+// "^" stands for the start of a key.
+Shapes renamed(const Shapes& shapes, std::string_view from, std::string_view to) {
+  Shapes result;
+  for (const auto& [key, shape] : shapes)
+    result[replaced(replaced("^" + key, from, to), "^", "")] = shape;
+  return result;
+}
+
+TEST_CASE("a checkpoint loads whatever training code wrapped it in") {
+  const Shapes plain = basic_resnet({2, 2, 2, 2});
+  for (const char* prefix : {"model.", "state_dict.net.module.", "_orig_mod.backbone."})
+    CHECK(refusal_as("resnet18", renamed(plain, "^", prefix)) == "no exception");
+  CHECK(refusal_as("resnet18", renamed(plain, "layer1.", "layer1._orig_mod.")) == "no exception");
+  CHECK(refusal_as(kTinyVit, renamed(shapes_of("vit_transformers"), "^", "model.")) ==
+        "no exception");
+
+  Shapes all = renamed(plain, "^", "model.");
+  all.merge(renamed(plain, "^", "model_ema.module."));
+  all.insert({{"criterion.weight", {1000}}, {"epoch", {}}, {"model.layer1.total_ops", {1}}});
+  const TempDir dir;
+  CHECK(detail::make_network("resnet18", {.weights = write_zeros(dir, all)}).warnings ==
+        std::vector<std::string>{
+            R"(Left out tensors that are no part of resnet18: "criterion.weight", "epoch", )"
+            R"("model.layer1.total_ops" and 122 more.)"});
+  all.merge(renamed(plain, "^", "teacher."));
+  CHECK(contains(refusal_as("resnet18", all), "holds several models"));
+}
+
+TEST_CASE("an extra tensor that could change the result is refused, and a miss names its like") {
+  Shapes shapes = renamed(basic_resnet({2, 2, 2, 2}), "^", "model.");
+  shapes["model.act1.weight"] = {1};
+  CHECK(contains(refusal_as("resnet18", shapes), R"(has no place for "model.act1.weight")"));
+  CHECK(contains(refusal_as("resnet18", renamed(shapes, "layer2.0.conv1.", "layer2.0.conv_one.")),
+                 R"(The nearest key is "model.layer2.0.conv_one.weight".)"));
 }
 
 TEST_CASE("what the libraries ignore is ignored") {

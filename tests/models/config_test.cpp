@@ -68,7 +68,7 @@ TEST_CASE("labels follow their indices, and the class count follows the checkpoi
 
   const detail::Network stale = folder.with(R"({"id2label": {"0": "cat", "1": "dog"}})");
   CHECK(stale.labels.empty());
-  CHECK(contains(stale.image_warnings.back(), "2 labels in config.json do not match"));
+  CHECK(contains(stale.photo_warnings().back(), "2 labels in config.json do not match"));
 }
 
 TEST_CASE("a config reads the same however it was saved") {
@@ -135,7 +135,7 @@ TEST_CASE("timm's preprocessing") {
       "input_size": [3, 224, 224], "test_input_size": [3, 288, 288], "interpolation": "bicubic",
       "crop_pct": 0.95, "test_crop_pct": 1.0, "crop_mode": "center",
       "mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}})");
-  CHECK(a1.image_warnings.empty());
+  CHECK(a1.photo_warnings().empty());
   CHECK(a1.preprocessing.size == Size2d(224));
   CHECK(resized_side(a1.preprocessing) == 235);
   CHECK(a1.preprocessing.filter == Filter::bicubic);
@@ -203,8 +203,8 @@ TEST_CASE("without a config, the library's usual preprocessing is assumed, with 
   const auto assumed = [](std::string_view model, std::string_view library) {
     const Folder folder(model);
     const detail::Network network = load(folder.architecture, folder.dir);
-    REQUIRE(network.image_warnings.size() == 1);
-    CHECK(contains(network.image_warnings[0], library));
+    REQUIRE(network.photo_warnings().size() == 1);
+    CHECK(contains(network.photo_warnings()[0], library));
     return network.preprocessing;
   };
   CHECK(resized_side(assumed("resnet_basic", "torchvision")) == 256);

@@ -2,8 +2,10 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
+#include <fstream>
 #include <map>
 #include <protozero/pbf_writer.hpp>
+#include <set>
 
 #include "onnx/operators.hpp"
 #include "support/checks.hpp"
@@ -86,63 +88,58 @@ void check_case(const fs::path& test, size_t first_constant, const ModelOptions&
 // The reason for which the case is refused, or nothing.
 std::string outcome_of(const fs::path& test) {
   const size_t inputs = numbered(test, "input").size();
-  std::string message;
-  for (const size_t first_constant : {inputs, std::min<size_t>(inputs, 1), size_t{0}}) {
-    message = message_of<Error>([&] {
-      check_case(test, first_constant, {.threads = 1});
-      check_case(test, first_constant, {.kernels = "blas", .threads = 1, .eager = true});
-      // Weights take other ways through the importer, and so do results that fold.
-      check_case(test, std::min<size_t>(first_constant, 1), {.threads = 1});
-      check_case(test, 0, {.threads = 1});
-    });
-    if (!contains(message, "must be known before the model runs")) break;
-  }
+  const std::string message = message_of<Error>([&] {
+    check_case(test, inputs, {.threads = 1});
+    check_case(test, inputs, {.kernels = "blas", .threads = 1, .eager = true});
+    // Weights take other ways through the importer, and so do results that fold.
+    check_case(test, std::min<size_t>(inputs, 1), {.threads = 1});
+    check_case(test, 0, {.threads = 1});
+  });
   return message == "no exception" ? "" : message;
 }
 
-// The row of the manual's table that counts a refusal. There is none for an op and types that the
-// manual claims.
-std::string_view row_for(std::string_view message) {
-  constexpr std::string_view kOp = "Refused: another op";
-  constexpr std::string_view kType = "Refused: another type";
-  constexpr std::string_view kLimit = "Refused: a limit in the table of ops";
-  constexpr std::pair<std::string_view, std::string_view> kRows[] = {
-      {"unsupported quantised ops", kOp},
-      {"control flow is not supported", kOp},
-      {"MaxPool with 2 outputs", kLimit},
-      {"BatchNormalization with 3 outputs", kLimit},
-      {"only 1-D and 2-D convolutions", kLimit},
-      {"training mode is not supported", kLimit},
-      {"both dilations and count_include_pad", kLimit},
-      {"unsupported ops", kOp},
-      {"unsupported types", kType},
-      {"is not supported for this op", kType},
-      {"softmax_precision", kType},
-  };
-  for (const auto& [part, row] : kRows) {
-    if (contains(message, part)) return row;
-  }
-  return {};
+bool has_any(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
 }
 
-TEST_CASE("each of the standard's node cases passes, or is refused for a documented reason" *
+// The row of the manual's table that counts the case, which is run unless it is left out.
+std::string_view row_for(const fs::path& test) {
+  const std::string name = test.filename();
+  if (has_any(name, {"test_adagrad", "test_adam", "momentum", "training", "test_nllloss",
+                     "test_sce_", "tfidfvectorizer", "strnormalizer", "bernoulli"})) {
+    return "Left out: training, losses, text and random numbers";
+  }
+  if (contains(manual(), fmt::format("`{}`", name))) return "Left out: listed above";
+  const std::string refusal = outcome_of(test);
+  if (refusal.empty()) return "Passed";
+  if (has_any(refusal, {"unsupported types"})) return "Left out: another type";
+  if (chosen_folder() != nullptr) fmt::print("{}: {}\n", name, refusal);
+  CHECK_MESSAGE(has_any(refusal, {"unsupported", "not supported"}), refusal);
+  return "Refused";
+}
+
+TEST_CASE("no node case of the standard is wrong, and those that passed still do" *
           doctest::skip(!fs::exists(cases_folder()))) {
+  const std::string passed_before = '\n' + read_bytes(fixture("onnx_node_cases.txt"));
   std::map<std::string_view, int> counts;
+  std::set<std::string> passed;
   int total = 0;
   for (const fs::directory_entry& test : fs::directory_iterator(cases_folder())) {
     const std::string name = test.path().filename();
     INFO(name);
-    const std::string refusal = outcome_of(test.path());
-    INFO(refusal);
-    const std::string_view row = refusal.empty() ? "Passed" : row_for(refusal);
-    CHECK_FALSE(row.empty());
-    if (chosen_folder() != nullptr && !refusal.empty()) fmt::print("{}: {}\n", name, refusal);
+    const std::string_view row = row_for(test.path());
+    if (row == "Passed") passed.insert(name);
+    if (contains(passed_before, '\n' + name + '\n')) CHECK(row == "Passed");
     ++counts[row];
     ++total;
   }
-  CHECK(counts["Passed"] > 0);
+  CHECK(counts["Passed"] >= 9 * counts["Refused"]);
+  if (const char* list = std::getenv("TENSCOPE_ONNX_PASSED_LIST")) {
+    std::ofstream(list) << fmt::format("{}\n", fmt::join(passed, "\n"));
+  }
   // Other releases of Debian have other cases.
   const bool documented = chosen_folder() == nullptr && total == 932;
+  if (documented) CHECK(std::ranges::count(passed_before, '\n') - 1 == counts["Passed"]);
   for (const auto& [row, count] : counts) {
     const std::string line = fmt::format("| {} | {} |", row, count);
     if (documented) CHECK_MESSAGE(contains(manual(), line), line);
@@ -158,7 +155,7 @@ TEST_CASE("the manual lists exactly the ops that are supported") {
   std::string text = manual();
   std::ranges::replace(text, '\n', ' ');
   CHECK_MESSAGE(contains(text, list + ".  "), list);
-  CHECK(contains(text, fmt::format("opsets 11 to {}", detail::onnx::kNewestOpset)));
+  CHECK(contains(text, fmt::format("opsets 7 to {}", detail::onnx::kNewestOpset)));
 }
 
 }  // namespace

@@ -17,30 +17,29 @@ OnnxWriter chain(std::vector<OnnxWriter::Node> nodes, int opset = 20) {
 }
 
 TEST_CASE("one message lists every missing op, with a count and an example") {
-  CHECK(refusal_of(chain({{.op = "Sin", .name = "/a/Sin"},
-                          {.op = "Relu"},
-                          {.op = "Sin", .name = "/b/Sin"},
-                          {.op = "Rfft", .name = "fast", .domain = "com.microsoft"},
-                          {.op = "Relu", .attributes = {{"slope", 2}}, .name = "odd"},
-                          {.op = "Det", .outputs = {"volume"}}})) ==
-        R"(model.onnx: unsupported ops: Det (1 node, "volume"), Relu with the attribute slope )"
-        R"((1 node, "odd"), Sin (2 nodes, such as "/a/Sin"), com.microsoft.Rfft (1 node, "fast"))");
+  CHECK(
+      refusal_of(chain({{.op = "Spin", .name = "/a/Spin"},
+                        {.op = "Relu"},
+                        {.op = "Spin", .name = "/b/Spin"},
+                        {.op = "Rfft", .name = "fast", .domain = "com.microsoft"},
+                        {.op = "Relu", .attributes = {{"slope", 2}}, .name = "odd"},
+                        {.op = "Det", .outputs = {"volume"}}})) ==
+      R"(model.onnx: unsupported ops: Det (1 node, "volume"), Relu with the attribute slope )"
+      R"((1 node, "odd"), Spin (2 nodes, such as "/a/Spin"), com.microsoft.Rfft (1 node, "fast"))");
 }
 
-TEST_CASE("other quantised ops, control flow and other types are refused by name") {
-  CHECK(
-      refusal_of(chain({{.op = "MatMulNBits", .name = "q", .domain = "com.microsoft"},
-                        {.op = "Loop", .name = "l"}})) ==
-      "model.onnx: unsupported quantised ops (export the model in float32, or with 8-bit QDQ "
-      "nodes): "
-      R"(com.microsoft.MatMulNBits (1 node, "q"); control flow is not supported: Loop (1 node, "l"))");
-  CHECK(refusal_of(chain({{.op = "Cast", .attributes = {{"to", 11}}, .name = "c"}})) ==
+TEST_CASE("other quantised ops and other types are refused by name") {
+  CHECK(refusal_of(chain({{.op = "MatMulNBits", .name = "q", .domain = "com.microsoft"}})) ==
+        "model.onnx: unsupported quantised ops (export the model in float32, or with 8-bit QDQ "
+        "nodes): "
+        R"(com.microsoft.MatMulNBits (1 node, "q"))");
+  CHECK(refusal_of(chain({{.op = "Cast", .attributes = {{"to", 8}}, .name = "c"}})) ==
         "model.onnx: unsupported types (graphs hold float, float16, int8, uint8, int32, int64 and "
-        R"(bool): double (1 tensor, "c"))");
+        R"(bool): string (1 tensor, "c"))");
 }
 
 TEST_CASE("an opset in which an op may mean something else is refused") {
-  CHECK(contains(refusal_of(chain({{.op = "Clip"}}, 9)), "Clip of opset 9"));
+  CHECK(contains(refusal_of(chain({{.op = "Add"}}, 6)), "Add of opset 6"));
   CHECK(contains(refusal_of(chain({{.op = "Relu"}}, 99)), "opset 99"));
 }
 
@@ -63,10 +62,12 @@ TEST_CASE("an error in planning names the node") {
                         const std::vector<OnnxWriter::Attribute>& attributes = {}) {
     OnnxWriter g = chain({{op, inputs, {}, attributes, "n"}});
     g.weight(Tensor::zeros({3}), "three");
-    g.add({"Cast", {"x"}, {"integers"}, {{"to", 7}}});
     const Integers vast{1 << 20, 1 << 20};
     g.add({"ReduceSum", {g("Expand", {g.integers({1}), g.integers(vast)})}, {"vast"}});
-    return replaced(refusal_of(g), "model.onnx: node \"n\" (" + op + "): ", "node: ");
+    const std::string message = refusal_of(g);
+    CHECK(contains(message, R"( (it reads "x")"));
+    return replaced(message.substr(0, message.find(" (it reads")),
+                    "model.onnx: node \"n\" (" + op + "): ", "node: ");
   };
   CHECK(error("Add", {"three"}) == "node: add: shapes [2] and [3] do not broadcast");
   CHECK(error("Add", {}) == "node: input 1 is missing");
@@ -74,9 +75,6 @@ TEST_CASE("an error in planning names the node") {
   CHECK(error("Gelu", {}, {{"approximate", "fast"}}) ==
         R"(node: approximate "fast" is not supported)");
   CHECK(error("Softmax", {}, {{"axis", 1.0F}}) == "node: the attribute axis has the wrong type");
-  CHECK(error("Reshape", {"integers"}) ==
-        R"(node: "integers" must be known before the model runs, but depends on the values of )"
-        "its inputs");
   CHECK(error("Reshape", {"vast"}) ==
         R"(node: "vast" takes too long to compute before the model runs)");
 }

@@ -60,6 +60,9 @@ class Check:
     def record(self, what: str, ok: bool, detail: str) -> None:
         self.score.record(f"{self.name}, {what}", ok, detail)
 
+    def skip(self, reason: str) -> None:
+        self.score.skip(self.name, reason)
+
     def profile(self, *flags) -> dict:
         """The result of a run with one configuration."""
         command = [str(word) for word in (self.program, *flags, "--json", "-")]

@@ -76,7 +76,8 @@ def minilm(check: Check) -> None:
         compare(check, model, inputs | {"token_type_ids": torch.randint(2, (batch, length))}, ways)
 
 
-def main(program: str, *arguments: str) -> int:
+def read_arguments(arguments: tuple[str, ...]) -> tuple[bool, Path | None, list[str]]:
+    """Gives --full, the folder of --keep and the words, and quietens the exporters."""
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
     transformers.logging.set_verbosity_error()
@@ -85,10 +86,15 @@ def main(program: str, *arguments: str) -> int:
     folder = kept[0] / ("full" if full else "small") if kept else None
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
+    return full, folder, [word for word in arguments if word[:2] != "--"]
+
+
+def main(program: str, *arguments: str) -> int:
+    full, folder, words = read_arguments(arguments)
     checks = {MINILM: minilm}
     for name, exporter in [*product(FAMILIES, EXPORTERS), *([] if full else OTHER_OPSETS)]:
         checks[f"{name} by {exporter.name}"] = partial(family, name, exporter, full, folder)
-    return run_checks(Path(program), checks, [word for word in arguments if word[:2] != "--"])
+    return run_checks(Path(program), checks, words)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 Each comes at its usual size, or with few blocks, which exports in a fraction of the time.
 """
 
+import inspect
 import os
 import tempfile
 from collections.abc import Callable
@@ -127,15 +128,18 @@ def inputs_for(family: Family, batch: int, length: int) -> dict[str, torch.Tenso
 
 
 @torch.no_grad()
-def export(family: Family, model: torch.nn.Module, exporter: Exporter, path: Path) -> None:
-    """With the exporter's defaults, but for a free batch size and sentence length."""
-    inputs = inputs_for(family, batch=2, length=16)
-    free = {0: "batch", 1: "tokens"} if family.takes_tokens else {0: "batch"}
+def export_module(model, inputs: dict, free: dict, exporter: Exporter, path: Path) -> None:
+    """With the exporter's defaults, but for each input's `free` axes."""
+    # PyTorch's fused attention op is one that neither exporter knows.
+    torch.backends.mha.set_fastpath_enabled(False)
     if exporter.dynamo:
-        shapes = tuple(free for _ in inputs)
-        options = {"dynamic_shapes": (shapes,) if isinstance(model, Encoder) else shapes}
+        shapes = list(free.values())
+        kinds = [it.kind for it in inspect.signature(model.forward).parameters.values()]
+        if kinds[-1] == inspect.Parameter.VAR_POSITIONAL and len(shapes) >= len(kinds):
+            shapes[len(kinds) - 1 :] = [tuple(shapes[len(kinds) - 1 :])]
+        options = {"dynamic_shapes": tuple(shapes)}
     else:
-        options = {"dynamic_axes": dict.fromkeys(inputs, free) | {"output": {0: "batch"}}}
+        options = {"dynamic_axes": free | {"output": {0: "batch"}} if any(free.values()) else None}
     # Only whole files take the name.
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         torch.onnx.export(
@@ -158,10 +162,8 @@ def exported(name: str, exporter: Exporter, full: bool, folder: Path) -> Path:
     path = folder / f"{name}.{exporter.name}.onnx"
     if not path.exists():
         family = FAMILIES[name]
-        # PyTorch's fused attention op is one that neither exporter knows.
-        torch.backends.mha.set_fastpath_enabled(False)
-        model = randomize(family.full() if full else family.small(), seed=0)
-        for weight in model.parameters():
-            weight.data *= family.gain if weight.ndim > 1 else 1
-        export(family, model, exporter, path)
+        model = randomize(family.full() if full else family.small(), seed=0, gain=family.gain)
+        inputs = inputs_for(family, batch=2, length=16)
+        free = {0: "batch", 1: "tokens"} if family.takes_tokens else {0: "batch"}
+        export_module(model, inputs, dict.fromkeys(inputs, free), exporter, path)
     return path

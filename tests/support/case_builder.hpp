@@ -86,5 +86,6 @@ class CaseBuilder {
 };
 
 std::vector<OpCase> imported_op_cases();
+std::vector<OpCase> shipped_op_cases();
 
 }  // namespace tenscope::testing

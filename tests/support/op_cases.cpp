@@ -233,6 +233,7 @@ class CaseList : public CaseBuilder {
 std::vector<OpCase> op_cases() {
   std::vector<OpCase> cases = CaseList().cases;
   std::ranges::move(imported_op_cases(), std::back_inserter(cases));
+  std::ranges::move(shipped_op_cases(), std::back_inserter(cases));
   return cases;
 }
 

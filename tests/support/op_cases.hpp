@@ -40,7 +40,13 @@ struct OpCase {
   /// `formula` takes a vector of tensors or of reference arrays.
   template <class Formula>
   OpCase(std::string title, std::vector<OperandSpec> specs, Formula formula)
-      : name(std::move(title)), operands(std::move(specs)), run(formula), reference(formula) {}
+      : OpCase(std::move(title), std::move(specs), formula, formula) {}
+  template <class Op, class Definition>
+  OpCase(std::string title, std::vector<OperandSpec> specs, Op op, Definition definition)
+      : name(std::move(title)),
+        operands(std::move(specs)),
+        run(std::move(op)),
+        reference(std::move(definition)) {}
 
   std::string name;
   std::vector<OperandSpec> operands;

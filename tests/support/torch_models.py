@@ -12,7 +12,7 @@ POSITIONS = ("pos_embed", "pos_embedding", "position_embeddings")
 
 
 @torch.no_grad()
-def randomize(model: torch.nn.Module, seed: int, dtype: torch.dtype = torch.float32):
+def randomize(model: torch.nn.Module, seed: int, dtype=torch.float32, gain: float = 1):
     """Overwrites every weight with a value that `dtype` holds exactly.
 
     A fresh model has zero heads, zero residual branches and trivial batch-norm statistics, all of
@@ -30,6 +30,7 @@ def randomize(model: torch.nn.Module, seed: int, dtype: torch.dtype = torch.floa
             tensor.uniform_(-0.3, 0.3)
         else:
             tensor.uniform_(0.6, 1.4)
+        tensor *= gain if tensor.ndim > 1 else 1
     for module in model.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.num_batches_tracked.fill_(1000)

@@ -89,6 +89,9 @@ class Model {
   const std::string& name() const;
   /// The same model, which reports call `name`. It loads its weights by itself.
   Model with_name(std::string name) const;
+  /// Likewise, with another way to prepare photos, or with these names for its classes.
+  Model with_preprocessing(const Preprocessing& preprocessing) const;
+  Model with_labels(std::vector<std::string> labels) const;
   /// An ONNX model's file, and those of its external data.
   std::vector<std::filesystem::path> files() const;
   /// Learned values, counted before any folding. 0 for a model of your own.
@@ -96,7 +99,7 @@ class Model {
   /// One for each class, or none if the checkpoint names none.
   const std::vector<std::string>& labels() const;
   const Preprocessing& preprocessing() const;
-  /// What its back end has to say so far, such as that a tuning file was ignored. A sweep's results
+  /// What there is to say so far, such as that a tuning file was ignored. A sweep's results
   /// have these too.
   std::vector<std::string> warnings() const;
 
@@ -153,7 +156,7 @@ std::vector<BuiltInModel> list_models();
 
 struct ClassProbability {
   int64_t index = 0;
-  /// Empty if the model has no labels.
+  /// Empty unless the model has a label for each class.
   std::string label;
   float probability = 0;
 };

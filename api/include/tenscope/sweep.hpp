@@ -49,9 +49,9 @@ struct SweepOptions {
   std::optional<Size2d> input_size;
   /// The input itself, which sets batch and size. Without it or `images`, it is seeded random.
   Tensor input;
-  /// Photos to fill the batch with. Each result gets their top five classes. Unless the batch size
-  /// is set, it is their number; over 32 run in batches of 8, and `on_result` gets the output of
-  /// all.
+  /// Photos, or folders of them, to fill the batch with. A classifier gives their top five classes.
+  /// Unless the batch size is set, it is their number; over 32 run in batches of 8, and `on_result`
+  /// gets the output of all.
   std::vector<std::filesystem::path> images;
   /// Called before each run, untimed, to write that run's input into a CPU tensor. Each caller
   /// numbers its own runs from 0, and calls from its own thread.

@@ -35,7 +35,14 @@ Tensor read_raw(const char* path, const Shape& shape) {
 }
 
 // As subjects.py reads them.
-NamedTensors read_inputs(const std::string& name, const char* path, int64_t batch) {
+NamedTensors read_inputs(const std::string& name, const char* file, const char* path,
+                         int64_t batch) {
+  if (std::string_view(path).ends_with(".inputs")) {
+    const Model model = load_model(file);
+    NamedTensors inputs;
+    for (const std::string& input : model.input_names()) inputs[input] = load_tensor(path, input);
+    return inputs;
+  }
   if (name == "minilm") {
     const Tensor ids = read_raw<int64_t>(path, {batch, kTokens});
     return {{"input_ids", ids},
@@ -52,7 +59,7 @@ class Runner {
       : name_(arguments[0]),
         options_{.kernels = kernels, .threads = std::stoi(arguments[5])},
         output_path_(arguments[3]),
-        inputs_(read_inputs(name_, arguments[2], std::stoll(arguments[4]))) {
+        inputs_(read_inputs(name_, arguments[1], arguments[2], std::stoll(arguments[4]))) {
     if (detail::is_onnx_path(arguments[1])) {
       name_ = arguments[1];
     } else {
@@ -87,7 +94,7 @@ class Runner {
     const auto start = Clock::now();
     outputs_ = model_.emplace(load_model(name_, options_)).run_named(inputs_);
     const double ms = ms_since(start);
-    const Tensor& output = outputs_.at(model_->output_names().front());
+    const Tensor output = outputs_.at(model_->output_names().front()).to(DType::f32);
     std::ofstream file(output_path_, std::ios::binary);
     if (!file.write(reinterpret_cast<char*>(output.data().data()), output.bytes()).flush()) {
       throw InvalidInput(fmt::format("{}: cannot be written", output_path_));

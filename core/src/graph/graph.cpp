@@ -25,8 +25,13 @@ std::vector<Tensor> replay(const Graph& graph, Inputs inputs) {
   for (size_t id = 0; id < graph.nodes.size(); ++id) {
     const GraphNode& node = graph.nodes[id];
     if (!node.op) continue;
-    const LayerScope layer(node.origin.layer);
-    if (const auto* view = dynamic_cast<const ViewOp*>(node.op.get())) {
+    const auto* view = dynamic_cast<const ViewOp*>(node.op.get());
+    OriginState state = open_origin();
+    state.layer = node.origin.layer;
+    state.node = &node.origin.node;
+    if (view == nullptr) state.kind = node.origin.kind;
+    const OriginScope origin(state);
+    if (view != nullptr) {
       values.set(id, {view->of(values[node.inputs[0]], node.origin.where)});
     } else {
       values.set(id, apply_all(node.op, values.all(node.inputs), node.origin.where));

@@ -40,12 +40,16 @@ void require_shape(std::string_view op, std::string_view name, const Tensor& ten
   }
 }
 
-TensorType broadcast_pair(std::string_view op, const Tensor& a, const Tensor& b) {
+void require_one_type(std::string_view op, const Tensor& a, const Tensor& b) {
   require_defined(op, "the left operand", a);
   require_defined(op, "the right operand", b);
   if (a.dtype() != b.dtype() && !(is_floating(a.dtype()) && is_floating(b.dtype()))) {
     reject(op, "one operand holds {} and the other {}", to_string(a.dtype()), to_string(b.dtype()));
   }
+}
+
+TensorType broadcast_pair(std::string_view op, const Tensor& a, const Tensor& b) {
+  require_one_type(op, a, b);
   return {a.dtype(), broadcast_shape(op, a.shape(), b.shape())};
 }
 

@@ -21,8 +21,9 @@ void require_rank(std::string_view op, std::string_view name, const Tensor& tens
 void require_shape(std::string_view op, std::string_view name, const Tensor& tensor,
                    const Shape& shape);
 
-/// The type of the first and the shape that both broadcast to. They must hold one type, except that
-/// floats may differ in width, because a GPU's precision narrows some tensors and not others.
+/// Floats may differ in width, because a GPU's precision narrows some tensors and not others.
+void require_one_type(std::string_view op, const Tensor& a, const Tensor& b);
+/// The type of the first and the shape that both broadcast to. They must hold one type.
 TensorType broadcast_pair(std::string_view op, const Tensor& a, const Tensor& b);
 
 /// For costs. One that could overflow belongs to an op that could never finish.

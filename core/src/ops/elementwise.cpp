@@ -81,9 +81,29 @@ Cost ActivationOp::cost(Inputs /*inputs*/, const Shape& output) const {
   return {0, output.elements() * activation_flops(activation)};
 }
 
+std::string_view FunctionOp::kind() const {
+  constexpr std::array kKinds = {"abs",   "sign",  "floor", "ceil",     "round", "exp",
+                                 "expm1", "log",   "log1p", "softplus", "mish",  "sin",
+                                 "cos",   "tan",   "asin",  "acos",     "atan",  "sinh",
+                                 "cosh",  "asinh", "acosh", "atanh"};
+  return kKinds.at(static_cast<size_t>(function));
+}
+
+ResultTypes FunctionOp::infer(Inputs inputs) const {
+  require_defined(kind(), "x", inputs[0]);
+  return type_of(inputs[0]);
+}
+
+Cost FunctionOp::cost(Inputs /*inputs*/, const Shape& output) const {
+  // log1p(exp(x)), and x tanh of that
+  const int64_t flops = function == Function::softplus ? 2 : function == Function::mish ? 4 : 1;
+  return {0, output.elements() * flops};
+}
+
 std::string_view ArithmeticOp::kind() const {
-  constexpr std::array kKinds = {"add",     "subtract", "multiply", "divide",
-                                 "maximum", "minimum",  "power"};
+  constexpr std::array kKinds = {"add",     "subtract", "multiply",  "divide",     "maximum",
+                                 "minimum", "power",    "remainder", "leaky_relu", "elu",
+                                 "bit_and", "bit_or",   "bit_xor",   "shift_left", "shift_right"};
   return kKinds.at(static_cast<size_t>(arithmetic));
 }
 
@@ -91,7 +111,8 @@ ResultTypes ArithmeticOp::infer(Inputs inputs) const {
   const TensorType type = broadcast_pair(kind(), inputs[0], inputs[1]);
   const bool orders = arithmetic == Arithmetic::maximum || arithmetic == Arithmetic::minimum;
   if ((type.dtype == DType::boolean && !orders) ||
-      (arithmetic == Arithmetic::power && !is_floating(type.dtype))) {
+      (is_floating(type.dtype) ? arithmetic >= Arithmetic::bit_and
+                               : arithmetic == Arithmetic::elu)) {
     reject(kind(), "the operands hold {}; convert them first", to_string(type.dtype));
   }
   return type;
@@ -125,12 +146,37 @@ ResultTypes WhereOp::infer(Inputs inputs) const {
 
 Cost WhereOp::cost(Inputs /*inputs*/, const Shape& output) const { return {0, output.elements()}; }
 
+ResultTypes RotaryOp::infer(Inputs inputs) const {
+  const Shape& x = inputs[0].shape();
+  if (x.rank() == 0 || x[-1] % 2 != 0) reject(kind(), "x is {}, and has no halves", to_string(x));
+  for (const Tensor& table : inputs.subspan(1)) {
+    if (broadcast_pair(kind(), inputs[0], table).shape == x) continue;
+    reject(kind(), "{} does not broadcast to x, which is {}", to_string(table.shape()),
+           to_string(x));
+  }
+  return type_of(inputs[0]);
+}
+
+Cost RotaryOp::cost(Inputs /*inputs*/, const Shape& output) const {
+  return {0, 3 * output.elements()};
+}
+
+Cost RandomOp::cost(Inputs /*inputs*/, const Shape& output) const { return {0, output.elements()}; }
+
+std::string RandomOp::attributes() const {
+  return fmt::format("{} {} {}", to_string(shape), stream, normal);
+}
+
 bool is_about(double value, double exact) {
   return std::abs(value - exact) <= 1e-5 * std::abs(exact);
 }
 
 Tensor activate(Activation activation, const Tensor& x, Where where) {
   return apply(std::make_shared<ActivationOp>(activation), {x}, where);
+}
+
+Tensor evaluate(Function function, const Tensor& x, Where where) {
+  return apply(std::make_shared<FunctionOp>(function), {x}, where);
 }
 
 Tensor binary_op(Arithmetic arithmetic, const Tensor& a, const Tensor& b, Where where) {
@@ -222,6 +268,9 @@ Tensor pow(TensorRef base, const Operand& exponent) {
     const std::optional<float> value = scalar_of(exponent.tensor);
     if (value == 2.0F) return x * x;
     if (value == 3.0F) return Operand(x * x, x.where) * x;
+  }
+  if (!is_floating(x.tensor.dtype())) {
+    reject("power", "the operands hold {}; convert them first", to_string(x.tensor.dtype()));
   }
   return on_operands(Arithmetic::power, x, exponent);
 }

@@ -1,4 +1,4 @@
-// Ops that work by position along one axis: gather, cumsum and topk.
+// Ops that work by position along one axis: gather, scatter, cumsum and topk.
 #include "tenscope/detail/ops/indexing.hpp"
 #include "ops/checks.hpp"
 
@@ -64,6 +64,22 @@ int64_t GatherOp::bytes_read(Inputs inputs, const Shape& output) const {
 }
 
 std::string GatherOp::attributes() const { return fmt::to_string(axis); }
+
+ResultTypes ScatterOp::infer(Inputs inputs) const {
+  require_rank(kind(), "the table", inputs[0], 2, "[rows, width]");
+  require_shape(kind(), "the updates", inputs[2], {inputs[1].elements(), inputs[0].size(1)});
+  require_one_type(kind(), inputs[0], inputs[2]);
+  if (combine) require_numbers(kind(), inputs[0]);
+  return type_of(inputs[0]);
+}
+
+Cost ScatterOp::cost(Inputs inputs, const Shape& /*output*/) const {
+  return {0, combine ? inputs[2].elements() : 0};
+}
+
+std::string ScatterOp::attributes() const {
+  return std::string(combine ? ArithmeticOp(*combine).kind() : "");
+}
 
 ResultTypes CumulativeSumOp::infer(Inputs inputs) const {
   require_numbers(kind(), inputs[0]);

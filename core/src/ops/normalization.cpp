@@ -1,4 +1,4 @@
-// Batch norm, layer norm and softmax.
+// Norms and softmax.
 #include "tenscope/detail/ops/normalization.hpp"
 #include "ops/checks.hpp"
 
@@ -37,6 +37,35 @@ Cost LayerNormOp::cost(Inputs /*inputs*/, const Shape& output) const {
 }
 
 std::string LayerNormOp::attributes() const { return fmt::to_string(epsilon); }
+
+ResultTypes RmsNormOp::infer(Inputs inputs) const {
+  require_shape(kind(), "weight", inputs[1], {inputs[0].size(-1)});
+  return type_of(inputs[0]);
+}
+
+// Square, sum, divide, scale.
+Cost RmsNormOp::cost(Inputs /*inputs*/, const Shape& output) const {
+  return {0, 4 * output.elements()};
+}
+
+std::string RmsNormOp::attributes() const { return fmt::to_string(epsilon); }
+
+ResultTypes GroupNormOp::infer(Inputs inputs) const {
+  const int64_t channels = inputs[0].size(1);
+  if (groups < 1 || channels % groups != 0) {
+    reject(kind(), "groups is {}, but must be positive and divide the {} channels", groups,
+           channels);
+  }
+  require_shape(kind(), "weight", inputs[1], {channels});
+  require_shape(kind(), "bias", inputs[2], {channels});
+  return type_of(inputs[0]);
+}
+
+Cost GroupNormOp::cost(Inputs inputs, const Shape& output) const {
+  return LayerNormOp(epsilon).cost(inputs, output);
+}
+
+std::string GroupNormOp::attributes() const { return fmt::format("{} {}", groups, epsilon); }
 
 ResultTypes SoftmaxOp::infer(Inputs inputs) const { return {inputs[0].dtype(), inputs[0].shape()}; }
 

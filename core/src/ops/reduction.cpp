@@ -73,6 +73,27 @@ Cost ReduceOp::cost(Inputs inputs, const Shape& /*output*/) const {
 
 std::string ReduceOp::attributes() const { return fmt::to_string(axis_mask); }
 
+std::string_view FoldOp::kind() const {
+  constexpr std::array kKinds = {"sum",    "prod",   "amax",   "amin",
+                                 "argmax", "argmin", "argmax", "argmin"};
+  return kKinds.at(static_cast<size_t>(fold));
+}
+
+ResultTypes FoldOp::infer(Inputs inputs) const {
+  Shape shape = inputs[0].shape();
+  if (shape[axis] == 0) reject(kind(), "axis {} of {} is empty", axis, to_string(shape));
+  shape[axis] = 1;
+  return {gives_index(fold) ? DType::i64 : inputs[0].dtype(), shape};
+}
+
+Cost FoldOp::cost(Inputs inputs, const Shape& /*output*/) const {
+  return {0, inputs[0].elements()};
+}
+
+std::string FoldOp::attributes() const {
+  return fmt::format("{} {}", static_cast<int>(fold), axis);
+}
+
 }  // namespace detail
 
 using namespace detail;

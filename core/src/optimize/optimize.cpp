@@ -9,10 +9,10 @@ namespace tenscope::detail {
 namespace {
 
 Tensor recognise_function(Rewriter& graph, const GraphNode& node) {
-  for (const auto pattern : {as_activation, as_layer_norm, as_attention}) {
+  for (const auto pattern : {as_activation, as_layer_norm, as_rms_norm, as_rotary, as_attention}) {
     if (Tensor single = pattern(graph, node); single.defined()) return single;
   }
-  return {};
+  return as_group_norm(graph, node);
 }
 
 bool is_quantized_op(const GraphNode& node) {

@@ -8,6 +8,9 @@ namespace tenscope::detail {
 // Functions that are spelled out. Each gives the single op that computes the same as `node`.
 Tensor as_activation(const Rewriter& graph, const GraphNode& node);
 Tensor as_layer_norm(const Rewriter& graph, const GraphNode& node);
+Tensor as_rms_norm(const Rewriter& graph, const GraphNode& node);
+Tensor as_group_norm(Rewriter& graph, const GraphNode& node);
+Tensor as_rotary(const Rewriter& graph, const GraphNode& node);
 Tensor as_attention(const Rewriter& graph, const GraphNode& node);
 
 /// Merges chains of views, folds per-channel constants into the product before them, and moves

@@ -74,10 +74,11 @@ std::vector<Need> operand_needs(const GraphNode& node, const Part& part) {
       needs[i] = before_broadcast(part, shape, node.inputs[i]);
   };
   const bool keeps_rows = part.axis < shape.rank() - 1;
-  if (match<ActivationOp>(node) || match<ArithmeticOp>(node)) {
+  if (match<ActivationOp>(node) || match<FunctionOp>(node) || match<ArithmeticOp>(node)) {
     broadcasts(0);
     broadcasts(1);
-  } else if (keeps_rows && (match<LinearOp>(node) || match<LayerNormOp>(node))) {
+  } else if (keeps_rows &&
+             (match<LinearOp>(node) || match<LayerNormOp>(node) || match<RmsNormOp>(node))) {
     needs[ProductOp::kX] = part;
     broadcasts(ProductOp::kResidual);
   } else if (part.axis == 2 && match<AttentionOp>(node)) {

@@ -7,7 +7,7 @@
 #include <list>
 
 #include "dispatch.hpp"
-#include "plan/programs.hpp"
+#include "plan/later_programs.hpp"
 #include "tenscope/detail/optimize.hpp"
 #include "tenscope/detail/stream.hpp"
 #include "tenscope/error.hpp"
@@ -108,6 +108,8 @@ void require_no_overlap(std::vector<Extent>& extents) {
   }
 }
 
+Device home_of(Inputs inputs) { return inputs.empty() ? Device{} : inputs[0].device(); }
+
 std::string describe(const Plan& plan) {
   std::vector<std::string> shapes;
   for (const TensorType& input : plan.inputs()) shapes.push_back(to_string(input.shape));
@@ -144,6 +146,14 @@ struct Executor::Caller {
       list->reserve(plan.inputs().size() + plan.outputs().size());
   }
 
+  void clear() {
+    sources.clear();
+    staged.clear();
+    input_addresses.clear();
+    output_addresses.clear();
+    extents.clear();
+  }
+
   // A service passes the same memory again and again, which then needs no sorting.
   void check_extents() {
     if (extents == checked_extents) return;
@@ -168,11 +178,7 @@ class Executor::Lease {
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
   ~Lease() {
-    caller.sources.clear();
-    caller.staged.clear();
-    caller.input_addresses.clear();
-    caller.output_addresses.clear();
-    caller.extents.clear();
+    caller.clear();
     caller.busy = false;
   }
 
@@ -188,24 +194,42 @@ class Executor::Lease {
   }
 };
 
-Executor::Executor(Forward forward, std::shared_ptr<const Backend> backend, bool eager,
+Staging in_one_stage(Forward forward) {
+  if (!forward) throw InvalidInput("the model has no forward function");
+  // Stages share the one function, which may have a state.
+  return [shared = std::make_shared<Forward>(std::move(forward))](const Executor::Types&) {
+    return Stage{[shared](Inputs inputs) { return (*shared)(inputs); }};
+  };
+}
+
+Executor::Executor(Staging staging, std::shared_ptr<const Backend> backend, bool eager,
                    GraphPass pass)
-    : forward_(std::move(forward)),
+    : staging_(std::move(staging)),
       backend_(std::move(backend)),
       eager_(eager),
       pass_(std::move(pass)),
       weight_group_(new_weight_group()),
       programs_(std::make_unique<Programs>([this](const Types& inputs, Programs::Tune tune) {
-        return make_program(inputs, tune == Programs::Tune::yes);
-      })) {
-  if (!forward_) throw InvalidInput("the model has no forward function");
-}
+        return make_program([&] { return staging_(inputs); }, inputs, pass_,
+                            tune == Programs::Tune::yes);
+      })),
+      later_programs_(std::make_unique<LaterPrograms>()) {}
 
 Executor::~Executor() = default;
 
-Executor::Types Executor::output_types(const Types& inputs) {
-  return programs_->for_types(inputs)->plan.outputs();
+std::optional<Executor::Types> Executor::known_output_types(const Types& inputs) {
+  const std::shared_ptr<Program> program = programs_->for_types(inputs);
+  return program->stage.next ? std::nullopt : std::optional(program->plan.outputs());
 }
+
+Executor::Types Executor::output_types(const Types& inputs) {
+  if (std::optional<Types> types = known_output_types(inputs)) return std::move(*types);
+  throw InvalidInput(
+      "only a run can tell the sizes of this model's outputs, since its plan depends on the values "
+      "of its inputs");
+}
+
+LaterPlanning Executor::later_planning() const { return later_programs_->planning(); }
 
 std::vector<std::string> Executor::float_fallbacks(const Types& inputs) {
   return programs_->for_types(inputs)->fallbacks;
@@ -255,18 +279,59 @@ void Executor::run(Inputs inputs, std::span<Tensor> outputs, RunTimes* times) {
     throw InvalidInput("the input is an undefined tensor");
   }
   const std::shared_ptr<Program> program = programs_->for_tensors(inputs);
-  const Types& types = program->plan.outputs();
+  const Lease lease(*this);
+  const Runtime::Binding binding(lease.caller.runtime);
+  if (!program->stage.next) {
+    return run_stage(*program, lease.caller, inputs, outputs, home_of(inputs), times);
+  }
+  // The device waits for the host between stages, so only the host's clock has the whole time.
+  const auto start = std::chrono::steady_clock::now();
+  run_stages(program, lease.caller, inputs, outputs);
+  const std::chrono::nanoseconds time = std::chrono::steady_clock::now() - start;
+  if (times != nullptr) *times = {time.count(), time.count()};
+}
+
+void Executor::run_stages(std::shared_ptr<Program> program, Caller& caller, Inputs inputs,
+                          std::span<Tensor> outputs) {
+  static std::atomic<int64_t> next_seed = 0;
+  std::vector<Tensor> values(inputs.begin(), inputs.end());
+  while (program->stage.next) {
+    const Stage& stage = program->stage;
+    std::vector<Tensor> results(program->plan.outputs().size());
+    run_stage(*program, caller, values, results, backend_->device(), nullptr);
+    caller.clear();
+    if (between_stages) between_stages();
+
+    std::vector<Tensor> deciding;
+    for (const Tensor& result : std::span(results).first(stage.deciding)) {
+      deciding.push_back(result.to(Device{}));
+    }
+    results.erase(results.begin(), results.begin() + std::ssize(deciding));
+    for (const size_t index : stage.passed_on) results.push_back(values[index]);
+    results.emplace_back(Tensor::empty({}, DType::i64)).data<int64_t>()[0] = next_seed++;
+    values = std::move(results);
+    program = later_programs_->after(*program, deciding, [&] {
+      Types types;
+      for (const Tensor& value : values) types.push_back(type_of(value));
+      auto made = make_program([&] { return stage.next(deciding); }, types, {}, false);
+      load(*made, caller);
+      return made;
+    });
+  }
+  run_stage(*program, caller, values, outputs, home_of(inputs), nullptr);
+}
+
+void Executor::run_stage(Program& program, Caller& caller, Inputs inputs, std::span<Tensor> outputs,
+                         Device home, RunTimes* times) {
+  const Types& types = program.plan.outputs();
   if (types.size() != outputs.size()) {
     throw InvalidInput(
         fmt::format("the model has {} outputs, not {}", types.size(), outputs.size()));
   }
-  const Lease lease(*this);
-  Caller& caller = lease.caller;
   Runtime& runtime = caller.runtime;
-  const Runtime::Binding binding(runtime);
-  load(*program, caller);
-  if (!eager_) program->plan.reserve(runtime, caller.workspace);
-  caller.reserve(program->plan);
+  load(program, caller);
+  if (!eager_) program.plan.reserve(runtime, caller.workspace);
+  caller.reserve(program.plan);
 
   const Device device = backend_->device();
   for (const Tensor& input : inputs) {
@@ -289,15 +354,15 @@ void Executor::run(Inputs inputs, std::span<Tensor> outputs, RunTimes* times) {
   }
   caller.check_extents();
   run_to_the_end(runtime.queue().stream(), times, [&] {
-    if (eager_) return run_eagerly(caller, outputs);
-    program->plan.run(runtime, caller.workspace, caller.input_addresses, caller.output_addresses);
+    if (eager_) return run_eagerly(program.stage.forward, caller, outputs);
+    program.plan.run(runtime, caller.workspace, caller.input_addresses, caller.output_addresses);
   });
   for (const auto& [i, staged] : caller.staged) {
     if (outputs[i].defined()) {
       transfer(staged, outputs[i]);
       runtime.wait();
     } else {
-      outputs[i] = staged.to(inputs.empty() ? Device{} : inputs[0].device());
+      outputs[i] = staged.to(home);
     }
   }
 }
@@ -315,15 +380,19 @@ AllocatorStats Executor::allocator_stats() const {
   return total;
 }
 
-std::shared_ptr<Program> Executor::make_program(const Types& inputs, bool may_tune) const {
+std::shared_ptr<Program> Executor::make_program(FunctionRef<Stage()> make_stage,
+                                                const Types& inputs, const GraphPass& pass,
+                                                bool may_tune) const {
   // What the model's code computes on the way, such as a folded constant, keeps to its threads too.
   std::optional<Runtime> runtime;
   std::optional<Runtime::Binding> binding;
   if (backend_->device().is_cpu()) binding.emplace(runtime.emplace(backend_));
-  Graph graph = capture(inputs, forward_);
-  if (!eager_) graph = optimize(std::move(graph), *backend_, pass_);
+  Stage stage = make_stage();
+  Graph graph = capture(inputs, stage.forward);
+  if (!eager_) graph = optimize(std::move(graph), *backend_, pass);
+  if (!eager_) stage.forward = {};  // it may hold a graph
   if (may_tune) backend_->tune(graph);
-  return std::make_shared<Program>(graph, backend_);
+  return std::make_shared<Program>(std::move(stage), graph, backend_);
 }
 
 void Executor::load(Program& program, Caller& caller) {
@@ -338,9 +407,9 @@ void Executor::load(Program& program, Caller& caller) {
   program.loaded = true;
 }
 
-void Executor::run_eagerly(Caller& caller, Inputs outputs) const {
+void Executor::run_eagerly(const Forward& forward, Caller& caller, Inputs outputs) {
   const Runtime::Task task(caller.runtime, {.next_step = 0});
-  const std::vector<Tensor> values = forward_(caller.sources);
+  const std::vector<Tensor> values = forward(caller.sources);
   auto staged = caller.staged.begin();
   for (size_t i = 0; i < outputs.size(); ++i) {
     const bool is_staged = staged != caller.staged.end() && staged->first == i;

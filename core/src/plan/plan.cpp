@@ -88,6 +88,8 @@ const std::vector<TensorType>& Plan::inputs() const { return schedule_->inputs; 
 
 const std::vector<TensorType>& Plan::outputs() const { return schedule_->outputs; }
 
+int64_t Plan::steps() const { return std::ssize(schedule_->steps); }
+
 int64_t Plan::arena_bytes() const { return schedule_->arena_bytes; }
 
 int64_t Plan::unloaded_bytes(const Runtime& runtime) const {
@@ -133,13 +135,17 @@ void Plan::run(Runtime& runtime, Workspace& workspace, std::span<std::byte* cons
     workspace.outputs.clear();
     for (const BufferRef& input : step.inputs) workspace.inputs.push_back(address.of(input));
     for (const BufferRef& output : step.outputs) workspace.outputs.push_back(address.of(output));
-    return dispatch(step.kernel,
-                    {runtime.queue(), workspace.inputs, workspace.outputs, address.of(step.scratch),
-                     address.of(step.next_weights)},
-                    recorder, step.site.get());
+    try {
+      return dispatch(step.kernel,
+                      {runtime.queue(), workspace.inputs, workspace.outputs,
+                       address.of(step.scratch), address.of(step.next_weights)},
+                      recorder, step.site.get());
+    } catch (const Error&) {
+      rethrow_at(step.node.get());
+    }
   };
 
-  if (Stream* stream = runtime.queue().stream()) {
+  if (Stream* stream = runtime.queue().stream(); stream != nullptr && !schedule_->uses_host) {
     if (!workspace.replays) workspace.replays = std::make_shared<Replays>();
     const auto run_steps = [&] { std::ranges::for_each(schedule_->steps, run_step); };
     if (Replay* replay = workspace.replays->find({serial_, address.arena, inputs, outputs},

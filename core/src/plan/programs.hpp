@@ -7,14 +7,18 @@
 
 #include "tenscope/detail/plan.hpp"
 #include "tenscope/detail/quantizer.hpp"
+#include "tenscope/detail/stage.hpp"
 
 namespace tenscope::detail {
 
-/// The model at one set of input shapes. An eager model's plan is never run: it holds the packed
-/// weights, and gives a lower bound on the memory needed.
+/// A stage of the model at one set of input shapes. An eager model's plan is never run: it holds
+/// the packed weights, and gives a lower bound on the memory needed.
 struct Program {
-  Program(const Graph& graph, std::shared_ptr<const Backend> backend)
-      : plan(graph, std::move(backend)), fallbacks(float_fallbacks(graph)) {}
+  Program(Stage code, const Graph& graph, std::shared_ptr<const Backend> backend)
+      : stage(std::move(code)),
+        plan(graph, std::move(backend)),
+        fallbacks(float_fallbacks(graph)) {}
+  Stage stage;
   Plan plan;
   std::vector<std::string> fallbacks;
   std::atomic<bool> loaded = false;

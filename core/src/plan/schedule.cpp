@@ -28,6 +28,7 @@ class Scheduler final : public Tracer, public std::enable_shared_from_this<Sched
     LoweredNode lowered = lower(node, backend_);
     Step step;
     step.site = site_of(node, lowered, static_cast<int32_t>(schedule.steps.size()));
+    step.node = node.origin.node;
     for (const Tensor& input : lowered.inputs) step.inputs.push_back(reference_to(input));
     std::vector<Tensor> results;
     for (const TensorType& type : lowered.results) {
@@ -43,6 +44,7 @@ class Scheduler final : public Tracer, public std::enable_shared_from_this<Sched
         lowered.kernel.may_overwrite.reset();
       }
     }
+    schedule.uses_host = schedule.uses_host || lowered.kernel.on_host;
     step.kernel = std::move(lowered.kernel);
     schedule.most_inputs = std::max(schedule.most_inputs, step.inputs.size());
     schedule.most_outputs = std::max(schedule.most_outputs, step.outputs.size());

@@ -24,6 +24,7 @@ struct BufferRef {
 struct Step {
   Kernel kernel;
   std::shared_ptr<const OpSite> site;
+  ImportedNodePtr node;
   std::vector<BufferRef> inputs;
   std::vector<BufferRef> outputs;
   BufferRef scratch;
@@ -44,6 +45,8 @@ struct Schedule {
   /// The most that any step has.
   size_t most_inputs = 0;
   size_t most_outputs = 0;
+  /// Whether any kernel is `on_host`.
+  bool uses_host = false;
 };
 
 /// Chooses a kernel for each op of the graph. Buffers in the arena have no position yet.

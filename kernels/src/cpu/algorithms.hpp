@@ -36,6 +36,11 @@ using Algorithms = AlgorithmTable<Target>;
 void add_elementwise(Algorithms& table, std::string_view rows);
 void add_normalization(Algorithms& table, std::string_view rows);
 void add_reduction(Algorithms& table, std::string_view rows);
+void add_group_norm(Algorithms& table);
+void add_fold(Algorithms& table);
+void add_sampling(Algorithms& table);
+void add_recurrent(Algorithms& table);
+void add_packing(Algorithms& table);
 void add_indexing(Algorithms& table);
 void add_movement(Algorithms& table);
 void add_conv_transpose(Algorithms& table);
@@ -54,7 +59,6 @@ void add_depthwise(Algorithms& table);
 void add_grouped(Algorithms& table);
 void add_separable(Algorithms& table);
 void add_attention(Algorithms& table);
-void add_packing(Algorithms& table);
 /// Joins each depthwise convolution of a large image with the 1x1 ones before and after it.
 RewriteRule make_separable_rule(const Target& target);
 /// Joins a convolution of few channels with the max pooling after it.

@@ -9,6 +9,7 @@
 #include "cpu/blas/openblas.hpp"
 #include "cpu/ceilings.hpp"
 #include "cpu/tuner.hpp"
+#include "host/host_ops.hpp"
 #include "tenscope/detail/devices.hpp"
 #include "tenscope/detail/system.hpp"
 #include "tenscope/detail/user_op.hpp"
@@ -24,8 +25,9 @@ const Algorithms& make_table(std::string_view rows,
   auto table = std::make_unique<Algorithms>();
   for (const auto add : {add_elementwise, add_normalization, add_reduction}) add(*table, rows);
   for (const auto add :
-       {add_indexing, add_movement, add_conv_transpose, add_int8_conversions, add_int8_gemm,
-        add_int8_winograd, add_int8_attention, add_int8_packing, add_weight_rounding}) {
+       {add_group_norm, add_fold, add_sampling, add_recurrent, add_packing, add_indexing,
+        add_movement, add_conv_transpose, add_int8_conversions, add_int8_gemm, add_int8_winograd,
+        add_int8_attention, add_int8_packing, add_weight_rounding}) {
     add(*table);
   }
   for (const auto add : own) add(*table);
@@ -33,13 +35,19 @@ const Algorithms& make_table(std::string_view rows,
     return op.make_kernel(operands);
   };
   table->add<UserOp>({"custom", call_user, Accepts::anything});
+  for_each_host_op([&]<class Kind>(std::type_identity<Kind>) {
+    const auto build = [](const Kind& op, Operands& operands, const Target&) {
+      return Kernel{prepare_for_host(op, operands)};
+    };
+    table->add<Kind>({"scalar", build, Accepts::anything});
+  });
   return *table.release();
 }
 
 const Algorithms& tuned_algorithms() {
-  static const Algorithms& table =
-      make_table("simd", {add_stem, add_gemm, add_winograd, add_depthwise, add_grouped,
-                          add_separable, add_attention, add_packing});
+  static const Algorithms& table = make_table(
+      "simd",
+      {add_stem, add_gemm, add_winograd, add_depthwise, add_grouped, add_separable, add_attention});
   return table;
 }
 

@@ -1,8 +1,9 @@
-// Activations, and broadcasting arithmetic, comparison and choice. All keep their input's layout.
+// Ops that work element by element. All keep their input's layout.
 #include "cpu/algorithms.hpp"
 #include "cpu/each_element.hpp"
 #include "cpu/element_types.hpp"
 #include "integers.hpp"
+#include "scalar_math.hpp"
 
 namespace tenscope::detail::cpu {
 namespace {
@@ -17,20 +18,70 @@ Kernel build_integer_arithmetic(const ArithmeticOp& op, Operands& operands,
   });
 }
 
-Kernel build_activation(const ActivationOp& op, Operands& operands, const Target& target) {
-  const RowKernels& rows = target.rows;
+// Calls `function(x, out)` for pieces of rows.
+template <class RowFunction>
+Kernel each_row(Operands& operands, RowFunction function) {
   const Order order = order_of(operands.inputs[0]);
-  operands.require(0, order);
-  const int64_t count = operands.output().shape.elements();
-  const Split pieces(count, 16, divide_up(count, kTaskElements));
-  const auto run = [=, &rows, activation = op.activation](const Launch& launch) {
-    parallel_for(launch, pieces.parts(), [&](int64_t task, int /*worker*/) {
-      const Range piece = pieces[task];
-      rows.activate(activation, launch.input(0) + piece.begin,
-                    row_at(launch.output() + piece.begin, piece.size()));
+  if (broadcast_loop<1>(operands, order).column_strides()[0] != 1) operands.require(0, order);
+  const auto run = [function, loop = broadcast_loop<1>(operands, order)](const Launch& launch) {
+    loop.run(launch, kTaskElements, [&](const auto& at, int64_t count) {
+      function(launch.input(0) + at[0], row_at(launch.output() + at[1], count));
     });
   };
   return {.run = run, .order = order, .may_overwrite = 0};
+}
+
+Kernel build_activation(const ActivationOp& op, Operands& operands, const Target& target) {
+  return each_row(operands, std::bind_front(target.rows.activate, op.activation));
+}
+
+Kernel build_function(const FunctionOp& op, Operands& operands, const Target& target) {
+  return each_row(operands, std::bind_front(target.simd.shared.evaluate, op.function));
+}
+
+Kernel build_rotary(const RotaryOp& /*op*/, Operands& operands, const Target& /*target*/) {
+  const Shape shape = operands.output().shape;
+  const int last = shape.rank() - 1;
+  const Order order = with_axis_inside(order_of(operands.inputs[0]), last);
+  std::array<Shape, 4> strides;
+  for (size_t i = 0; i < 3; ++i) {
+    Tensor& input = operands.inputs[i];
+    if (input.expand(shape).strides()[last] != 1) {
+      input = input.expand(broadcast_shape("rotary", input.shape(), {shape[last]}));
+      operands.require_row_major(i);
+    }
+    strides[i] = input.expand(shape).strides();
+  }
+  strides[3] = dense_strides(shape, order);
+  Shape rows = shape;
+  rows[last] = 1;
+  const auto run = [loop = StridedLoop<4>(rows, order, strides),
+                    half = shape[last] / 2](const Launch& launch) {
+    const auto& steps = loop.column_strides();
+    loop.run(
+        launch, kTaskElements,
+        [&](auto at, int64_t count) {
+          for (; count > 0; --count) {
+            const float* x = launch.input(0) + at[0];
+            const float* cos = launch.input(1) + at[1];
+            const float* sin = launch.input(2) + at[2];
+            float* __restrict out = launch.output() + at[3];
+            for (int64_t i = 0; i < half; ++i) out[i] = x[i] * cos[i] - x[i + half] * sin[i];
+            for (int64_t i = half; i < 2 * half; ++i) out[i] = x[i] * cos[i] + x[i - half] * sin[i];
+            for (size_t t = 0; t < at.size(); ++t) at[t] += steps[t];
+          }
+        },
+        2 * half);
+  };
+  return {run, order};
+}
+
+Kernel build_random(const RandomOp& op, Operands& /*operands*/, const Target& /*target*/) {
+  return {[op](const Launch& launch) {
+    for_each_item(launch, op.shape.elements(), 16, [&](int64_t i) {
+      launch.output()[i] = noise(*launch.input<int64_t>(0), op.stream, i, op.normal);
+    });
+  }};
 }
 
 Kernel build_float_arithmetic(const ArithmeticOp& op, Operands& operands, const Target& target) {
@@ -70,8 +121,9 @@ Kernel build_compare(const CompareOp& op, Operands& operands, const Target& /*ta
   const bool if_equal = op.relation != Relation::less;
   const DType dtype = operands.inputs[0].dtype();
   Kernel kernel = with_number_of(dtype, [&]<class T>(T) {
-    return each_element<T, T>(operands,
-                              [=](T a, T b) { return (if_less && a < b) || (if_equal && a == b); });
+    return each_element<T, T>(operands, [=](T a, T b) {
+      return static_cast<bool>((if_less & (a < b)) | (if_equal & (a == b)));
+    });
   });
   kernel.precision = precision_of(dtype);
   return kernel;
@@ -90,6 +142,9 @@ Kernel build_where(const WhereOp& /*op*/, Operands& operands, const Target& /*ta
 void add_elementwise(Algorithms& table, std::string_view rows) {
   using enum Accepts;
   table.add<ActivationOp>({rows, build_activation});
+  table.add<FunctionOp>({"simd", build_function});
+  table.add<RotaryOp>({"rotary", build_rotary});
+  table.add<RandomOp>({"scalar", build_random, numbers});
   table.add<ArithmeticOp>({rows, build_float_arithmetic, floats, on_floats});
   table.add<ArithmeticOp>({"scalar", build_integer_arithmetic, numbers, on_integers});
   table.add<CompareOp>({"scalar", build_compare, anything});

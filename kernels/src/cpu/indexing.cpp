@@ -1,13 +1,13 @@
-// Gather, cumsum and topk: each sees a row-major tensor as [outer, axis, inner].
+// Gather, scatter, cumsum and topk: each sees a row-major tensor as [outer, axis, inner].
 #include <fmt/format.h>
 
 #include <cmath>
-#include <cstring>
 #include <numeric>
 
 #include "cpu/algorithms.hpp"
 #include "cpu/cpu_queue.hpp"
 #include "cpu/element_types.hpp"
+#include "integers.hpp"
 #include "tenscope/detail/ops/indexing.hpp"
 #include "tenscope/error.hpp"
 
@@ -24,20 +24,54 @@ struct AroundAxis {
   int64_t inner;
 };
 
-template <class Index>
-void gather_rows(const Launch& launch, const AroundAxis& table, int64_t count, int64_t row_bytes) {
+template <class Index, class T>
+void gather_rows(const Launch& launch, const AroundAxis& table, int64_t count) {
   const auto* indices = launch.input<Index>(1);
   for (const int64_t index : std::span(indices, count)) {
     if (index >= -table.size && index < table.size) continue;
     throw InvalidInput(
         fmt::format("gather: index {} is outside a table of {} entries", index, table.size));
   }
-  for_each_item(launch, table.outer * count, table.inner, [&](int64_t row) {
-    const int64_t index = indices[row % count];
-    const int64_t source = row / count * table.size + (index < 0 ? index + table.size : index);
-    std::memcpy(launch.output<std::byte>() + row * row_bytes,
-                launch.input<std::byte>(0) + source * row_bytes, row_bytes);
-  });
+  const Split pieces(count, 1, divide_up(count * table.inner, kTaskElements));
+  for_each_item(
+      launch, table.outer * pieces.parts(), pieces.largest() * table.inner, [&](int64_t item) {
+        const auto [outer, size, inner] = table;
+        const int64_t block = pieces.parts() == 1 ? item : item / pieces.parts();
+        const Range piece = pieces.parts() == 1 ? Range{0, count} : pieces[item % pieces.parts()];
+        const T* from = launch.input<T>(0) + block * size * inner;
+        T* to = launch.output<T>() + block * count * inner;
+        for (int64_t i = piece.begin; i < piece.end; ++i) {
+          const int64_t index = indices[i] < 0 ? indices[i] + size : indices[i];
+          if (inner == 1) {
+            to[i] = from[index];
+          } else {
+            std::copy_n(from + index * inner, inner, to + i * inner);
+          }
+        }
+      });
+}
+
+// In order, so that rows which are named twice give the same result each time.
+template <class T>
+void scatter_rows(const Launch& launch, const Shape& table, int64_t count,
+                  std::optional<Arithmetic> combine, const RowKernels& rows) {
+  const int64_t width = table[1];
+  T* out = launch.output<T>();
+  if (launch.input<T>(0) != out) std::copy_n(launch.input<T>(0), table.elements(), out);
+  const T* update = launch.input<T>(2);
+  for (const int64_t index : std::span(launch.input<int64_t>(1), count)) {
+    T* row = out + index * width;
+    if (!combine && width == 1) {
+      *row = *update;
+    } else if (!combine) {
+      std::copy_n(update, width, row);
+    } else if constexpr (std::is_integral_v<T>) {
+      for (int64_t i = 0; i < width; ++i) row[i] = integer_arithmetic(*combine, row[i], update[i]);
+    } else {
+      rows.arithmetic(*combine, {row}, {update}, row_at(row, width));
+    }
+    update += width;
+  }
 }
 
 // Floats are totalled in double, so that a long axis gathers no error. Integers wrap.
@@ -57,12 +91,25 @@ void accumulate(const Launch& launch, const AroundAxis& x) {
 Kernel build_gather(const GatherOp& op, Operands& operands, const Target& /*target*/) {
   for (size_t i = 0; i < 2; ++i) operands.require_row_major(i, operands.inputs[i].dtype());
   const AroundAxis table(operands.inputs[0].shape(), op.axis);
-  const auto run = [table, count = operands.inputs[1].elements(),
-                    row_bytes = table.inner * size_in_bytes(operands.output().dtype),
-                    function = operands.inputs[1].dtype() == DType::i32 ? gather_rows<int32_t>
-                                                                        : gather_rows<int64_t>](
-                       const Launch& launch) { function(launch, table, count, row_bytes); };
+  const auto function = with_bits_of(operands.output().dtype, [&]<class T>(T) {
+    return operands.inputs[1].dtype() == DType::i32 ? gather_rows<int32_t, T>
+                                                    : gather_rows<int64_t, T>;
+  });
+  const auto run = [=, count = operands.inputs[1].elements()](const Launch& launch) {
+    function(launch, table, count);
+  };
   return {run, row_major(operands.output().shape.rank())};
+}
+
+Kernel build_scatter(const ScatterOp& op, Operands& operands, const Target& target) {
+  const auto [dtype, shape] = operands.output();
+  for (size_t i = 0; i < 3; ++i) operands.require_row_major(i, i == 1 ? DType::i64 : dtype);
+  const auto run = [function = with_number_of(dtype, []<class T>(T) { return &scatter_rows<T>; }),
+                    table = shape, count = operands.inputs[1].elements(), combine = op.combine,
+                    &rows = target.rows](const Launch& launch) {
+    function(launch, table, count, combine, rows);
+  };
+  return {.run = run, .order = row_major(2), .may_overwrite = 0};
 }
 
 Kernel build_cumsum(const CumulativeSumOp& op, Operands& operands, const Target& /*target*/) {
@@ -122,6 +169,7 @@ Kernel build_topk(const OpWith<TopKOptions>& op, Operands& operands, const Targe
 
 void add_indexing(Algorithms& table) {
   table.add<GatherOp>({"gather", build_gather, Accepts::anything});
+  table.add<ScatterOp>({"scatter", build_scatter, Accepts::numbers});
   table.add<CumulativeSumOp>({"scalar", build_cumsum, Accepts::numbers});
   table.add<OpWith<TopKOptions>>({"partial_sort", build_topk, Accepts::numbers});
 }

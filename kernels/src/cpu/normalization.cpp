@@ -1,4 +1,4 @@
-// Batch norm, layer norm and softmax.
+// Batch norm, layer norm, RMS norm and softmax.
 #include <cmath>
 
 #include "cpu/algorithms.hpp"
@@ -11,11 +11,7 @@ namespace {
 // A kernel that turns each row along `axis` into the same row of the result.
 template <class RowFunction>
 Kernel rowwise_kernel(int axis, Operands& operands, RowFunction function) {
-  Order order;
-  for (const int64_t other : order_of(operands.inputs[0])) {
-    if (other != axis) order.push_back(other);
-  }
-  order.push_back(axis);
+  const Order order = with_axis_inside(order_of(operands.inputs[0]), axis);
   operands.require(0, order);
   const int64_t size = operands.output().shape[axis];
   const int64_t count = operands.output().shape.elements() / size;
@@ -78,6 +74,15 @@ Kernel build_layer_norm(const LayerNormOp& op, Operands& operands, const Target&
       });
 }
 
+Kernel build_rms_norm(const RmsNormOp& op, Operands& operands, const Target& target) {
+  operands.require_row_major(1);
+  return rowwise_kernel(operands.output().shape.rank() - 1, operands,
+                        [&rows = target.simd.shared, epsilon = op.epsilon](
+                            const Launch& launch, const float* x, std::span<float> out) {
+                          rows.rms_norm(x, launch.input(1), epsilon, out);
+                        });
+}
+
 Kernel build_softmax(const SoftmaxOp& op, Operands& operands, const Target& target) {
   const RowKernels& rows = target.rows;
   return rowwise_kernel(
@@ -85,11 +90,21 @@ Kernel build_softmax(const SoftmaxOp& op, Operands& operands, const Target& targ
       [&rows](const Launch&, const float* x, std::span<float> out) { rows.softmax(x, {}, out); });
 }
 
+Kernel build_log_softmax(const LogSoftmaxOp& op, Operands& operands, const Target& target) {
+  return rowwise_kernel(
+      op.axis, operands,
+      [&rows = target.simd.shared](const Launch&, const float* x, std::span<float> out) {
+        rows.log_softmax(x, out);
+      });
+}
+
 }  // namespace
 
 void add_normalization(Algorithms& table, std::string_view rows) {
   table.add<BatchNormOp>({rows, build_batch_norm});
   table.add<LayerNormOp>({rows, build_layer_norm});
+  table.add<RmsNormOp>({"simd", build_rms_norm});
+  table.add<LogSoftmaxOp>({"simd", build_log_softmax});
   table.add<SoftmaxOp>({rows, build_softmax});
 }
 

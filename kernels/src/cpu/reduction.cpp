@@ -146,6 +146,17 @@ Kernel build_reduce(const ReduceOp& op, Operands& operands, const Target& target
   const Split pieces(inner, 16, divide_up(inner, kMostColumns));
 
   const float scale = scale_of(op.reduction, count);
+  if (constexpr int64_t kShortRow = 1024; inner == 1 && count <= kShortRow) {
+    const Split blocks(results, 1, divide_up(results * count, kTaskElements / 4));
+    const auto run = [=, &shared = target.simd.shared,
+                      reduction = op.reduction](const Launch& launch) {
+      for_each_item(launch, blocks.parts(), blocks.largest() * count, [&](int64_t block) {
+        shared.reduce_rows(reduction, launch.input(0) + blocks[block].begin * count, count, scale,
+                           row_at(launch.output() + blocks[block].begin, blocks[block].size()));
+      });
+    };
+    return {run, order};
+  }
   const auto run = [=, &rows, reduction = op.reduction](const Launch& launch) {
     auto* out = launch.output();
     const int64_t items = results / inner * pieces.parts();

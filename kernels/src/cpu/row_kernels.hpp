@@ -37,6 +37,28 @@ struct RowKernels {
   void (*combine)(Reduction, std::span<const float* const> rows, float scale, std::span<float> out);
 };
 
+/// (x - mean) * scale + shift, with one of each for a column.
+struct Standardization {
+  const float* means;
+  const float* scales;
+  const float* shifts;
+  int64_t columns;
+};
+
+/// Those that the `blas` set takes from the tuned one.
+struct SharedRows {
+  void (*evaluate)(Function, const float* x, std::span<float> out);
+  void (*rms_norm)(const float* x, const float* weight, float epsilon, std::span<float> out);
+  void (*log_softmax)(const float* x, std::span<float> out);
+  /// The weighted sum of the rows, none of which is `out`.
+  void (*blend)(std::span<const float* const> rows, const float* weights, std::span<float> out);
+  /// out[i] = scale * reduction of row i, for rows of `length` that lie end to end.
+  void (*reduce_rows)(Reduction, const float* x, int64_t length, float scale, std::span<float> out);
+  /// Of x [rows, columns]: each column's mean, and the sum of its squared distances from that.
+  void (*column_moments)(const float* x, int64_t rows, std::span<float> means, float* squares);
+  void (*standardize)(const float* x, const Standardization& by, int64_t rows, float* out);
+};
+
 inline std::span<float> row_at(float* first, int64_t size) {
   return {first, static_cast<size_t>(size)};
 }

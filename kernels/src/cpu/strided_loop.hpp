@@ -36,14 +36,17 @@ class StridedLoop {
 
   /// Calls `visit(offsets, count)` for pieces of rows, none longer than `most_columns`. Pieces of
   /// neighbouring rows are visited together, so short ones let a transposition stay in cache.
+  /// Each place counts as `weight` elements of work.
   template <class Visit>
-  void run(const Launch& launch, int64_t most_columns, Visit visit) const {
+  void run(const Launch& launch, int64_t most_columns, Visit visit, int64_t weight = 1) const {
+    most_columns = divide_up(most_columns, weight);
     const Split columns(axes_[0].size, 16, divide_up(axes_[0].size, most_columns));
-    const Split rows(axes_[1].size, 1, divide_up(axes_[1].size * columns.largest(), kTaskElements));
+    const Split rows(axes_[1].size, 1,
+                     divide_up(axes_[1].size * columns.largest() * weight, kTaskElements));
     int64_t blocks = rows.parts() * columns.parts();
     for (int axis = 2; axis < rank_; ++axis) blocks *= axes_[axis].size;
 
-    for_each_item(launch, blocks, rows.largest() * columns.largest(), [&](int64_t block) {
+    for_each_item(launch, blocks, rows.largest() * columns.largest() * weight, [&](int64_t block) {
       const Range column_range = columns[block % columns.parts()];
       block /= columns.parts();
       const Range row_range = rows[block % rows.parts()];

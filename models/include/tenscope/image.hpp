@@ -3,6 +3,7 @@
 
 #include <array>
 #include <filesystem>
+#include <string>
 #include <vector>
 
 #include "tenscope/ops.hpp"
@@ -31,5 +32,8 @@ struct Preprocessing {
 /// Throws `InvalidInput` for a file that is no such image, is damaged, or is above 250 megapixels.
 Tensor load_images(const std::vector<std::filesystem::path>& files,
                    const Preprocessing& preprocessing = {});
+
+/// The names of a model's classes, from a text file with one on each line, or from a config.json.
+std::vector<std::string> load_labels(const std::filesystem::path& file);
 
 }  // namespace tenscope

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tenscope/detail/safetensors.hpp"
 
@@ -32,6 +33,10 @@ class Checkpoint {
   const Entries& entries() const { return entries_; }
   /// Null if there is none.
   const Entry* find(std::string_view key) const;
+
+  /// Keeps the ResNet or ViT that it holds, under its own keys, whatever training code wrapped it
+  /// in. Returns the names of the tensors that this leaves out.
+  std::vector<std::string> keep_classifier();
 
   /// The file `name` in the checkpoint's folder, if there is one.
   std::optional<std::filesystem::path> beside(std::string_view name) const;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "tenscope/detail/text.hpp"
 
 namespace tenscope::detail {
@@ -11,6 +13,11 @@ namespace {
 bool may_go_unused(std::string_view key, const StoredTensor& tensor) {
   const bool is_float = tensor.dtype.starts_with('F') || tensor.dtype == "BF16";
   return !is_float || key.ends_with("num_batches_tracked") || key.starts_with("vit.pooler.");
+}
+
+std::string without_digits(std::string key) {
+  std::erase_if(key, [](char c) { return c >= '0' && c <= '9'; });
+  return key;
 }
 
 }  // namespace
@@ -64,9 +71,25 @@ void CheckpointSource::reject(std::string_view name, std::string_view needed) co
 void CheckpointSource::reject_key(const std::string& key, std::string_view needed) const {
   const Checkpoint::Entry* entry = checkpoint_.find(key);
   const std::filesystem::path& file = entry ? entry->file->file().path() : checkpoint_.path();
-  throw CheckpointMismatch(fmt::format(
-      "{}: {} is {}, but {} needs {}.", file.string(), in_quotes(checkpoint_.prefix() + key),
-      entry ? to_string(entry->tensor->shape) : "missing", model_, needed));
+  throw CheckpointMismatch(
+      fmt::format("{}: {} is {}, but {} needs {}.{}", file.string(),
+                  in_quotes(entry ? entry->tensor->name : checkpoint_.prefix() + key),
+                  entry ? to_string(entry->tensor->shape) : "missing", model_, needed,
+                  entry ? "" : nearest_to(key, needed)));
+}
+
+// Among those of the right shape, if it can. Keys that are in use, or that are the same one of
+// another layer, are the last resort.
+std::string CheckpointSource::nearest_to(const std::string& key, std::string_view shape) const {
+  const auto distance = [&, pattern = without_digits(key)](const auto& entry) {
+    const std::string& other = entry.first;
+    return std::tuple(used_.contains(other) || without_digits(other) == pattern,
+                      to_string(entry.second.tensor->shape) != shape,
+                      edit_distance(key, shortened(other)));
+  };
+  const auto nearest = std::ranges::min_element(checkpoint_.entries(), {}, distance);
+  if (nearest == checkpoint_.entries().end()) return "";
+  return fmt::format(" The nearest key is {}.", in_quotes(nearest->second.tensor->name));
 }
 
 }  // namespace tenscope::detail

@@ -35,6 +35,7 @@ class CheckpointSource final : public WeightSource {
 
  private:
   [[noreturn]] void reject_key(const std::string& key, std::string_view needed) const;
+  std::string nearest_to(const std::string& key, std::string_view shape) const;
 
   Checkpoint checkpoint_;
   KeyNaming naming_;

@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include "data/class_index.hpp"
-#include "data/photo_folder.hpp"
 #include "image/preprocess.hpp"
 #include "tenscope/detail/image_file.hpp"
+#include "tenscope/detail/photo_folder.hpp"
 #include "tenscope/detail/safetensors.hpp"
 #include "tenscope/error.hpp"
 
@@ -21,7 +21,10 @@ Dataset::Source photo_source(const fs::path& folder, const Dataset::Options& opt
   Preprocessing preprocessing = network.preprocessing;
   preprocessing.size = options.size;
   check_preprocessing(preprocessing);
-  const TensorType type{DType::f32, {1, 3, options.size.height, options.size.width}};
+  PhotoFormat format;
+  if (!network.inputs.empty()) format = photo_format(network.inputs[0]).value_or(format);
+  format.size = options.size;
+  const TensorType type{format.dtype, format.shape(1)};
   const Signature signature(network);
   try {
     TensorType batch = type;
@@ -41,10 +44,10 @@ Dataset::Source photo_source(const fs::path& folder, const Dataset::Options& opt
     for (const auto& [label, origin] : found.labels)
       source.labels.push_back(index.find(label, origin));
   }
-  std::ranges::copy(network.image_warnings, std::back_inserter(source.warnings));
+  std::ranges::copy(network.photo_warnings(), std::back_inserter(source.warnings));
   source.read = [=, photos = std::move(found.photos)](size_t /*input*/, int64_t index) {
-    Tensor pixels = Tensor::empty(type.shape);
-    load_image(photos[index], preprocessing, pixels.data());
+    Tensor pixels = Tensor::empty(type.shape, type.dtype);
+    load_image(photos[index], preprocessing, format, pixels);
     return pixels;
   };
   return source;

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "data/class_index.hpp"
-#include "data/photo_folder.hpp"
 #include "tenscope/detail/input_file.hpp"
+#include "tenscope/detail/photo_folder.hpp"
 #include "tenscope/detail/text.hpp"
 
 namespace tenscope::detail {

@@ -1,4 +1,4 @@
-#include "data/photo_folder.hpp"
+#include "tenscope/detail/photo_folder.hpp"
 
 #include <fmt/format.h>
 

@@ -29,9 +29,34 @@ void check_images(std::span<const std::filesystem::path> files,
   for (const std::filesystem::path& file : files) with_decoded(file, [](const RgbImage&) {});
 }
 
-void load_image(const std::filesystem::path& file, const Preprocessing& preprocessing,
-                std::span<float> pixels) {
-  with_decoded(file, [&](const RgbImage& image) { preprocess(image, preprocessing, pixels); });
+std::optional<PhotoFormat> photo_format(DType dtype, const Shape& shape) {
+  if ((dtype != DType::f32 && dtype != DType::u8) || shape.rank() != 4) return std::nullopt;
+  if (shape[1] != 3 && shape[3] == 3) return PhotoFormat{dtype, true, {shape[1], shape[2]}};
+  if (shape[1] != 3 && shape[1] >= 0) return std::nullopt;
+  return PhotoFormat{dtype, false, {shape[2], shape[3]}};
+}
+
+std::optional<PhotoFormat> photo_format(const DeclaredInput& input) {
+  if (!input.dimensions) return photo_format(input.dtype, {-1, -1, -1, -1});
+  Shape shape;
+  for (const auto& dimension : *input.dimensions) shape.push_back(dimension.size);
+  return photo_format(input.dtype, shape);
+}
+
+void load_image(const std::filesystem::path& file, Preprocessing preprocessing,
+                const PhotoFormat& format, const Tensor& slot) {
+  preprocessing.size = format.size;
+  with_decoded(file, [&](const RgbImage& photo) {
+    const RgbImage image = cropped(photo, preprocessing);
+    if (format.dtype == DType::f32)
+      return normalise(image, preprocessing, slot.data(), format.channels_last);
+    const std::span<uint8_t> values = slot.data<uint8_t>();
+    const int64_t pixels = image.height * image.width;
+    for (int64_t at = 0; at < std::ssize(values); ++at) {
+      const int64_t in_planes = at % RgbImage::kChannels * pixels + at / RgbImage::kChannels;
+      values[format.channels_last ? at : in_planes] = image.values[at];
+    }
+  });
 }
 
 }  // namespace detail
@@ -40,12 +65,10 @@ Tensor load_images(const std::vector<std::filesystem::path>& files,
                    const Preprocessing& preprocessing) {
   if (files.empty()) throw InvalidInput("load_images needs at least one file");
   detail::check_preprocessing(preprocessing);
-  const auto [height, width] = preprocessing.size;
-  Tensor batch = Tensor::empty({std::ssize(files), detail::RgbImage::kChannels, height, width});
-  const size_t per_image = batch.elements() / files.size();
-  for (size_t i = 0; i < files.size(); ++i) {
-    detail::load_image(files[i], preprocessing, batch.data().subspan(i * per_image, per_image));
-  }
+  const detail::PhotoFormat format{.size = preprocessing.size};
+  Tensor batch = Tensor::empty(format.shape(std::ssize(files)));
+  for (int64_t i = 0; i < batch.size(0); ++i)
+    detail::load_image(files[i], preprocessing, format, batch.select(0, i));
   return batch;
 }
 

@@ -15,10 +15,11 @@ void check_preprocessing(const Preprocessing& preprocessing);
 /// The size that a picture is scaled to, and the centre crop within it.
 ResizeWindow centre_window(Size2d picture, const Preprocessing& preprocessing);
 
-/// Writes the picture's three normalised planes, one after the other.
-void normalise(const RgbImage& image, const Preprocessing& preprocessing, std::span<float> planes);
+/// Resizes and crops.
+RgbImage cropped(const RgbImage& image, const Preprocessing& preprocessing);
 
-/// Resizes, crops and normalises.
-void preprocess(const RgbImage& image, const Preprocessing& preprocessing, std::span<float> planes);
+/// Writes the picture's three normalised planes, one after the other, or else its pixels.
+void normalise(const RgbImage& image, const Preprocessing& preprocessing, std::span<float> values,
+               bool channels_last = false);
 
 }  // namespace tenscope::detail

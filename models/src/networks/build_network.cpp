@@ -4,10 +4,10 @@
 #include <cmath>
 
 #include "checkpoint/checkpoint_source.hpp"
-#include "checkpoint/model_config.hpp"
-#include "checkpoint/preprocessing_config.hpp"
+#include "checkpoint/photo_configs.hpp"
 #include "networks/networks.hpp"
 #include "networks/registry.hpp"
+#include "tenscope/detail/text.hpp"
 
 namespace tenscope::detail {
 namespace {
@@ -114,22 +114,17 @@ Preprocessing usual_preprocessing(const Architecture& architecture, Library libr
 void add_preprocessing(Network& network, const Architecture& architecture,
                        const Checkpoint& checkpoint, const ModelConfig& config) {
   const bool is_vit = std::holds_alternative<VitConfig>(architecture.config);
-  if (const Json settings = config.timm_settings()) {
-    network.preprocessing = timm_preprocessing(settings);
-  } else if (const auto file = checkpoint.beside("preprocessor_config.json")) {
-    const Json processor = Json::read(*file);
-    network.preprocessing = transformers_preprocessing(
-        processor, is_vit ? ImageProcessor::vit : ImageProcessor::convnext);
-    network.image_warnings = ignored_preprocessing(processor);
-  } else {
-    const Library library = KeyNaming::detect(checkpoint).library();
-    network.preprocessing = usual_preprocessing(architecture, library);
-    const bool is_timm = is_vit && library == Library::same_as_ours;
-    network.image_warnings.push_back(fmt::format(
-        "no config beside the weights says how to preprocess images, so the usual way of {} is "
-        "assumed",
-        library == Library::transformers ? "transformers" : (is_timm ? "timm" : "torchvision")));
+  if (read_preprocessing(network, config, checkpoint.beside("preprocessor_config.json"),
+                         is_vit ? ImageProcessor::vit : ImageProcessor::convnext)) {
+    return;
   }
+  const Library library = KeyNaming::detect(checkpoint).library();
+  network.preprocessing = usual_preprocessing(architecture, library);
+  const bool is_timm = is_vit && library == Library::same_as_ours;
+  network.preprocessing_warnings.push_back(fmt::format(
+      "no config beside the weights says how to preprocess images, so the usual way of {} is "
+      "assumed",
+      library == Library::transformers ? "transformers" : (is_timm ? "timm" : "torchvision")));
 }
 
 void add_labels(Network& network, const Architecture& architecture, const ModelConfig& config) {
@@ -148,7 +143,8 @@ void add_labels(Network& network, const Architecture& architecture, const ModelC
 }
 
 Network from_checkpoint(Architecture architecture, const std::filesystem::path& path) {
-  const Checkpoint checkpoint(path);
+  Checkpoint checkpoint(path);
+  const std::vector<std::string> left_out = checkpoint.keep_classifier();
   const auto config_file = checkpoint.beside("config.json");
   const ModelConfig config(config_file ? Json::read(*config_file) : Json());
   Network network;
@@ -159,6 +155,10 @@ Network from_checkpoint(Architecture architecture, const std::filesystem::path& 
   }
   config.check(architecture);
   network.weights_source = path.string();
+  if (!left_out.empty()) {
+    network.warnings.push_back(fmt::format("Left out tensors that are no part of {}: {}.",
+                                           network.name, some_in_quotes(left_out)));
+  }
   add_preprocessing(network, architecture, checkpoint, config);
   add_labels(network, architecture, config);
   return network;

@@ -11,8 +11,8 @@ namespace {
 constexpr int kNoNode = -1;
 
 // Gives the node that makes each value.
-std::vector<int> number_values(ModelFile& model) {
-  std::unordered_map<std::string_view, int> numbers;
+std::vector<int> number_values(Body& model, bool is_subgraph) {
+  std::unordered_map<std::string, int> numbers;
   std::vector<int> makers;
   const auto define = [&](const std::string& name, int maker) {
     if (!numbers.emplace(name, makers.size()).second) {
@@ -30,18 +30,33 @@ std::vector<int> number_values(ModelFile& model) {
   }
 
   const auto resolve = [&](Link& link) {
-    const auto found = numbers.find(link.name);
-    if (found != numbers.end()) link.value = found->second;
-    return found != numbers.end();
+    if (const auto found = numbers.find(link.name); found != numbers.end()) {
+      link.value = found->second;
+    } else if (is_subgraph) {
+      link.value = define(link.name, kNoNode);
+      model.captures.push_back(link);
+    }
+    return link.value >= 0;
   };
   for (Node& node : model.nodes) {
-    for (Link& input : node.inputs) {
-      if (input.name.empty() || resolve(input)) continue;
-      refuse("node {} reads {}, which nothing defines", node.label(), in_quotes(input.name));
+    const auto read = [&](Link& link) {
+      if (!link.name.empty() && !resolve(link)) {
+        refuse("node {} reads {}, which nothing defines", node.label(), in_quotes(link.name));
+      }
+      node.reads.push_back(link.value);
+    };
+    std::ranges::for_each(node.inputs, read);
+    for (const Attribute& attribute : node.attributes) {
+      if (!attribute.graph) continue;
+      for (const Link& capture : attribute.graph->captures) {
+        Link outer{capture.name};
+        read(outer);
+      }
     }
   }
   for (Port& output : model.outputs) {
-    if (!resolve(output)) refuse("nothing defines the output {}", in_quotes(output.name));
+    if (output.name.empty() || !resolve(output))
+      refuse("nothing defines the output {}", in_quotes(output.name));
   }
   return makers;
 }
@@ -67,8 +82,8 @@ std::vector<int> running_order(const std::vector<Node>& nodes, const std::vector
   for (int root = 0; root < std::ssize(nodes); ++root) {
     for (enter(root); !stack.empty();) {
       Visit& visit = stack.back();
-      if (visit.next_input < nodes[visit.node].inputs.size()) {
-        const int value = nodes[visit.node].inputs[visit.next_input++].value;
+      if (visit.next_input < nodes[visit.node].reads.size()) {
+        const int value = nodes[visit.node].reads[visit.next_input++];
         if (value >= 0) enter(makers[value]);
       } else {
         states[visit.node] = State::placed;
@@ -80,32 +95,29 @@ std::vector<int> running_order(const std::vector<Node>& nodes, const std::vector
   return order;
 }
 
-void drop_unneeded(ModelFile& model) {
+void drop_unneeded(Body& model) {
   std::vector<bool> needed(model.values);
   const auto is_needed = [&](const Link& link) { return link.value >= 0 && needed[link.value]; };
   for (const Port& output : model.outputs) needed[output.value] = true;
   for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, is_needed)) node->inputs = node->outputs = {};
-    for (const Link& input : node->inputs) {
-      if (input.value >= 0) needed[input.value] = true;
+    if (std::ranges::none_of(node->outputs, is_needed)) *node = {};
+    for (const int value : node->reads) {
+      if (value >= 0) needed[value] = true;
     }
   }
   std::erase_if(model.nodes, [](const Node& node) { return node.outputs.empty(); });
 }
 
-void drop_repeated_ports(ModelFile& model) {
-  std::unordered_set<std::string> names;
-  std::erase_if(model.outputs, [&](const Port& port) { return !names.insert(port.name).second; });
-  names.clear();
-  for (const StoredTensor& tensor : model.initializers) names.insert(tensor.name);
-  std::erase_if(model.inputs, [&](const Port& port) { return names.contains(port.name); });
-}
-
-}  // namespace
-
-void link_nodes(ModelFile& model) {
-  drop_repeated_ports(model);
-  const std::vector<int> makers = number_values(model);
+void link_body(Body& model, bool is_subgraph) {
+  std::unordered_set<std::string_view> stored;
+  for (const StoredTensor& tensor : model.initializers) stored.insert(tensor.name);
+  std::erase_if(model.inputs, [&](const Port& port) { return stored.contains(port.name); });
+  for (const Node& node : model.nodes) {
+    for (const Attribute& attribute : node.attributes) {
+      if (attribute.graph) link_body(*attribute.graph, true);
+    }
+  }
+  const std::vector<int> makers = number_values(model, is_subgraph);
   model.values = static_cast<int>(makers.size());
   std::vector<Node> ordered;
   ordered.reserve(model.nodes.size());
@@ -114,6 +126,14 @@ void link_nodes(ModelFile& model) {
   }
   model.nodes = std::move(ordered);
   drop_unneeded(model);
+}
+
+}  // namespace
+
+void link_nodes(ModelFile& model) {
+  std::unordered_set<std::string> names;
+  std::erase_if(model.outputs, [&](const Port& port) { return !names.insert(port.name).second; });
+  link_body(model, false);
 }
 
 }  // namespace tenscope::detail::onnx

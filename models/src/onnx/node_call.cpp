@@ -6,8 +6,9 @@
 namespace tenscope::detail::onnx {
 
 const Tensor& NodeCall::operator[](size_t index) const {
-  if (!has(index)) refuse("input {} is missing", index);
-  return inputs_[index];
+  if (!has(index))
+    refuse("input {} is {}", index, value(index).sequence ? "a sequence" : "missing");
+  return inputs_[index].tensor;
 }
 
 const Tensor& NodeCall::typed(size_t index, DType dtype) const {
@@ -24,19 +25,44 @@ const Tensor& NodeCall::indices(size_t index) const {
 }
 
 const Tensor& NodeCall::known(size_t index, bool single) const {
-  constexpr int64_t kLongestList = 1 << 16;
   const Tensor& input = (*this)[index];
-  const auto name = [&] { return in_quotes(node_.inputs[index].name); };
-  if (!is_constant(input)) {
-    refuse("{} must be known before the model runs, but depends on the values of its inputs",
-           name());
-  }
+  return known(input, node_.inputs[index].name, single);
+}
+
+const Tensor& NodeCall::known(const Tensor& input, std::string_view name, bool single) const {
+  constexpr int64_t kLongestList = 1 << 16;
   if (single ? input.elements() != 1 : input.elements() > kLongestList) {
-    refuse("{} is {}, but must be {}", name(), to_string(input.shape()),
+    refuse("{} is {}, but must be {}", in_quotes(name), to_string(input.shape()),
            single ? "one number" : "a short list");
   }
-  if (!is_known(input)) refuse("{} takes too long to compute before the model runs", name());
+  if (!is_constant(input) && state_.progress != nullptr) throw Undecided{input};
+  if (!is_known(input))
+    refuse("{} takes too long to compute before the model runs", in_quotes(name));
   return input;
+}
+
+int64_t NodeCall::decided(const Tensor& number) const {
+  if (!number.defined()) refuse("a condition is no tensor");
+  return integers_of(known(number, "a count or condition", true))[0];
+}
+
+std::vector<Tensor> NodeCall::once(FunctionRef<std::vector<Tensor>()> compute) const {
+  std::vector<Value>& kept = progress().kept;
+  if (kept.empty()) kept.emplace_back(compute());
+  return kept.front().sequence.value_or(std::vector<Tensor>());
+}
+
+Tensor NodeCall::noise(const Shape& shape, bool normal) const {
+  NoiseSource& source = *state_.noise;
+  if (!source.seed.defined()) throw Undecided{};
+  const int64_t stream = source.streams++ << 32 | std::bit_cast<uint32_t>(real("seed", 0));
+  return apply(std::make_shared<RandomOp>(shape, stream, normal), {source.seed});
+}
+
+const Body& NodeCall::subgraph(std::string_view name) const {
+  const Attribute* found = attribute(name, Attribute::Kind::graph);
+  if (found == nullptr) refuse("the attribute {} is missing", name);
+  return *found->graph;
 }
 
 Integers NodeCall::known_integers(size_t index) const {
@@ -96,6 +122,12 @@ std::optional<Integers> NodeCall::list(std::string_view name, size_t index) cons
   if (!has(index)) return integers(name);
   if (integers(name)) refuse("{} is given both as an attribute and as an input", name);
   return known_integers(index);
+}
+
+Integers NodeCall::required_list(std::string_view name, size_t index) const {
+  std::optional<Integers> given = list(name, index);
+  if (!given) refuse("input {}, {}, is missing", index, name);
+  return std::move(*given);
 }
 
 std::vector<int> distinct_axes(const Integers& axes, int rank) {

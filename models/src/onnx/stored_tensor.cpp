@@ -24,6 +24,7 @@ enum : uint8_t {
   kInt64Data = 7,
   kName = 8,
   kRawData = 9,
+  kDoubleData = 10,
   kExternalData = 13,
   kDataLocation = 14,
 };
@@ -43,6 +44,7 @@ int64_t read_listed(Message message, DType dtype, std::span<std::byte> to) {
   };
   visit_dtype(dtype, [&]<class T>(ElementType<T>) {
     while (message.next()) {
+      if (dtype == DType::i64 && message.field() == kDoubleData) message.doubles(put);
       if constexpr (std::is_same_v<T, float>) {
         if (message.field() == kFloatData) message.reals(put);
       } else if constexpr (std::is_same_v<T, Half>) {
@@ -55,6 +57,20 @@ int64_t read_listed(Message message, DType dtype, std::span<std::byte> to) {
     }
   });
   return static_cast<int64_t>(bytes);
+}
+
+// A double is read as the bits of an i64.
+std::optional<DType> stored_type(int64_t element_type) {
+  if (element_type == kDouble) return DType::i64;
+  return element_type == kFloat16 ? DType::f16 : supported_type(element_type);
+}
+
+Tensor from_double_bits(const Tensor& bits) {
+  return make_constant(bits.shape(), [bits](std::span<float> to) {
+    std::ranges::transform(bits.to(Device{}).data<const int64_t>(), to.begin(), [](int64_t value) {
+      return static_cast<float>(std::bit_cast<double>(value));
+    });
+  });
 }
 
 void require_bytes(const TensorType& type, int64_t bytes) {
@@ -89,6 +105,7 @@ std::optional<DType> supported_type(int64_t element_type) {
   switch (element_type) {
     case 1:
     case kFloat16:
+    case kDouble:
       return DType::f32;
     case 2:
       return DType::u8;
@@ -103,6 +120,12 @@ std::optional<DType> supported_type(int64_t element_type) {
     default:
       return std::nullopt;
   }
+}
+
+DType held_type(int64_t element_type) {
+  const std::optional<DType> dtype = supported_type(element_type);
+  if (!dtype) refuse("the type {} is not supported", type_name(element_type));
+  return *dtype;
 }
 
 std::string type_name(int64_t element_type) {
@@ -153,8 +176,7 @@ TensorReader::Description TensorReader::describe(Message message) {
 StoredTensor TensorReader::read(Message message) {
   const Description description = describe(message);
   StoredTensor tensor = description.tensor;
-  const std::optional<DType> dtype =
-      tensor.element_type == kFloat16 ? DType::f16 : supported_type(tensor.element_type);
+  const std::optional<DType> dtype = stored_type(tensor.element_type);
   if (!dtype) return tensor;
   try {
     const TensorType type{*dtype, Shape(description.sizes)};
@@ -177,6 +199,7 @@ StoredTensor TensorReader::read(Message message) {
           });
     }
     if (dtype == DType::f16) tensor.value = tensor.value.to(DType::f32);
+    if (tensor.element_type == kDouble) tensor.value = from_double_bits(tensor.value);
   } catch (const Error& error) {
     refuse("tensor {}: {}", in_quotes(tensor.name), error.what());
   }

@@ -11,11 +11,14 @@
 
 namespace tenscope::detail::onnx {
 
-/// The TensorProto.DataType that is stored in 16 bits, and computed in 32.
+/// The TensorProto.DataTypes that are stored in 16 and 64 bits, and computed in 32.
 inline constexpr int64_t kFloat16 = 10;
+inline constexpr int64_t kDouble = 11;
 
 /// The type in which imported graphs compute a TensorProto.DataType, if there is one.
 std::optional<DType> supported_type(int64_t element_type);
+/// The same, or throws.
+DType held_type(int64_t element_type);
 /// "float16", as the standard calls it.
 std::string type_name(int64_t element_type);
 

@@ -9,7 +9,7 @@ namespace tenscope::detail::onnx {
 namespace {
 
 // In the order of the message.
-enum class Lack : uint8_t { quantisation, control_flow, op, type };
+enum class Lack : uint8_t { quantisation, op, type };
 
 class Lacks {
  public:
@@ -25,7 +25,7 @@ class Lacks {
   void refuse_if_any() const {
     constexpr std::array kHeadings = {
         "unsupported quantised ops (export the model in float32, or with 8-bit QDQ nodes)",
-        "control flow is not supported", "unsupported ops",
+        "unsupported ops",
         "unsupported types (graphs hold float, float16, int8, uint8, int32, int64 and bool)"};
     std::string message;
     for (const auto& [lack, entries] : entries_) {
@@ -51,7 +51,6 @@ class Lacks {
 };
 
 Lack lack_of(std::string_view op) {
-  if (op == "If" || op == "Loop" || op == "Scan" || op == "SequenceMap") return Lack::control_flow;
   for (const std::string_view mark : {"uantize", "QLinear", "Integer", "NBits", "QGemm", "QAtt"}) {
     if (op.find(mark) != std::string_view::npos) return Lack::quantisation;
   }
@@ -66,8 +65,8 @@ std::string excess_of(const Node& node, const Operator& op, int64_t opset) {
     return fmt::format("with {} outputs", node.outputs.size());
   }
   const Attribute* window = node.attribute("kernel_shape");
-  if ((node.op == "Conv" || node.op == "ConvInteger" || node.op == "QLinearConv") &&
-      window != nullptr && window->integers.size() > 2) {
+  if (node.op.find("Conv") != std::string::npos && window != nullptr &&
+      window->integers.size() > (node.op == "ConvInteger" ? 2 : 3)) {
     return fmt::format("in {} dimensions", window->integers.size());
   }
   for (const Attribute& attribute : node.attributes) {
@@ -91,6 +90,21 @@ void check_node(const Node& node, int64_t opset, Lacks& lacks) {
   }
 }
 
+void check_body(const Body& graph, int64_t opset, Lacks& lacks) {
+  std::vector<bool> is_read(graph.values);
+  for (const Node& node : graph.nodes) {
+    check_node(node, opset, lacks);
+    for (const int value : node.reads) {
+      if (value >= 0) is_read[value] = true;
+    }
+  }
+  for (const Port& output : graph.outputs) is_read[output.value] = true;
+  size_t value = graph.inputs.size();
+  for (const StoredTensor& tensor : graph.initializers) {
+    if (is_read[value++]) lacks.add_type(tensor.element_type, in_quotes(tensor.name));
+  }
+}
+
 }  // namespace
 
 void require_support(const ModelFile& model) {
@@ -98,27 +112,20 @@ void require_support(const ModelFile& model) {
     refuse("it uses opset {}, and the newest that is supported is {}", model.opset, kNewestOpset);
   }
   Lacks lacks;
-  std::vector<bool> is_read(model.values);
-  for (const Node& node : model.nodes) {
-    check_node(node, model.opset, lacks);
-    for (const Link& input : node.inputs) {
-      if (input.value >= 0) is_read[input.value] = true;
-    }
-  }
+  for_each_body(model, [&](const Body& graph) { check_body(graph, model.opset, lacks); });
   const auto check_port = [&](const Port& port, bool needs_type) {
-    is_read[port.value] = true;
+    const int64_t type = port.element_type.value_or(0);
     if (!port.is_tensor) {
-      lacks.add(Lack::type, "sequence, map or optional", in_quotes(port.name));
-    } else if (needs_type || port.element_type.value_or(0) != 0) {
-      lacks.add_type(port.element_type.value_or(0), in_quotes(port.name));
+      lacks.add(Lack::type, "sequence, map or optional as an input or output",
+                in_quotes(port.name));
+    } else if (type == kDouble) {
+      lacks.add(Lack::type, "double as an input or output", in_quotes(port.name));
+    } else if (needs_type || type != 0) {
+      lacks.add_type(type, in_quotes(port.name));
     }
   };
   for (const Port& input : model.inputs) check_port(input, true);
   for (const Port& output : model.outputs) check_port(output, false);
-  size_t value = model.inputs.size();
-  for (const StoredTensor& tensor : model.initializers) {
-    if (is_read[value++]) lacks.add_type(tensor.element_type, in_quotes(tensor.name));
-  }
   lacks.refuse_if_any();
 }
 

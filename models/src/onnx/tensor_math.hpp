@@ -6,6 +6,7 @@
 
 #include "tenscope/detail/constant.hpp"
 #include "tenscope/detail/ops/elementwise.hpp"
+#include "tenscope/detail/ops/reduction.hpp"
 #include "tenscope/ops.hpp"
 
 namespace tenscope::detail::onnx {
@@ -16,6 +17,25 @@ Tensor is_nan(const Tensor& x);
 Tensor matrix_product(const Tensor& a, const Tensor& b);
 /// `pad` along one axis.
 Tensor padded_along(const Tensor& x, int axis, std::pair<int64_t, int64_t> counts, double value);
+
+/// With a new axis of size 1, which is `axis` of the result.
+Tensor unsqueezed(const Tensor& x, int64_t axis);
+/// As Python reads `start:end:step`.
+Tensor sliced(const Tensor& x, int axis, int64_t start, int64_t end, int64_t step);
+/// Joined along a new axis.
+Tensor stacked(std::vector<Tensor> parts, int64_t axis);
+std::vector<Tensor> split_along(const Tensor& x, int axis, const std::vector<int64_t>& sizes);
+/// The axis stays, with size 1.
+Tensor folded(Fold fold, const Tensor& x, int axis);
+/// Unlike `Tensor::to`, it wraps an integer that the type cannot hold.
+Tensor cast_to(DType dtype, const Tensor& x);
+/// `x` with `updates` at the row-major `offsets`, which lie within it. Each takes `width` elements.
+Tensor scattered(const Tensor& x, const Tensor& offsets, const Tensor& updates, int64_t width = 1,
+                 std::optional<Arithmetic> combine = {});
+
+/// `cache` with `update` written at `places`, whose shape is the update's up to the axis that they
+/// count along. A place outside the cache is an error when it runs.
+Tensor scattered_along(const Tensor& cache, const Tensor& places, const Tensor& update);
 
 /// A vector, shaped to broadcast along `axis` of a tensor that has `rank` axes.
 Tensor along_axis(const Tensor& vector, int axis, int rank);

@@ -107,13 +107,21 @@ void Message::integers(FunctionRef<void(int64_t)> visit) const {
   }
 }
 
-void Message::reals(FunctionRef<void(float)> visit) const {
-  constexpr int64_t kBytes = sizeof(float);
-  if (encoding_ != Encoding::bytes) return visit(real());
-  if (value_.size() % kBytes != 0) corrupt("a malformed list of floats");
+template <class Real>
+void Message::packed(FunctionRef<void(Real)> visit) const {
+  constexpr int64_t kBytes = sizeof(Real);
+  if (payload().size() % kBytes != 0) corrupt("a malformed list of floats");
   for (int64_t at = value_.begin; at < value_.end; at += kBytes) {
-    visit(*protozero::const_fixed_iterator<float>(window_->bytes({at, at + kBytes}).data()));
+    visit(*protozero::const_fixed_iterator<Real>(window_->bytes({at, at + kBytes}).data()));
   }
+}
+
+void Message::reals(FunctionRef<void(float)> visit) const {
+  encoding_ == Encoding::bytes ? packed(visit) : visit(real());
+}
+
+void Message::doubles(FunctionRef<void(double)> visit) const {
+  encoding_ == Encoding::fixed64 ? visit(std::bit_cast<double>(number_)) : packed(visit);
 }
 
 void Message::require(Encoding encoding) const {

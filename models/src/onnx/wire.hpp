@@ -54,12 +54,15 @@ class Message {
   /// The values of a repeated field, packed or not.
   void integers(FunctionRef<void(int64_t)> visit) const;
   void reals(FunctionRef<void(float)> visit) const;
+  void doubles(FunctionRef<void(double)> visit) const;
 
   Extent extent() const { return whole_; }
   FileWindow& window() const { return *window_; }
 
  private:
   enum class Encoding : uint8_t { varint, fixed32, fixed64, bytes };
+  template <class Real>
+  void packed(FunctionRef<void(Real)> visit) const;
   void require(Encoding encoding) const;
   [[noreturn]] void corrupt(std::string_view problem) const;
 

@@ -120,6 +120,8 @@ struct OpStats {
   std::optional<int64_t> tuned_flops;
   /// Known for the steps of a sweep on the CPU.
   std::vector<OperandStats> operands = {};
+  /// The name and the op of the ONNX node that the step came from.
+  std::optional<std::string> node = {}, node_op = {};
 };
 
 /// The ops of a kind or under a layer. `calls` counts over all traced runs and `time_ms` is per

@@ -48,6 +48,7 @@ bool matches(const OpSite& site, const OpDescription& op) {
          (site.file_address == op.where.file_name() || site.file == op.where.file_name()) &&
          same_text(site.kind, op.kind) && same_text(site.layer, op.layer) &&
          same_text(site.kernel, op.kernel) && same_text(site.precision, op.precision) &&
+         same_text(site.node, op.node) && same_text(site.node_op, op.node_op) &&
          site.fusable == op.fusable && site.tuned_flops == op.tuned_flops &&
          same_shape(site.output_shape, op.output_shape) &&
          std::ranges::equal(site.input_shapes, op.input_shapes, same_shape) &&
@@ -77,6 +78,8 @@ OpSite site_for(const OpDescription& op, uint64_t hash) {
   site.bytes = op.bytes;
   site.step = op.step;
   site.precision = op.precision;
+  site.node = op.node;
+  site.node_op = op.node_op;
   site.fusable = op.fusable;
   site.tuned_flops = op.tuned_flops;
   site.operand_bytes.assign(op.operand_bytes.begin(), op.operand_bytes.end());

@@ -48,7 +48,9 @@ OpStats op_stats(const NodeReading& op, double all_ops_ns) {
           .live_bytes = op.live_bytes > 0 ? std::optional(op.live_bytes) : std::nullopt,
           .precision = site.precision.empty() ? std::nullopt : std::optional(site.precision),
           .fusable = site.fusable,
-          .tuned_flops = site.tuned_flops};
+          .tuned_flops = site.tuned_flops,
+          .node = site.node_op.empty() ? std::nullopt : std::optional(site.node),
+          .node_op = site.node_op.empty() ? std::nullopt : std::optional(site.node_op)};
 }
 
 ScopeStats scope_stats(const NodeReading& scope, int depth, double wall_ms) {

@@ -167,6 +167,8 @@ Row op_row(Row row, const Result& result, const OpStats& op) {
   row.add("p25_ms", op.time_ms.p25);
   row.add("p50_ms", op.time_ms.p50);
   row.add("p75_ms", op.time_ms.p75);
+  row.add("node", op.node);
+  row.add("node_op", op.node_op);
   return row;
 }
 

@@ -57,7 +57,7 @@ TENSCOPE_FIELDS(OperandStats, use, bytes, reuse_bytes, level)
 TENSCOPE_FIELDS(OpStats, name, kind, layer, kernel, absorbed, absorbed_layers, input_shapes,
                 output_shape, file, line, calls, time_ms, percent, flops, executed_flops, bytes,
                 allocated_bytes, live_bytes, bound, intensity, roof_percent, precision, fusable,
-                tuned_flops, operands)
+                tuned_flops, operands, node, node_op)
 TENSCOPE_FIELDS(GroupStats, name, depth, calls, time_ms, total_ms, self_ms, percent, flops,
                 executed_flops, bytes, allocated_bytes)
 TENSCOPE_FIELDS(ScopeStats, name, depth, tag, file, line, calls, time_ms, total_ms, self_ms,

@@ -44,16 +44,18 @@ class Tables {
       : page_(page), result_(result), most_rows_(most_rows) {}
 
   void ops() {
-    Table table{{text("op"), text("kernel", 1), text("output", 4), number(per_run("calls"), 6),
-                 number(per_run("ms")), number("spread"), number("share"), number("GFLOP/s"),
-                 number("GB/s", 5), number("of roof", 3), text("bound", 2)}};
+    Table table{{text("op"), text("ONNX op", 1), text("node", 7), text("kernel", 1),
+                 text("output", 4), number(per_run("calls"), 6), number(per_run("ms")),
+                 number("spread"), number("share"), number("GFLOP/s"), number("GB/s", 5),
+                 number("of roof", 3), text("bound", 2)}};
     const auto time = [this](const OpStats& op) { return ms_per_run(op, result_); };
     auto shown = largest(result_.ops, time);
     const bool whole = shown.size() == result_.ops.size();
     if (!whole)
       std::ranges::stable_sort(shown, std::greater{}, [&](auto* op) { return time(*op); });
     for (const OpStats* op : shown) {
-      table.rows.push_back({join({op->name, join(op->absorbed, "+")}, "+"), op->kernel,
+      table.rows.push_back({join({op->name, join(op->absorbed, "+")}, "+"),
+                            op->node_op.value_or(""), op->node.value_or(""), op->kernel,
                             format_shape(op->output_shape), calls(op->calls),
                             format_number(time(*op)), spread_cell(op->time_ms), share(op->percent),
                             rate_cell(op->flops, ms_per_call(*op, result_)),

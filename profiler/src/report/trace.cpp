@@ -39,9 +39,9 @@ std::string site_arguments(const Site& site) {
   std::vector<std::string> inputs;
   inputs.reserve(site.input_shapes.size());
   for (const auto& shape : site.input_shapes) inputs.push_back(format_shape(shape));
-  return join({member("kind", site.kind), member("kernel", site.kernel),
-               member("absorbed", join(site.absorbed)), member("inputs", join(inputs)),
-               member("output", format_shape(site.output_shape)),
+  return join({member("kind", site.kind), member("kernel", site.kernel), member("node", site.node),
+               member("node_op", site.node_op), member("absorbed", join(site.absorbed)),
+               member("inputs", join(inputs)), member("output", format_shape(site.output_shape)),
                site.type == SiteType::op ? fmt::format("\"flops\":{}", site.flops) : "",
                member("line", short_place(site.file, site.line))},
               ",");

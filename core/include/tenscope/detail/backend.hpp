@@ -71,6 +71,8 @@ struct Kernel {
   std::string_view name;
   /// As in `OpStats`.
   std::optional<int64_t> tuned_flops;
+  /// Whether it waits for a stream and computes on the host, so that no recording can hold it.
+  bool on_host = false;
 };
 
 /// An op's operands while a back end chooses its kernel. The back end may replace any of them by a

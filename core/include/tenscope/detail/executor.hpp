@@ -7,13 +7,16 @@
 #include <mutex>
 #include <vector>
 
+#include "tenscope/detail/function_ref.hpp"
 #include "tenscope/detail/optimize.hpp"
 #include "tenscope/detail/plan.hpp"
+#include "tenscope/detail/stage.hpp"
 
 namespace tenscope::detail {
 
 struct Program;
 class Programs;
+class LaterPrograms;
 
 /// Where the time of a run on a GPU went.
 struct RunTimes {
@@ -23,17 +26,28 @@ struct RunTimes {
   int64_t enqueue_ns = 0;
 };
 
+/// What it has taken so far to plan and load the stages after the first.
+struct LaterPlanning {
+  int64_t plans = 0;
+  double ms = 0;
+};
+
 class Executor {
  public:
   /// One for each of the model's inputs, or of its outputs.
   using Types = std::vector<TensorType>;
 
-  /// `pass` is as `optimize` takes it.
-  Executor(Forward forward, std::shared_ptr<const Backend> backend, bool eager,
+  /// `pass` is as `optimize` takes it. Only the first stage gets it, and only that is tuned.
+  Executor(Staging staging, std::shared_ptr<const Backend> backend, bool eager,
            GraphPass pass = {});
+  Executor(Forward forward, std::shared_ptr<const Backend> backend, bool eager, GraphPass pass = {})
+      : Executor(in_one_stage(std::move(forward)), std::move(backend), eager, std::move(pass)) {}
   ~Executor();
 
   const std::shared_ptr<const Backend>& backend() const { return backend_; }
+  /// Unset if the model has several stages, and so only a run can tell.
+  std::optional<Types> known_output_types(const Types& inputs);
+  /// The same, or throws `InvalidInput`.
   Types output_types(const Types& inputs);
 
   /// The layers that have 8-bit weights but compute in float.
@@ -52,6 +66,11 @@ class Executor {
   /// The sum over all callers' allocators.
   AllocatorStats allocator_stats() const;
 
+  LaterPlanning later_planning() const;
+
+  /// Called between two stages. What it throws ends the run.
+  std::function<void()> between_stages;
+
   /// Whether its model has been captured as part of another.
   std::atomic<bool> is_nested = false;
 
@@ -59,17 +78,24 @@ class Executor {
   struct Caller;
   class Lease;
 
-  std::shared_ptr<Program> make_program(const Types& inputs, bool may_tune) const;
+  std::shared_ptr<Program> make_program(FunctionRef<Stage()> make_stage, const Types& inputs,
+                                        const GraphPass& pass, bool may_tune) const;
   void load(Program& program, Caller& caller);
-  void run_eagerly(Caller& caller, Inputs outputs) const;
+  void run_stages(std::shared_ptr<Program> program, Caller& caller, Inputs inputs,
+                  std::span<Tensor> outputs);
+  /// New outputs are on the device `home`.
+  void run_stage(Program& program, Caller& caller, Inputs inputs, std::span<Tensor> outputs,
+                 Device home, RunTimes* times);
+  static void run_eagerly(const Forward& forward, Caller& caller, Inputs outputs);
 
-  Forward forward_;
+  Staging staging_;
   std::shared_ptr<const Backend> backend_;
   bool eager_;
   GraphPass pass_;
   /// Its own, so that its load time and memory never depend on what another executor holds.
   uint64_t weight_group_;
   std::unique_ptr<Programs> programs_;
+  std::unique_ptr<LaterPrograms> later_programs_;
 
   mutable std::mutex callers_mutex_;
   std::vector<std::unique_ptr<Caller>> callers_;

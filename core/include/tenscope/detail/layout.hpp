@@ -15,7 +15,8 @@ constexpr int64_t round_up(int64_t value, int64_t step) { return divide_up(value
 using Order = Shape;
 
 Order row_major(int rank);
-inline Order channels_last() { return {0, 2, 3, 1}; }
+/// Of [batch, channels, ...].
+Order channels_last(int rank = 4);
 
 /// A tensor's shape and strides, or those of one that is only imagined.
 struct StridedShape {
@@ -28,8 +29,12 @@ struct StridedShape {
 Shape dense_strides(const Shape& shape, const Order& order);
 /// Whether the elements fill a block of memory in `order`. Axes of size 1 may lie anywhere.
 bool is_dense(StridedShape tensor, const Order& order);
-/// The order in which the tensor is dense, or row-major if there is none.
+/// The order of the strides, in which the tensor is dense if it is in any. Row-major if it repeats.
 Order order_of(StridedShape tensor);
+/// The same order, but with `axis` innermost.
+Order with_axis_inside(const Order& order, int axis);
+/// Whether [batch, channels, ...] is nearer to channels-last than to row-major.
+bool has_channels_inside(StridedShape tensor);
 /// The strides that show the same elements in `shape`, if any do.
 std::optional<Shape> reshaped_strides(StridedShape tensor, const Shape& shape);
 /// The bytes that reading the tensor touches: an element that is repeated counts once.

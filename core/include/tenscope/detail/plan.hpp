@@ -34,6 +34,8 @@ class Plan {
 
   const std::vector<TensorType>& inputs() const;
   const std::vector<TensorType>& outputs() const;
+  uint64_t serial() const { return serial_; }
+  int64_t steps() const;
   int64_t arena_bytes() const;
   /// The weights that are not in memory yet.
   int64_t unloaded_bytes(const Runtime& runtime) const;

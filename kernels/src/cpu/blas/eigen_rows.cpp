@@ -94,6 +94,21 @@ void compute(Arithmetic kind, const A& a, const B& b, Row& out) {
     case Arithmetic::power:
       out = a.binaryExpr(b, [](float base, float exponent) { return std::pow(base, exponent); });
       break;
+    case Arithmetic::remainder:
+      out = a.binaryExpr(b, [](float x, float divisor) { return std::fmod(x, divisor); });
+      break;
+    case Arithmetic::leaky_relu:
+      out = (a < 0).select(a * b, a);
+      break;
+    case Arithmetic::elu:
+      out = (a < 0).select(a.expm1() * b, a);
+      break;
+    case Arithmetic::bit_and:
+    case Arithmetic::bit_or:
+    case Arithmetic::bit_xor:
+    case Arithmetic::shift_left:
+    case Arithmetic::shift_right:  // which the op refuses for floats
+      break;
   }
 }
 

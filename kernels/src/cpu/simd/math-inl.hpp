@@ -16,9 +16,14 @@ HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, Tag(), to); }
 /// The first `count` values, with `filler` in the other lanes.
 HWY_INLINE Vec load_some(const float* from, int64_t count, float filler = 0) {
   if (count >= kLanes) return load(from);
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  const auto wanted = hn::FirstN(Tag(), count);
+  return hn::IfThenElse(wanted, hn::MaskedLoad(wanted, Tag(), from), splat(filler));
+#else
   float lanes[kLanes];
   for (int64_t i = 0; i < kLanes; ++i) lanes[i] = i < count ? from[i] : filler;
   return load(lanes);
+#endif
 }
 
 HWY_INLINE void store_some(Vec value, float* to, int64_t count) {

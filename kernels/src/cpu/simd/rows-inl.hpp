@@ -56,11 +56,29 @@ inline void arithmetic(Arithmetic kind, RowOperand a, RowOperand b, std::span<fl
     case Arithmetic::minimum:
       return zip(a, b, out,
                  [](Vec x, Vec y) HWY_ATTR { return hn::Neg(larger(hn::Neg(x), hn::Neg(y))); });
+    case Arithmetic::leaky_relu:
+      return zip(a, b, out, [](Vec x, Vec slope) HWY_ATTR {
+        return hn::IfThenElse(hn::Lt(x, splat(0)), hn::Mul(x, slope), x);
+      });
+    case Arithmetic::elu:
+      return zip(a, b, out, [](Vec x, Vec alpha) HWY_ATTR {
+        const Vec below = hn::Mul(hn::Expm1(Tag(), clamped(x, -32, 0)), alpha);
+        return hn::IfThenElse(hn::Lt(x, splat(0)), below, x);
+      });
     case Arithmetic::power:
+    case Arithmetic::remainder:
       for (size_t i = 0; i < out.size(); ++i) {
-        out[i] = std::pow(a.values[a.repeated ? 0 : i], b.values[b.repeated ? 0 : i]);
+        const float x = a.values[a.repeated ? 0 : i];
+        const float y = b.values[b.repeated ? 0 : i];
+        out[i] = kind == Arithmetic::power ? std::pow(x, y) : std::fmod(x, y);
       }
-      return;
+      break;
+    case Arithmetic::bit_and:
+    case Arithmetic::bit_or:
+    case Arithmetic::bit_xor:
+    case Arithmetic::shift_left:
+    case Arithmetic::shift_right:  // which the op refuses for floats
+      break;
   }
 }
 

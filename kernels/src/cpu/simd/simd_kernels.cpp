@@ -9,11 +9,13 @@
 #include <vector>
 
 #include "cpu/simd/targets.hpp"
+#include "scalar_math.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/simd/simd_kernels.cpp"
 #include <hwy/foreach_target.h>
 
+#include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
 #include "cpu/simd/target-inl.hpp"
@@ -22,7 +24,9 @@
 
 #include "cpu/simd/rows-inl.hpp"
 
+#include "cpu/simd/functions-inl.hpp"
 #include "cpu/simd/gemm-inl.hpp"
+#include "cpu/simd/shared_rows-inl.hpp"
 #include "cpu/simd/winograd-inl.hpp"
 
 #include "cpu/simd/attention-inl.hpp"
@@ -35,6 +39,7 @@ namespace tenscope::detail::cpu::HWY_NAMESPACE {
     kTuning,
     kPanelWidth,
     {activate, arithmetic, layer_norm, softmax, reduce, combine},
+    {evaluate, rms_norm, log_softmax, blend, reduce_rows, column_moments, standardize},
     gemm,
     {{{winograd_input<4>, winograd_output<2, 4>},
       {winograd_input<6>, winograd_output<4, 6>},

@@ -187,6 +187,7 @@ struct SimdKernels {
   /// NR: the columns of a register tile, and so of a packed panel.
   int64_t panel_width;
   RowKernels rows;
+  SharedRows shared;
   void (*gemm)(const GemmBlock& block);
   /// By `FastForm`.
   std::array<WinogradKernels, kFastForms.size()> winograd;

@@ -23,8 +23,8 @@ const Algorithms* new_table(std::initializer_list<void (*)(Algorithms&)> parts) 
 
 const Algorithms& simple_algorithms() {
   static const Algorithms* const table =
-      new_table({add_pointwise, add_indexing, add_reductions, add_products, add_direct_convolutions,
-                 add_attention});
+      new_table({add_pointwise, add_scalar, add_sampling, add_recurrent, add_host_ops, add_indexing,
+                 add_reductions, add_products, add_direct_convolutions, add_attention});
   return *table;
 }
 

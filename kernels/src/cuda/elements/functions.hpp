@@ -84,7 +84,16 @@ TENSCOPE_ANYWHERE float float_arithmetic(Arithmetic kind, float a, float b) {
       return Max{}(a, b);
     case Arithmetic::minimum:
       return smaller(a, b);
+    case Arithmetic::leaky_relu:
+      return a < 0 ? a * b : a;
     case Arithmetic::power:
+    case Arithmetic::remainder:  // this and the next are a `FunctionMap`'s
+    case Arithmetic::elu:
+    case Arithmetic::bit_and:
+    case Arithmetic::bit_or:
+    case Arithmetic::bit_xor:
+    case Arithmetic::shift_left:
+    case Arithmetic::shift_right:  // which the op refuses for floats
       break;
   }
   return b == 2 ? a * a : powf(a, b);

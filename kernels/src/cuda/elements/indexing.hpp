@@ -3,6 +3,7 @@
 
 #include "cuda/elements/index.hpp"
 #include "integers.hpp"
+#include "scalar_math.hpp"
 
 namespace tenscope::detail::cuda {
 
@@ -81,8 +82,33 @@ struct SelectBest {
   constexpr int64_t items() const { return elements; }
 };
 
-using IndexingKernels =
-    KernelList<IntegerMap, Compare, Select, Gather, Fill, CumulativeSum, SelectBest>;
+/// From [outer, length, inner] to [outer, 1, inner].
+struct FoldLine {
+  Fold fold = Fold::sum;
+  int64_t lines = 0;
+  int64_t length = 0;
+  Divisor inner;
+  Destination out;
+  Source in[1];
+
+  constexpr int64_t items() const { return lines; }
+};
+
+/// Changes rows of `out`, which holds the table already. An item is an element of the updates. If
+/// they are combined it is a whole column of them, since two may meet.
+struct Scatter {
+  bool combines = false;
+  Arithmetic arithmetic = Arithmetic::add;
+  int64_t count = 0;
+  Divisor width;
+  Destination out;
+  Source in[3];
+
+  constexpr int64_t items() const { return (combines ? 1 : count) * width.value(); }
+};
+
+using IndexingKernels = KernelList<IntegerMap, Compare, Select, Gather, Fill, CumulativeSum,
+                                   SelectBest, FoldLine, Scatter>;
 
 #ifdef __CUDACC__
 
@@ -183,6 +209,64 @@ TENSCOPE_DEVICE void run(const SelectBest& best, General form, int64_t item) {
   const int64_t at = (outer * best.k + rank) * inner + within;
   move_element(best.in, item, best.values, at);
   best.indices[at] = own;
+}
+
+TENSCOPE_DEVICE void run(const FoldLine& line, General form, int64_t item) {
+  int64_t outer = item;
+  const int64_t within = line.inner.split(outer);
+  const int64_t first = outer * line.length * line.inner.value() + within;
+  const Arithmetic arithmetic = line.fold == Fold::sum ? Arithmetic::add : Arithmetic::multiply;
+  int64_t place = 0;
+  const auto fold = [&](auto element, auto combine) {
+    auto total = element(first);
+#pragma unroll 1
+    for (int64_t i = 1; i < line.length; ++i) {
+      const auto next = element(first + i * line.inner.value());
+      if (line.fold == Fold::sum || line.fold == Fold::product) {
+        total = combine(total, next);
+      } else if (replaces(line.fold, next, total)) {
+        total = next;
+        place = i;
+      }
+    }
+    return total;
+  };
+  if (is_floating(line.in[0].dtype)) {
+    const float total =
+        fold([&](int64_t at) { return load_one(form, line.in[0], at); },
+             [&](float a, float b) { return line.fold == Fold::sum ? a + b : a * b; });
+    if (!gives_index(line.fold)) return store(form, line.out, item, {total});
+  } else {
+    const int64_t total =
+        fold([&](int64_t at) { return load_integer(line.in[0], at); },
+             [&](int64_t a, int64_t b) { return integer_arithmetic(arithmetic, a, b); });
+    if (!gives_index(line.fold)) return store_integer(line.out, item, total);
+  }
+  store_integer(line.out, item, place);
+}
+
+TENSCOPE_DEVICE void run(const Scatter& scatter, General form, int64_t item) {
+  const Source& updates = scatter.in[2];
+  const Source table{scatter.out.data, scatter.out.dtype};
+  int64_t row = item;
+  const int64_t column = scatter.width.split(row);
+  const auto target = [&] {
+    return load_integer(scatter.in[1], row) * scatter.width.value() + column;
+  };
+  if (!scatter.combines) return move_element(updates, item, scatter.out, target());
+#pragma unroll 1
+  for (; row < scatter.count; ++row, item += scatter.width.value()) {
+    const int64_t at = target();
+    if (is_floating(table.dtype)) {
+      store(form, scatter.out, at,
+            {float_arithmetic(scatter.arithmetic, load_one(form, table, at),
+                              load_one(form, updates, item))});
+    } else {
+      store_integer(scatter.out, at,
+                    integer_arithmetic(scatter.arithmetic, load_integer(table, at),
+                                       load_integer(updates, item)));
+    }
+  }
 }
 
 #endif

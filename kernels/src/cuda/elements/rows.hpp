@@ -31,6 +31,7 @@ struct Softmax {
   Source in;
   Mask mask;
   bool zeros_if_all_masked = false;
+  bool logarithm = false;
 
   constexpr auto packed_as() const { return packed_type(lanes, out); }
 };
@@ -45,6 +46,7 @@ struct LayerNorm {
   Destination out;
   Source in;
   const float* weight = nullptr;
+  /// Null for RMS norm, which takes no mean off either.
   const float* bias = nullptr;
 
   constexpr auto packed_as() const { return packed_type(lanes, out); }
@@ -65,7 +67,17 @@ struct Reduce {
   constexpr auto packed_as() const { return packed_type(kept.lanes, out); }
 };
 
-using RowKernels = KernelList<Softmax, LayerNorm, Reduce>;
+/// A row is a group of an image. The walks, over the groups and within one, give the place in the
+/// input and in the result, which may be the same, and the channel.
+struct GroupNorm {
+  Teams teams;
+  Walk groups, members;
+  float epsilon = 0;
+  Destination out;
+  Source in[3];
+};
+
+using RowKernels = KernelList<Softmax, LayerNorm, Reduce, GroupNorm>;
 
 #ifdef __CUDACC__
 
@@ -124,6 +136,7 @@ TENSCOPE_DEVICE void run(const Softmax& softmax, Form form, Index row, Team team
   const bool zeros = softmax.zeros_if_all_masked && largest == -INFINITY;
   each([&](Index first, const auto& x) {
     store(form, softmax.out, row * stride + first, per_lane<kLanes>([&](int lane) {
+            if (softmax.logarithm) return x[lane] - largest + __logf(scale);
             return zeros ? 0 : flushed_exp(x[lane] - largest) * scale;
           }));
   });
@@ -161,12 +174,13 @@ TENSCOPE_DEVICE void run(const LayerNorm& norm, Form form, Index row, Team team)
     });
     return team.combine(Sum{}, sum) / static_cast<float>(length);
   };
-  const float mean = mean_of([](float x) { return x; });
+  const bool centres = norm.bias != nullptr;
+  const float mean = centres ? mean_of([](float x) { return x; }) : 0;
   const float scale =
       rsqrtf(mean_of([&](float x) { return (x - mean) * (x - mean); }) + norm.epsilon);
   each([&](Index first, const auto& x) {
     const auto gain = load(form, {norm.weight, DType::f32}, first);
-    const auto shift = load(form, {norm.bias, DType::f32}, first);
+    const auto shift = centres ? load(form, {norm.bias, DType::f32}, first) : splat<kLanes>(0);
     store(form, norm.out, row * length + first, per_lane<kLanes>([&](int lane) {
             return (x[lane] - mean) * scale * gain[lane] + shift[lane];
           }));
@@ -194,6 +208,31 @@ TENSCOPE_DEVICE void run(const Reduce& reduce, Form form, Index row, Team team) 
   if (team.member != 0) return;
   store(form, reduce.out, row * kLanes,
         per_lane<kLanes>([&](int lane) { return total[lane] / reduce.count; }));
+}
+
+TENSCOPE_DEVICE void run(const GroupNorm& norm, General form, int64_t row, Team team) {
+  const auto start = norm.groups.offsets(row);
+  const auto each = [&](auto use) {
+#pragma unroll 1
+    for (int64_t i = team.member; i < norm.members.items; i += team.size) {
+      const auto at = norm.members.offsets(i);
+      use(load_one(form, norm.in[0], start.of[0] + at.of[0]), at);
+    }
+  };
+  const auto mean_of = [&](auto term) {
+    double sum = 0;
+    each([&](float x, const auto&) { sum += term(x); });
+    return team.combine(Sum{}, static_cast<float>(sum)) / static_cast<float>(norm.members.items);
+  };
+  const float mean = mean_of([](float x) { return x; });
+  const float scale =
+      rsqrtf(mean_of([&](float x) { return (x - mean) * (x - mean); }) + norm.epsilon);
+  each([&](float x, const auto& at) {
+    const int64_t channel = start.of[2] + at.of[2];
+    store(form, norm.out, start.of[1] + at.of[1],
+          {(x - mean) * scale * load_one(form, norm.in[1], channel) +
+           load_one(form, norm.in[2], channel)});
+  });
 }
 
 #endif

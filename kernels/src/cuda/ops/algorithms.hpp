@@ -29,8 +29,18 @@ struct Target {
 
 using Algorithms = AlgorithmTable<Target>;
 
+/// Whether a `Map` computes it.
+inline bool is_mapped(const ArithmeticOp& op, const Operands& operands, const Target& target) {
+  return on_floats(op, operands, target) && op.arithmetic != Arithmetic::remainder &&
+         op.arithmetic != Arithmetic::elu;
+}
+
 // The simple algorithms, which cover every op.
 void add_pointwise(Algorithms& table);
+void add_scalar(Algorithms& table);
+void add_sampling(Algorithms& table);
+void add_recurrent(Algorithms& table);
+void add_host_ops(Algorithms& table);
 void add_indexing(Algorithms& table);
 void add_reductions(Algorithms& table);
 void add_products(Algorithms& table);

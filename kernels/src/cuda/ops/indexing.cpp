@@ -1,41 +1,11 @@
-// Integer arithmetic, comparisons, where, gather, cumsum and topk.
+// Integer arithmetic, comparisons, where, gather, cumsum, folds and topk.
 #include "tenscope/detail/ops/indexing.hpp"
 #include "cuda/ops/algorithms.hpp"
-#include "cuda/ops/arguments.hpp"
+#include "cuda/ops/binding.hpp"
 #include "tenscope/detail/constant.hpp"
 
 namespace tenscope::detail::cuda {
 namespace {
-
-// Runs a kernel that has a source in `in` for each operand.
-template <class Element>
-Kernel with_operands(Element element, const Operands& operands) {
-  element.out.dtype = operands.output().dtype;
-  for (size_t i = 0; i < std::size(element.in); ++i)
-    element.in[i].dtype = operands.inputs[i].dtype();
-  const auto run = [element](const Launch& launch) {
-    Element bound = element;
-    bound.out.data = launch.outputs[0];
-    for (size_t i = 0; i < std::size(bound.in); ++i) bound.in[i].data = launch.inputs[i];
-    stream_of(launch).launch(bound);
-  };
-  return {run, row_major(operands.output().shape.rank())};
-}
-
-// For a kernel whose two or three operands broadcast.
-template <class Element>
-Kernel broadcasting(Element element, const Operands& operands) {
-  const Shape& shape = operands.output().shape;
-  const std::vector<Tensor>& in = operands.inputs;
-  const auto large = std::ranges::find(in, shape, &Tensor::shape);
-  const Order order = large != in.end() ? order_of(*large) : row_major(shape.rank());
-  element.walk = make_walk(
-      shape, order,
-      {placement_of(in[0], shape), placement_of(in[1], shape), placement_of(in.back(), shape)});
-  Kernel kernel = with_operands(element, operands);
-  kernel.order = order;
-  return kernel;
-}
 
 Divisor elements_after(int axis, const Shape& shape) {
   return Divisor(sub_shape(shape, axis + 1, shape.rank()).elements());
@@ -81,6 +51,19 @@ Kernel build_cumsum(const CumulativeSumOp& op, Operands& operands, const Target&
   return with_operands(sum, operands);
 }
 
+Kernel build_fold(const FoldOp& op, Operands& operands, const Target& /*target*/) {
+  const Order order = order_of(operands.inputs[0]);
+  require_dense(operands, 0, order);
+  const Tensor& x = operands.inputs[0];
+  Kernel kernel =
+      with_operands(FoldLine{op.fold, operands.output().shape.elements(), x.size(op.axis),
+                             Divisor(dense_strides(x.shape(), order)[op.axis])},
+                    operands);
+  kernel.order = order;
+  kernel.precision = is_floating(x.dtype()) ? Precision::fp32 : precision_of(x.dtype());
+  return kernel;
+}
+
 Kernel build_topk(const OpWith<TopKOptions>& op, Operands& operands, const Target& /*target*/) {
   const int axis = op.options.axis;
   require_dense(operands, 0, row_major(operands.inputs[0].rank()));
@@ -111,6 +94,7 @@ void add_indexing(Algorithms& table) {
   table.add<WhereOp>({"where", build_where, anything});
   table.add<GatherOp>({"gather", build_gather, anything});
   table.add<CumulativeSumOp>({"cumsum", build_cumsum, numbers});
+  table.add<FoldOp>({"fold", build_fold, numbers});
   table.add<OpWith<TopKOptions>>({"rank_by_counting", build_topk, numbers});
 }
 

@@ -1,8 +1,10 @@
-// Copies, padding, activations, arithmetic and batch norm. They read any strides and floating type.
+// Copies, padding, scatter, activations, arithmetic and batch norm. They read any strides and
+// floating type.
 #include <numeric>
 
 #include "cuda/ops/algorithms.hpp"
-#include "cuda/ops/arguments.hpp"
+#include "cuda/ops/binding.hpp"
+#include "tenscope/detail/ops/indexing.hpp"
 #include "tenscope/detail/ops/movement.hpp"
 #include "tenscope/detail/ops/normalization.hpp"
 
@@ -99,6 +101,21 @@ Kernel build_pad(const PadOp& op, Operands& operands, const Target& /*target*/) 
   return {run, order};
 }
 
+Kernel build_scatter(const ScatterOp& op, Operands& operands, const Target& /*target*/) {
+  for (const size_t i : {1, 2}) require_dense(operands, i, row_major(operands.inputs[i].rank()));
+  const Copier copy(operands.inputs[0], operands.output(), row_major(2));
+  const Scatter scatter{.combines = op.combine.has_value(),
+                        .arithmetic = op.combine.value_or(Arithmetic::add),
+                        .count = operands.inputs[1].elements(),
+                        .width = Divisor(operands.output().shape[1])};
+  const auto run = [copy, update = with_operands(scatter, operands).run,
+                    count = scatter.count](const Launch& launch) {
+    if (launch.inputs[0] != launch.outputs[0]) copy(launch, launch.inputs[0]);
+    if (count > 0) update(launch);
+  };
+  return {.run = run, .order = row_major(2), .may_overwrite = 0};
+}
+
 Kernel build_activation(const ActivationOp& op, Operands& operands, const Target& /*target*/) {
   return make_map({.activation = op.activation}, operands);
 }
@@ -142,8 +159,9 @@ void add_pointwise(Algorithms& table) {
   table.add<CopyOp>({"copy", build_copy, anything});
   table.add<ConcatOp>({"copy", build_concat, anything});
   table.add<PadOp>({"copy", build_pad, anything});
+  table.add<ScatterOp>({"scatter", build_scatter, anything});
   table.add<ActivationOp>({"map", build_activation});
-  table.add<ArithmeticOp>({"map", build_float_arithmetic, floats, on_floats});
+  table.add<ArithmeticOp>({"map", build_float_arithmetic, floats, is_mapped});
   table.add<BatchNormOp>({"batch_norm", build_batch_norm});
 }
 

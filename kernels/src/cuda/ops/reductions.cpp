@@ -1,6 +1,6 @@
-// Ops that combine many elements: layer norm, softmax, reductions and pooling.
+// Ops that combine many elements: norms, softmax, reductions and pooling.
 #include "cuda/ops/algorithms.hpp"
-#include "cuda/ops/arguments.hpp"
+#include "cuda/ops/binding.hpp"
 #include "tenscope/detail/ops/normalization.hpp"
 #include "tenscope/detail/ops/reduction.hpp"
 
@@ -44,16 +44,16 @@ Kernel reduce_in_two_steps(const Reduce& whole, int64_t parts, const Order& orde
   return {run, order, first.teams.rows * size_in_bytes(DType::f32)};
 }
 
-Kernel build_layer_norm(const LayerNormOp& op, Operands& operands, const Target& /*target*/) {
+template <class Kind>
+Kernel build_layer_norm(const Kind& op, Operands& operands, const Target& /*target*/) {
   const int64_t stride = require_rows(operands, 0, operands.inputs[0].dtype());
-  operands.require_row_major(1);
-  operands.require_row_major(2);
+  for (size_t i = 1; i < operands.inputs.size(); ++i) operands.require_row_major(i);
   const std::vector<Tensor>& in = operands.inputs;
   const int64_t length = in[0].size(-1);
   const int widest =
       in[0].dtype() == operands.output().dtype ? widest_lanes(operands.output(), in) : 1;
   const int lanes = lanes_dividing(
-      widest, {length, stride, offset_of(in[0]), offset_of(in[1]), offset_of(in[2])});
+      widest, {length, stride, offset_of(in[0]), offset_of(in[1]), offset_of(in.back())});
   const LayerNorm norm{.teams = make_teams(in[0].elements() / length, length / lanes),
                        .lanes = lanes,
                        .length = length,
@@ -64,18 +64,36 @@ Kernel build_layer_norm(const LayerNormOp& op, Operands& operands, const Target&
   const auto run = [norm](const Launch& launch) {
     LayerNorm bound = norm;
     bound.weight = launch.input(1);
-    bound.bias = launch.input(2);
+    if constexpr (std::is_same_v<Kind, LayerNormOp>) bound.bias = launch.input(2);
     first_to_result(bound)(launch);
   };
   return {.run = run, .order = row_major(in[0].rank()), .may_overwrite = 0};
 }
 
-Kernel build_softmax(const SoftmaxOp& op, Operands& operands, const Target& /*target*/) {
-  Order order;
-  for (const int64_t axis : order_of(operands.inputs[0])) {
-    if (axis != op.axis) order.push_back(axis);
-  }
-  order.push_back(op.axis);
+Kernel build_group_norm(const GroupNormOp& op, Operands& operands, const Target& /*target*/) {
+  const Shape& shape = operands.output().shape;
+  const bool channels_inside = has_channels_inside(operands.inputs[0]);
+  const Order order = channels_inside ? channels_last(shape.rank()) : row_major(shape.rank());
+  require_dense(operands, 0, order);
+  operands.require_row_major(1);
+  operands.require_row_major(2);
+  // As [batch, groups, channels of a group, pixels].
+  const int64_t size = shape[1] / op.groups;
+  const int64_t pixels = sub_shape(shape, 2, shape.rank()).elements();
+  const Order split = channels_inside ? Order{0, 3, 1, 2} : row_major(4);
+  const Placement dense{dense_strides({shape[0], op.groups, size, pixels}, split)};
+  const Placement channel{{0, size, 1, 0}};
+  const GroupNorm norm{
+      .teams = make_teams(shape[0] * op.groups, size * pixels),
+      .groups = make_walk({shape[0], op.groups, 1, 1}, split, {dense, dense, channel}),
+      .members = make_walk({1, 1, size, pixels}, split, {dense, dense, channel}),
+      .epsilon = op.epsilon};
+  return {.run = with_operands(norm, operands).run, .order = order, .may_overwrite = 0};
+}
+
+template <class Kind>
+Kernel build_softmax(const Kind& op, Operands& operands, const Target& /*target*/) {
+  const Order order = with_axis_inside(order_of(operands.inputs[0]), op.axis);
   require_dense(operands, 0, order);
   const Tensor& x = operands.inputs[0];
   const int64_t length = x.size(op.axis);
@@ -86,7 +104,8 @@ Kernel build_softmax(const SoftmaxOp& op, Operands& operands, const Target& /*ta
                         .length = length,
                         .stride = length,
                         .out = {.dtype = operands.output().dtype},
-                        .in = {.dtype = x.dtype()}};
+                        .in = {.dtype = x.dtype()},
+                        .logarithm = std::is_same_v<Kind, LogSoftmaxOp>};
   return {.run = first_to_result(softmax), .order = order, .may_overwrite = 0};
 }
 
@@ -143,6 +162,9 @@ Kernel build_pool(const Pool2dOp& op, Operands& operands, const Target& /*target
 void add_reductions(Algorithms& table) {
   using enum Accepts;
   table.add<LayerNormOp>({"layer_norm", build_layer_norm});
+  table.add<RmsNormOp>({"rms_norm", build_layer_norm});
+  table.add<GroupNormOp>({"group_norm", build_group_norm});
+  table.add<LogSoftmaxOp>({"softmax", build_softmax});
   table.add<SoftmaxOp>({"softmax", build_softmax});
   table.add<ReduceOp>({"reduce", build_reduce, floats, has_parts<false>});
   table.add<ReduceOp>({"reduce_in_parts", build_reduce, floats, has_parts<true>});

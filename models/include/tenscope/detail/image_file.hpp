@@ -2,17 +2,35 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <span>
 
-#include "tenscope/image.hpp"
+#include "tenscope/detail/network.hpp"
 
 namespace tenscope::detail {
 
 /// Throws what `load_images` would, and keeps nothing.
 void check_images(std::span<const std::filesystem::path> files, const Preprocessing& preprocessing);
 
-/// Writes [3, height, width]. The preprocessing must have been checked.
-void load_image(const std::filesystem::path& file, const Preprocessing& preprocessing,
-                std::span<float> pixels);
+/// How a model takes photos: as normalised f32, or as the u8 that they are.
+struct PhotoFormat {
+  DType dtype = DType::f32;
+  bool channels_last = false;
+  Size2d size = -1;
+
+  Shape shape(int64_t batch) const {
+    return channels_last ? Shape{batch, size.height, size.width, 3}
+                         : Shape{batch, 3, size.height, size.width};
+  }
+};
+
+/// Unset for an input that photos can't fill. A size that is free, in either, is -1.
+std::optional<PhotoFormat> photo_format(DType dtype, const Shape& shape);
+std::optional<PhotoFormat> photo_format(const DeclaredInput& input);
+
+/// Writes `slot`, which is one photo of a contiguous batch in that format. The preprocessing must
+/// have been checked.
+void load_image(const std::filesystem::path& file, Preprocessing preprocessing,
+                const PhotoFormat& format, const Tensor& slot);
 
 }  // namespace tenscope::detail

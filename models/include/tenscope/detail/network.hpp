@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tenscope/detail/graph.hpp"
+#include "tenscope/detail/stage.hpp"
 #include "tenscope/image.hpp"
 
 namespace tenscope::detail {
@@ -47,8 +47,12 @@ struct Network {
   /// One per class, or none when no config names them.
   std::vector<std::string> labels;
   Preprocessing preprocessing;
-  /// What a user who classifies photos should know, such as a preprocessing that was assumed.
+  /// What every user should know, such as tensors that were left out.
+  std::vector<std::string> warnings = {};
+  /// What a user who classifies photos should know, such as that the weights are random.
   std::vector<std::string> image_warnings;
+  /// The same about `preprocessing`, such as that it was assumed.
+  std::vector<std::string> preprocessing_warnings = {};
   /// An ONNX model's file and those of its external data.
   std::vector<std::filesystem::path> files;
   /// Whether an output that looks like probabilities is taken as such.
@@ -57,7 +61,15 @@ struct Network {
   bool quantized = false;
   /// Whether its file means it to compute in fp16, which here is up to the precision asked for.
   bool stored_in_fp16 = false;
+  /// Whether its file means it to compute some values in double, which here are floats too.
+  bool casts_to_double = false;
+  /// Set if its plan may depend on data. `forward` then throws where it does.
+  Staging stages = {};
 
+  /// Of both kinds.
+  std::vector<std::string> photo_warnings() const;
+  Staging staging() const { return stages ? stages : in_one_stage(forward); }
+  void set_stages(Staging first);
   /// Makes it a function from the unchecked "input" to "output".
   void set_function(std::function<Tensor(const Tensor&)> function);
 };

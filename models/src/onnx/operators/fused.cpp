@@ -1,7 +1,8 @@
-// The operators that ONNX Runtime's transformer optimiser writes, taken apart again.
+// The operators that ONNX Runtime's optimisers write, taken apart again.
 #include "onnx/errors.hpp"
 #include "onnx/operators.hpp"
 #include "onnx/tensor_math.hpp"
+#include "tenscope/detail/ops/normalization.hpp"
 
 namespace tenscope::detail::onnx {
 namespace {
@@ -63,59 +64,6 @@ Results embed_layer_norm(const NodeCall& call) {
   return std::vector{normalized_by_inputs(x, call, kWeight), lengths.to(DType::i32), x};
 }
 
-// Whether each query sees each key, from the mask that Attention calls mask_index.
-Tensor seen_keys(const Tensor& mask, int64_t batch, int64_t tokens) {
-  if (mask.shape() == Shape{batch}) {
-    return lt(counting(tokens), mask.to(DType::i64).reshape({batch, 1, 1, 1}));
-  }
-  if (mask.rank() != 2 && mask.rank() != 3) {
-    refuse("the mask is {}, but must be lengths, [batch, keys] or [batch, queries, keys]",
-           to_string(mask.shape()));
-  }
-  return lt(scalar_like(mask, 0), mask).reshape({mask.size(0), 1, -1, mask.size(-1)});
-}
-
-Results packed_attention(const NodeCall& call) {
-  enum : uint8_t { kX, kWeight, kBias, kMask, kPast, kScoreBias };
-  if (call.has(kPast) || call.flag("do_rotary")) refuse("a past and do_rotary are not supported");
-  const Tensor& weight = call.typed(kWeight, DType::f32);
-  require_count("the shape of x", call[kX].rank(), 3);
-  require_count("the shape of the weight", weight.rank(), 2);
-  const int64_t batch = call[kX].size(0);
-  const int64_t tokens = call[kX].size(1);
-  const int64_t heads = checked_size("num_heads", call.integer("num_heads"), 1);
-  const Integers sizes =
-      call.integers("qkv_hidden_sizes").value_or(Integers(3, weight.size(1) / 3));
-  require_count("qkv_hidden_sizes", sizes.size(), 3);
-
-  const Tensor all = plus_input(matrix_product(call[kX], weight), call, kBias);
-  std::vector<Tensor> parts;
-  int64_t first = 0;
-  for (const int64_t size : sizes) {
-    const Tensor part = all.slice(2, first, first + checked_size("qkv_hidden_sizes", size, 1));
-    parts.push_back(part.reshape({batch, tokens, heads, size / heads}).transpose(1, 2));
-    first += size;
-  }
-  Tensor bias = call.has(kScoreBias) ? call.typed(kScoreBias, DType::f32) : Tensor();
-  const auto hide_unless = [&](const Tensor& seen, float penalty) {
-    const Tensor term = where(seen, filled_constant({}, 0), filled_constant({}, penalty));
-    bias = bias.defined() ? bias + term : term;
-  };
-  if (call.has(kMask)) {
-    hide_unless(seen_keys(call.indices(kMask), batch, tokens),
-                call.real("mask_filter_value", -1e4F));
-  }
-  if (call.flag("unidirectional")) {
-    hide_unless(le(counting(tokens), along_axis(counting(tokens), 0, 2)),
-                std::numeric_limits<float>::lowest());
-  }
-  const float scale = call.real("scale", 0);
-  return masked_attention(parts[0], parts[1], parts[2], bias,
-                          {scale != 0 ? std::optional(scale) : std::nullopt})
-      .transpose(1, 2)
-      .flatten(2);
-}
-
 Results fused_matmul(const NodeCall& call) {
   if (call.flag("transBatchA") || call.flag("transBatchB")) {
     refuse("transBatchA and transBatchB are not supported");
@@ -129,20 +77,88 @@ Results fused_matmul(const NodeCall& call) {
   return alpha == 1 ? y : y * alpha;
 }
 
+// Inputs: x, the residual, the norm's weight, and a bias for x.
+Results skip_rms_norm(const NodeCall& call) {
+  const Tensor x = plus_input(call[0], call, 3) + call.typed(1, DType::f32);
+  const Tensor y = apply(std::make_shared<RmsNormOp>(call.real("epsilon", kUsualEpsilon)),
+                         {x, call.typed(2, DType::f32)});
+  return std::vector{y, Tensor(), Tensor(), x};
+}
+
+// The standard operator that the attribute "activation" names, with its parameters.
+Tensor with_named_activation(const NodeCall& call, const Tensor& x,
+                             const std::vector<float>& parameters) {
+  const Node& node = call.node();
+  const std::string_view name = call.choice(
+      "activation", {"Identity", "Clip", "Elu", "HardSigmoid", "LeakyRelu", "Relu", "Selu",
+                     "Sigmoid", "Softplus", "Softsign", "Tanh", "ThresholdedRelu"});
+  const std::array keys = name == "Clip" ? std::array{"min", "max"}
+                                         : std::array{"alpha", name == "Selu" ? "gamma" : "beta"};
+  Node activation{.op = node.op};
+  for (size_t i = 0; i < std::min(parameters.size(), keys.size()); ++i) {
+    activation.attributes.push_back(
+        {.name = keys[i], .kind = Attribute::Kind::real, .reals = {parameters[i]}});
+  }
+  return lower_as(name, {activation, kNewestOpset, {}}, {x});
+}
+
+// Its fourth input is a residual.
+Results fused_convolution(const NodeCall& call) {
+  const Tensor y = lower_as("Conv", call, {call[0], call[1], call.value(2).tensor});
+  const Attribute* parameters = call.attribute("activation_params", Attribute::Kind::reals);
+  return with_named_activation(call, plus_input(y, call, 3),
+                               parameters != nullptr ? parameters->reals : std::vector<float>());
+}
+
+Results fused_gemm(const NodeCall& call) {
+  std::vector<float> parameters;
+  for (const std::string_view name : {"activation_alpha", "activation_beta", "activation_gamma"}) {
+    if (call.node().attribute(name) != nullptr) parameters.push_back(call.real(name, 0));
+  }
+  return with_named_activation(
+      call, lower_as("Gemm", call, {call[0], call[1], call.value(2).tensor}), parameters);
+}
+
+Results group_norm(const NodeCall& call) {
+  const bool is_channels_last = call.flag("channels_last", true);
+  require_count("the shape of x", call[0].rank(), 4);
+  const Tensor y =
+      apply(std::make_shared<GroupNormOp>(call.integer("groups"), call.real("epsilon", 1e-5F)),
+            {is_channels_last ? call[0].permute({0, 3, 1, 2}) : call[0], call.typed(1, DType::f32),
+             call.typed(2, DType::f32)});
+  const Tensor result = call.flag("activation") ? silu(y) : y;
+  return is_channels_last ? result.permute(channels_last()) : result;
+}
+
+Results bias_add(const NodeCall& call) { return plus_input(plus_input(call[0], call, 1), call, 2); }
+
+Results bias_split_gelu(const NodeCall& call) {
+  const Tensor x = plus_input(call[0], call, 1);
+  const std::vector<Tensor> halves = split_along(x, x.rank() - 1, Integers(2, x.size(-1) / 2));
+  return halves[0] * gelu(halves[1]);
+}
+
 using enum Operator::Takes;
 
 constexpr Operator kFusedOperators[] = {
-    {"com.microsoft.Attention", packed_attention, 0, floats, 6,
-     "do_rotary mask_filter_value num_heads qkv_hidden_sizes scale unidirectional"},
+    {"com.microsoft.BiasAdd", bias_add, 0, floats, 3},
     {"com.microsoft.BiasGelu", biased_activation<Activation::gelu>, 0, floats, 2},
+    {"com.microsoft.BiasSplitGelu", bias_split_gelu, 0, floats, 2},
     {"com.microsoft.EmbedLayerNormalization", embed_layer_norm, 0, integers, 9,
      "epsilon mask_index_type", 3},
     {"com.microsoft.FastGelu", biased_activation<Activation::gelu_tanh>, 0, floats, 2},
+    {"com.microsoft.FusedConv", fused_convolution, 0, floats, 4,
+     "activation activation_params auto_pad dilations group kernel_shape pads strides"},
+    {"com.microsoft.FusedGemm", fused_gemm, 0, floats, 3,
+     "activation activation_alpha activation_beta activation_gamma alpha beta transA transB"},
     {"com.microsoft.FusedMatMul", fused_matmul, 0, floats, 2,
      "alpha transA transB transBatchA transBatchB"},
     {"com.microsoft.Gelu", biased_activation<Activation::gelu>, 0, floats},
+    {"com.microsoft.GroupNorm", group_norm, 0, floats, 3,
+     "activation channels_last epsilon groups"},
     {"com.microsoft.QuickGelu", quick_gelu, 0, floats, 1, "alpha"},
     {"com.microsoft.SkipLayerNormalization", skip_layer_norm, 0, floats, 5, "epsilon", 4},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", skip_rms_norm, 0, floats, 4, "epsilon", 4},
 };
 
 }  // namespace

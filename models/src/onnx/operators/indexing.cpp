@@ -1,6 +1,4 @@
 // Operators that pick elements by their positions.
-#include <cmath>
-
 #include "onnx/errors.hpp"
 #include "onnx/operators.hpp"
 #include "onnx/tensor_math.hpp"
@@ -8,30 +6,13 @@
 namespace tenscope::detail::onnx {
 namespace {
 
-// As Python reads `start:end:step`.
-Tensor sliced(const Tensor& x, int axis, int64_t start, int64_t end, int64_t step) {
-  const int64_t size = x.size(axis);
-  if (step == 0) refuse("a step is 0");
-  if (size == 0) return x;
-  const auto clamped = [&](int64_t index, int64_t least, int64_t most) {
-    return std::clamp(index < 0 ? index + size : index, least, most);
-  };
-  step = std::clamp(step, -size, size);
-  start = clamped(start, 0, step > 0 ? size : size - 1);
-  end = step > 0 ? clamped(end, 0, size) : clamped(end, -1, size - 1);
-  const int64_t span = std::max<int64_t>(step > 0 ? end - start : start - end, 0);
-  const int64_t count = divide_up(span, std::abs(step));
-  if (step == 1 || count <= 1) return count == size ? x : x.slice(axis, start, start + count);
-  return gather(x, integer_table({count}, [=](int64_t i) { return start + i * step; }), axis);
-}
-
 Results slice(const NodeCall& call) {
   Tensor x = call[0];
-  const Integers starts = call.known_integers(1);
-  const Integers ends = call.known_integers(2);
+  const Integers starts = call.required_list("starts", 1);
+  const Integers ends = call.required_list("ends", 2);
   const Integers steps = call.has(4) ? call.known_integers(4) : Integers(starts.size(), 1);
   std::vector<int> axes = axes_or_all(call.list("axes", 3), x.rank());
-  if (!call.has(3) && axes.size() > starts.size()) axes.resize(starts.size());
+  if (!call.list("axes", 3) && axes.size() > starts.size()) axes.resize(starts.size());
   require_count("starts", starts.size(), axes.size());
   require_count("ends", ends.size(), axes.size());
   require_count("steps", steps.size(), axes.size());
@@ -51,10 +32,8 @@ Tensor offsets_along(const Tensor& x, int axis, const Tensor& indices, int64_t s
   return gather(counting(x.size(axis), stride), indices, 0);
 }
 
-Results gather_elements(const NodeCall& call) {
-  const Tensor& x = call[0];
-  const Tensor& indices = call.indices(1);
-  const int axis = call.axis(0);
+// The same for indices that each stand in place of their own position along `axis`.
+Tensor element_offsets(const Tensor& x, int axis, const Tensor& indices) {
   require_count("the shape of the indices", indices.rank(), x.rank());
   const Shape strides = dense_strides(x.shape(), row_major(x.rank()));
   Tensor offsets = offsets_along(x, axis, indices, strides[axis]);
@@ -64,10 +43,20 @@ Results gather_elements(const NodeCall& call) {
     if (size > x.size(other)) refuse("the indices are longer than the data along axis {}", other);
     if (size > 1) offsets = offsets + along_axis(counting(size, strides[other]), other, x.rank());
   }
-  return gather(x.reshape({x.elements()}), offsets, 0);
+  return offsets;
 }
 
-Results gather_nd(const NodeCall& call) {
+Results gather_elements(const NodeCall& call) {
+  return gather(call[0].flatten(), element_offsets(call[0], call.axis(0), call.indices(1)), 0);
+}
+
+// The data as a table of the slices that the indices name, and their rows in it.
+struct Slices {
+  Shape table;
+  Tensor rows;
+};
+
+Slices named_slices(const NodeCall& call) {
   const Tensor& x = call[0];
   const Tensor& indices = call.indices(1);
   const int64_t batch_axes = checked_size("batch_dims", call.integer("batch_dims", 0), 0);
@@ -88,66 +77,67 @@ Results gather_nd(const NodeCall& call) {
   }
   Shape table{indexed.elements()};
   for (int axis = indexed.rank(); axis < x.rank(); ++axis) table.push_back(x.size(axis));
-  return gather(x.reshape(table), rows, 0);
+  return {table, rows};
 }
 
-Tensor padded_from_itself(const Tensor& x, int axis, int64_t before, int64_t after,
-                          std::string_view mode) {
-  const int64_t size = x.size(axis);
-  if (before + after == 0) return x;
-  if (size == 0) refuse("an empty axis cannot be padded with its own elements");
-  const bool repeats_edge = mode == "edge";
-  const int64_t period = mode == "wrap" ? size : std::max<int64_t>(2 * size - 2, 1);
-  const auto source = [=](int64_t i) {
-    if (repeats_edge) return std::clamp<int64_t>(i - before, 0, size - 1);
-    const int64_t phase = ((i - before) % period + period) % period;
-    return phase < size ? phase : period - phase;
-  };
-  return gather(x, integer_table({before + size + after}, source), axis);
+Results gather_nd(const NodeCall& call) {
+  const Slices slices = named_slices(call);
+  return gather(call[0].reshape(slices.table), slices.rows, 0);
 }
 
-double pad_value(const NodeCall& call) {
-  if (!call.has(2)) return 0;
-  if (call.typed(2, call[0].dtype()).dtype() == DType::f32) return call.known_real(2);
-  const auto value = static_cast<double>(call.known_integer(2));
-  if (std::abs(value) >= 0x1p53) refuse("a padding value beyond 2^53 is not supported");
-  return value;
+std::optional<Arithmetic> scatter_reduction(const NodeCall& call) {
+  const std::string_view name = call.choice("reduction", {"none", "add", "mul", "max", "min"});
+  if (name == "none") return std::nullopt;
+  if (name == "add" || name == "mul") return name == "add" ? Arithmetic::add : Arithmetic::multiply;
+  return name == "max" ? Arithmetic::maximum : Arithmetic::minimum;
 }
 
-// Takes off as many elements as the negative pads say.
-Tensor cropped(Tensor x, const Shape& before, const Shape& after) {
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const int64_t begin = std::max<int64_t>(-before[axis], 0);
-    const int64_t end = x.size(axis) - std::max<int64_t>(-after[axis], 0);
-    if (end < begin) refuse("the pads take more from axis {} than it has", axis);
-    if (end - begin != x.size(axis)) x = x.slice(axis, begin, end);
+Results scatter_elements(const NodeCall& call) {
+  const Tensor& indices = call.indices(1);
+  if (call[2].shape() != indices.shape())
+    refuse("the updates do not have the shape of the indices");
+  return scattered(call[0], element_offsets(call[0], call.axis(0), indices), call[2], 1,
+                   scatter_reduction(call));
+}
+
+Results scatter_nd(const NodeCall& call) {
+  const Slices slices = named_slices(call);
+  const int64_t width = sub_shape(slices.table, 1, slices.table.rank()).elements();
+  require_count("the tensor of updates", call[2].elements(), slices.rows.elements() * width);
+  return scattered(call[0], slices.rows, call[2], width, scatter_reduction(call));
+}
+
+Results tensor_scatter(const NodeCall& call) {
+  const Tensor& cache = call[0];
+  const int axis = call.axis(-2);
+  const Shape tokens = sub_shape(call[1].shape(), 0, std::min(axis + 1, call[1].rank()));
+  Tensor places = counting(call[1].size(axis));
+  if (call.has(2)) places = places + along_axis(call.typed(2, DType::i64), 0, axis + 1);
+  if (call.choice("mode", {"linear", "circular"}) == "circular") {
+    places = binary_op(Arithmetic::remainder, places, integer_constant({}, {cache.size(axis)}));
   }
-  return x;
+  return scattered_along(cache, places.expand(tokens), call[1]);
 }
 
-Shape positive_part(Shape pads) {
-  for (int axis = 0; axis < pads.rank(); ++axis) pads[axis] = std::max<int64_t>(pads[axis], 0);
-  return pads;
+Results one_hot(const NodeCall& call) {
+  const int64_t depth = checked_size("depth", call.known_integer(1), 1);
+  const int axis = distinct_axes({call.integer("axis", -1)}, call[0].rank() + 1)[0];
+  require_count("values", call[2].elements(), 2);
+  const Tensor values = call[2].flatten();
+  Tensor indices = unsqueezed(call[0].to(DType::i64), axis);
+  if (call.opset() >= 11) indices = where(lt(indices, 0), indices + depth, indices);
+  return where(eq(indices, along_axis(counting(depth), axis, indices.rank())), values.select(0, 1),
+               values.select(0, 0));
 }
 
-Results pad_or_crop(const NodeCall& call) {
-  Tensor x = call[0];
-  const std::string_view mode = call.choice("mode", {"constant", "edge", "reflect", "wrap"});
-  const std::vector<int> axes = axes_or_all(call.list("axes", 3), x.rank());
-  const Integers pads = call.known_integers(1);
-  require_count("pads", pads.size(), 2 * axes.size());
-  Shape before(Integers(x.rank(), 0));
-  Shape after = before;
-  for (size_t i = 0; i < pads.size(); ++i) {
-    (i < axes.size() ? before : after)[axes[i % axes.size()]] =
-        checked_size("a pad", pads[i], INT32_MIN);
-  }
-  const Shape leading = positive_part(before);
-  const Shape trailing = positive_part(after);
-  if (mode == "constant") return cropped(pad(x, leading, trailing, pad_value(call)), before, after);
-  x = cropped(x, before, after);
-  for (const int axis : axes) x = padded_from_itself(x, axis, leading[axis], trailing[axis], mode);
-  return x;
+Results reverse_sequences(const NodeCall& call) {
+  const Tensor& x = call[0];
+  const std::vector<int> axes =
+      distinct_axes({call.integer("time_axis", 0), call.integer("batch_axis", 1)}, x.rank());
+  const Tensor times = along_axis(counting(x.size(axes[0])), axes[0], x.rank());
+  const Tensor lengths = along_axis(call.typed(1, DType::i64), axes[1], x.rank());
+  const Tensor sources = where(lt(times, lengths), lengths - 1 - times, times);
+  return gather(x.flatten(), element_offsets(x, axes[0], sources.expand(x.shape())), 0);
 }
 
 Results triangle(const NodeCall& call) {
@@ -172,8 +162,8 @@ Results cumulative_sum(const NodeCall& call) {
 
 // The results are always sorted, which the standard allows.
 Results top_k(const NodeCall& call) {
-  const auto [values, indices] =
-      topk(call[0], call.known_integer(1), {call.axis(-1), call.flag("largest", true)});
+  const int64_t k = call.has(1) ? call.known_integer(1) : call.integer("k");
+  const auto [values, indices] = topk(call[0], k, {call.axis(-1), call.flag("largest", true)});
   return std::vector{values, indices};
 }
 
@@ -182,12 +172,17 @@ using enum Operator::Takes;
 constexpr Operator kIndexingOperators[] = {
     {"CumSum", cumulative_sum, 11, numbers, 2, "exclusive reverse"},
     {"Gather", gather_along_axis, 1, anything, 2, "axis"},
-    {"GatherElements", gather_elements, 11, anything, 2, "axis"},
-    {"GatherND", gather_nd, 11, anything, 2, "batch_dims"},
-    {"Pad", pad_or_crop, 11, anything, 4, "mode"},
-    {"Slice", slice, 10, anything, 5},
-    {"TopK", top_k, 10, numbers, 2, "axis largest sorted", 2},
-    {"Trilu", triangle, 11, anything, 2, "upper"},
+    {"GatherElements", spelled<gather_elements>, 11, anything, 2, "axis"},
+    {"GatherND", spelled<gather_nd>, 11, anything, 2, "batch_dims"},
+    {"OneHot", spelled<one_hot>, 9, numbers, 3, "axis"},
+    {"ReverseSequence", spelled<reverse_sequences>, 10, anything, 2, "batch_axis time_axis"},
+    {"Scatter", spelled<scatter_elements>, 9, anything, 3, "axis"},
+    {"ScatterElements", spelled<scatter_elements>, 11, anything, 3, "axis reduction"},
+    {"ScatterND", spelled<scatter_nd>, 11, anything, 3, "reduction"},
+    {"Slice", spelled<slice>, 1, anything, 5, "axes ends starts"},
+    {"TensorScatter", spelled<tensor_scatter>, 11, anything, 3, "axis mode"},
+    {"TopK", top_k, 1, numbers, 2, "axis k largest sorted", 2},
+    {"Trilu", spelled<triangle>, 11, anything, 2, "upper"},
 };
 
 }  // namespace

@@ -54,12 +54,6 @@ Tensor quantized_result(const NodeCall& call, const Tensor& y, size_t first, DTy
   return zero.dtype() == DType::i8 ? flip_sign(values) : values;
 }
 
-// What a standard operator gives for other inputs and the node's own attributes.
-Tensor in_float(const NodeCall& call, std::string_view op, std::vector<Tensor> inputs,
-                int64_t opset = kNewestOpset) {
-  return find_operator(op)->lower({call.node(), opset, std::move(inputs)}).tensors.front();
-}
-
 DType output_type(const NodeCall& call, DType usual) {
   const int64_t wanted = call.integer("output_dtype", 0);
   const std::optional<DType> dtype = wanted == 0 ? usual : supported_type(wanted);
@@ -143,7 +137,7 @@ Tensor bias_in_float(const NodeCall& call, size_t index) {
 
 Results qlinear_convolution(const NodeCall& call) {
   const Tensor y =
-      in_float(call, "Conv",
+      lower_as("Conv", call,
                {dequantized_input(call, 0), dequantized_input(call, 3, along(0, call[3])),
                 bias_in_float(call, 8)});
   return quantized_result(call, y, 6, call[0].dtype());
@@ -159,7 +153,7 @@ Results quantized_gemm(const NodeCall& call) {
   const Tensor bias = bias_in_float(call, 6);
   const float alpha = call.real("alpha", 1);
   const Tensor y =
-      in_float(call, "Gemm",
+      lower_as("Gemm", call,
                {dequantized_input(call, 0),
                 dequantized_input(call, 3, along(call.flag("transB") ? 0 : 1, call[3])),
                 bias.defined() && alpha != 1 ? bias * alpha : bias});
@@ -181,7 +175,7 @@ Results qlinear_unary(const NodeCall& call) {
     require_count("the shape of x", x.rank(), 4);
     x = x.permute({0, 3, 1, 2});
   }
-  const Tensor y = in_float(call, std::string_view(call.node().op).substr(kPrefix.size()), {x},
+  const Tensor y = lower_as(std::string_view(call.node().op).substr(kPrefix.size()), call, {x},
                             call.integer("opset", kNewestOpset));
   return quantized_result(call, channels_last ? y.permute({0, 2, 3, 1}) : y, 3, call[0].dtype());
 }
@@ -190,7 +184,7 @@ Results qlinear_unary(const NodeCall& call) {
 Results qlinear_concat(const NodeCall& call) {
   std::vector<Tensor> parts;
   for (size_t i = 2; i < call.input_count(); i += 3) parts.push_back(dequantized_input(call, i));
-  return quantized_result(call, in_float(call, "Concat", std::move(parts)), 0, call[2].dtype());
+  return quantized_result(call, lower_as("Concat", call, parts), 0, call[2].dtype());
 }
 
 using enum Operator::Takes;

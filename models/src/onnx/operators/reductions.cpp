@@ -1,4 +1,4 @@
-// Reductions, and the normalisations that are built on them.
+// Reductions.
 #include <limits>
 
 #include "onnx/errors.hpp"
@@ -13,22 +13,43 @@ constexpr float kInfinity = std::numeric_limits<float>::infinity();
 // Each of these keeps the axes, with size 1.
 using Reducer = Tensor (*)(const Tensor&, const Shape& axes);
 
-Tensor average(const Tensor& x, const Shape& axes) { return mean(x, axes, true); }
-Tensor largest(const Tensor& x, const Shape& axes) { return amax(x, axes, true); }
-Tensor smallest(const Tensor& x, const Shape& axes) { return largest(x * -1.0F, axes) * -1.0F; }
-
-Tensor total(const Tensor& x, const Shape& axes) {
-  if (x.dtype() == DType::f32) return sum(x, axes, true);
+template <Fold kFold>
+Tensor folded_along(const Tensor& x, const Shape& axes) {
   Tensor result = x;
-  for (const int64_t given : axes) {
-    const auto axis = static_cast<int>(given);
-    result = cumsum(result, axis);
-    result = result.slice(axis, x.size(axis) - 1, x.size(axis));
-  }
+  for (const int64_t axis : axes) result = folded(kFold, result, static_cast<int>(axis));
   return result;
 }
 
-Tensor length(const Tensor& x, const Shape& axes) { return sqrt(total(x * x, axes)); }
+Tensor total(const Tensor& x, const Shape& axes) {
+  return is_floating(x.dtype()) ? sum(x, axes, true) : folded_along<Fold::sum>(x, axes);
+}
+
+Tensor largest(const Tensor& x, const Shape& axes) {
+  return is_floating(x.dtype()) ? amax(x, axes, true) : folded_along<Fold::max>(x, axes);
+}
+
+Tensor average(const Tensor& x, const Shape& axes) {
+  if (is_floating(x.dtype())) return mean(x, axes, true);
+  const Tensor sums = total(x.to(DType::i64), axes);
+  return (sums / (x.elements() / sums.elements())).to(x.dtype());
+}
+
+Tensor squares(const Tensor& x, const Shape& axes) { return total(x * x, axes); }
+Tensor length(const Tensor& x, const Shape& axes) { return sqrt(squares(x, axes)); }
+Tensor log_sum(const Tensor& x, const Shape& axes) {
+  return evaluate(Function::log, total(x, axes));
+}
+
+Tensor magnitudes(const Tensor& x, const Shape& axes) {
+  return total(binary_op(Arithmetic::leaky_relu, x, scalar_like(x, -1)), axes);
+}
+
+// Around the largest element, as far as that is finite.
+Tensor log_sum_exp(const Tensor& x, const Shape& axes) {
+  constexpr float kFinite = std::numeric_limits<float>::max();
+  const Tensor top = clamp(largest(x, axes), -kFinite, kFinite);
+  return log_sum(evaluate(Function::exp, x - top), axes) + top;
+}
 
 // `of_nothing` is the result over an empty axis.
 Tensor reduced(const NodeCall& call, Reducer reducer, float of_nothing) {
@@ -50,12 +71,28 @@ Tensor reduced(const NodeCall& call, Reducer reducer, float of_nothing) {
   return reducer(x, axes).reshape(shape);
 }
 
-Results reduce_sum(const NodeCall& call) { return reduced(call, total, 0); }
-Results reduce_l2(const NodeCall& call) { return reduced(call, length, 0); }
-Results reduce_max(const NodeCall& call) { return reduced(call, largest, -kInfinity); }
-Results reduce_min(const NodeCall& call) { return reduced(call, smallest, kInfinity); }
+template <Reducer kReducer, int kOfNothing = 0>
+Results reduction(const NodeCall& call) {
+  return reduced(call, kReducer, kOfNothing);
+}
+
+template <Reducer kReducer>
+Results reduce_upwards(const NodeCall& call) {
+  return reduced(call, kReducer, call[0].dtype() == DType::boolean ? 0 : -kInfinity);
+}
+
+Results reduce_min(const NodeCall& call) {
+  return reduced(call, folded_along<Fold::min>, kInfinity);
+}
 Results reduce_mean(const NodeCall& call) {
   return reduced(call, average, std::numeric_limits<float>::quiet_NaN());
+}
+
+template <Fold kFirst, Fold kLast>
+Results place_of_extreme(const NodeCall& call) {
+  const int axis = call.axis(0);
+  const Tensor places = folded(call.flag("select_last_index") ? kLast : kFirst, call[0], axis);
+  return call.flag("keepdims", true) ? places : places.select(axis, 0);
 }
 
 template <Reducer kReducer>
@@ -65,70 +102,33 @@ Results global_pool(const NodeCall& call) {
   return kReducer(call[0], sub_shape(row_major(rank), 2, rank));
 }
 
-// The axes from `axis` on become one.
-Tensor merged_from(const Tensor& x, int axis) { return axis == x.rank() - 1 ? x : x.flatten(axis); }
-
-Results soft_maximum(const NodeCall& call) {
-  const Tensor& x = call[0];
-  if (call.opset() >= 13) return softmax(x, call.axis(-1));
-  return softmax(merged_from(x, call.axis(1))).reshape(x.shape());
-}
-
-Results batch_normalization(const NodeCall& call) {
-  if (call.flag("training_mode")) {
-    refuse("training mode is not supported; export the model after calling eval()");
-  }
-  const auto input = [&](size_t index) { return call.typed(index, DType::f32); };
-  return batch_norm(call[0], {input(1), input(2), input(3), input(4)}, call.real("epsilon", 1e-5F));
-}
-
-Tensor layer_normalized(const NodeCall& call, int axis, float epsilon) {
-  const Tensor& x = call[0];
-  const Shape features = sub_shape(x.shape(), axis, x.rank());
-  const Shape row{features.elements()};
-  const Tensor& weight = call.typed(1, DType::f32);
-  const Tensor bias = call.has(2) ? call.typed(2, DType::f32) : filled_constant(features, 0);
-  const auto normalized = [&](const Tensor& scale, const Tensor& shift) {
-    const auto as_row = [&](const Tensor& part) { return part.expand(features).reshape(row); };
-    return layer_norm(merged_from(x, axis), as_row(scale), as_row(shift), epsilon)
-        .reshape(x.shape());
-  };
-  if (std::max(weight.rank(), bias.rank()) <= features.rank()) return normalized(weight, bias);
-  return normalized(filled_constant(features, 1), filled_constant(features, 0)) *
-             weight.expand(x.shape()) +
-         bias.expand(x.shape());
-}
-
-Results layer_normalization(const NodeCall& call) {
-  if (supported_type(call.integer("stash_type", 1)) != DType::f32) {
-    refuse("stash_type {} is not supported", type_name(call.integer("stash_type")));
-  }
-  const Tensor& x = call[0];
-  const int axis = call.axis(-1);
-  const float epsilon = call.real("epsilon", 1e-5F);
-  const Tensor y = layer_normalized(call, axis, epsilon);
-  if (call.output_count() == 1) return y;
-  const Shape axes = sub_shape(row_major(x.rank()), axis, x.rank());
-  const Tensor centre = average(x, axes);
-  const Tensor deviation = x - centre;
-  const Tensor variance = average(deviation * deviation, axes);
-  return std::vector{y, centre, 1.0F / sqrt(variance + epsilon)};
+Results global_lp_pool(const NodeCall& call) {
+  const auto p = static_cast<float>(checked_size("p", call.integer("p", 2), 1));
+  const NodeCall powers(call.node(), call.opset(), {pow(evaluate(Function::abs, call[0]), p)});
+  return pow(global_pool<total>(powers).values[0].tensor, 1 / p);
 }
 
 using enum Operator::Takes;
 constexpr std::string_view kReduceAttributes = "axes keepdims noop_with_empty_axes";
 
 constexpr Operator kReductionOperators[] = {
-    {"BatchNormalization", batch_normalization, 7, floats, 5, "epsilon momentum training_mode"},
+    {"ArgMax", place_of_extreme<Fold::arg_max, Fold::last_arg_max>, 1, numbers, 1,
+     "axis keepdims select_last_index"},
+    {"ArgMin", place_of_extreme<Fold::arg_min, Fold::last_arg_min>, 1, numbers, 1,
+     "axis keepdims select_last_index"},
     {"GlobalAveragePool", global_pool<average>, 1, floats},
+    {"GlobalLpPool", spelled<global_lp_pool>, 2, floats, 1, "p"},
     {"GlobalMaxPool", global_pool<largest>, 1, floats},
-    {"LayerNormalization", layer_normalization, 11, floats, 3, "axis epsilon stash_type", 3},
-    {"ReduceL2", reduce_l2, 1, floats, 2, kReduceAttributes},
-    {"ReduceMax", reduce_max, 1, floats, 2, kReduceAttributes},
-    {"ReduceMean", reduce_mean, 1, floats, 2, kReduceAttributes},
-    {"ReduceMin", reduce_min, 1, floats, 2, kReduceAttributes},
-    {"ReduceSum", reduce_sum, 1, numbers, 2, kReduceAttributes},
-    {"Softmax", soft_maximum, 1, floats, 1, "axis"},
+    {"ReduceL1", spelled<reduction<magnitudes>>, 1, numbers, 2, kReduceAttributes},
+    {"ReduceL2", spelled<reduction<length>>, 1, floats, 2, kReduceAttributes},
+    {"ReduceLogSum", spelled<reduce_upwards<log_sum>>, 1, floats, 2, kReduceAttributes},
+    {"ReduceLogSumExp", spelled<reduce_upwards<log_sum_exp>>, 1, floats, 2, kReduceAttributes},
+    {"ReduceMax", reduce_upwards<largest>, 1, anything, 2, kReduceAttributes},
+    {"ReduceMean", reduce_mean, 1, numbers, 2, kReduceAttributes},
+    {"ReduceMin", reduce_min, 1, anything, 2, kReduceAttributes},
+    {"ReduceProd", reduction<folded_along<Fold::product>, 1>, 1, numbers, 2, kReduceAttributes},
+    {"ReduceSum", reduction<total>, 1, numbers, 2, kReduceAttributes},
+    {"ReduceSumSquare", spelled<reduction<squares>>, 1, numbers, 2, kReduceAttributes},
 };
 
 }  // namespace

@@ -1,14 +1,17 @@
-// Resize, one axis after another: each result is a weighted sum of a few gathered elements.
+// Resize: along each axis, a result is a weighted sum of a few elements.
 #include <cmath>
 
 #include "onnx/errors.hpp"
 #include "onnx/operators.hpp"
+#include "onnx/resampling.hpp"
 #include "onnx/tensor_math.hpp"
 
 namespace tenscope::detail::onnx {
 namespace {
 
 enum : uint8_t { kX, kRegion, kScales, kSizes };
+// Before opset 11, a nearest pixel is the floor when enlarging, and else the ceiling.
+constexpr std::string_view kTowardsInput = "by scale";
 constexpr std::string_view kCrop = "tf_crop_and_resize";
 
 struct Filter {
@@ -21,8 +24,11 @@ struct Filter {
                              {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
         cubic_a(call.real("cubic_coeff_a", -0.75F)),
         antialias(call.flag("antialias")),
-        exclude_outside(call.flag("exclude_outside")),
-        aligns_whole_length(call.opset() >= 19) {}
+        exclude_outside(call.flag("exclude_outside")) {
+    if (call.opset() >= 11 && call.node().op == "Resize") return;
+    coordinates = "asymmetric";
+    rounding = kTowardsInput;
+  }
 
   double weight(double distance) const {
     const double d = std::abs(distance);
@@ -31,7 +37,8 @@ struct Filter {
     return d < 2 ? (((d - 5) * d + 8) * d - 4) * cubic_a : 0;
   }
 
-  double nearest(double position) const {
+  double nearest(double position, double scale) const {
+    if (rounding == kTowardsInput) return scale < 1 ? std::ceil(position) : std::floor(position);
     if (rounding == "floor") return std::floor(position);
     if (rounding == "ceil") return std::ceil(position);
     return rounding == "round_prefer_ceil" ? std::floor(position + 0.5) : std::ceil(position - 0.5);
@@ -43,9 +50,6 @@ struct Filter {
   double cubic_a;
   bool antialias;
   bool exclude_outside;
-  /// Whether the far corner is the last result, or lies at the length before it was rounded down.
-  /// The standard's cases have it one way in older opsets, and the other way in newer ones.
-  bool aligns_whole_length;
 };
 
 // The resizing of one axis.
@@ -77,7 +81,7 @@ struct Stretch {
       return centred + size / 2 * (1 - static_cast<double>(to) / exact_length);
     }
     if (how == "half_pixel") return centred;
-    const double length = filter.aligns_whole_length ? static_cast<double>(to) : exact_length;
+    const auto length = static_cast<double>(to);
     const double single = how == kCrop ? (size - 1) / 2 : 0;
     const double offset = to > 1 ? x * (size - 1) / (length - 1) : single;
     return crop_begin * (size - 1) + offset * (crop_end - crop_begin);
@@ -111,26 +115,30 @@ struct Stretch {
   }
 };
 
-Tensor stretched(const Tensor& x, int axis, const Stretch& how) {
+Taps taps_of(const Stretch& how) {
   if (how.filter.mode == "nearest") {
-    const auto source = [how](int64_t i) {
-      return how.clamped(how.filter.nearest(how.position(i)));
-    };
-    return gather(x, integer_table({how.to}, source), axis);
+    return {integer_table({how.to, 1}, [how](int64_t i) {
+      return how.clamped(how.filter.nearest(how.position(i), how.scale));
+    })};
   }
-  const auto source = [how](int64_t i) {
-    return how.clamped(how.tap(i / how.taps(), i % how.taps()));
-  };
-  const Tensor taps = gather(x, integer_table({how.to, how.taps()}, source), axis);
-  Shape shape{how.to, how.taps()};
-  while (shape.rank() < taps.rank() - axis) shape.push_back(1);
-  const Tensor weights =
-      make_constant(shape, [how](std::span<float> to) { how.write_weights(to); });
-  return sum(taps * weights, {axis + 1}, false, {});
+  const Shape shape{how.to, how.taps()};
+  return {
+      integer_table(
+          shape, [how](int64_t i) { return how.clamped(how.tap(i / how.taps(), i % how.taps())); }),
+      make_constant(shape, [how](std::span<float> to) { how.write_weights(to); })};
+}
+
+// Before opset 11 there is no region, and before 9 the scales are an attribute.
+std::vector<float> scales_of(const NodeCall& call) {
+  if (const Attribute* it = call.attribute("scales", Attribute::Kind::reals)) return it->reals;
+  const size_t index = call.opset() >= 11 && call.node().op == "Resize" ? kScales : 1;
+  // Opset 11 has an empty tensor for the one that is left out.
+  return call.has(index) && call[index].elements() > 0 ? call.known_reals(index)
+                                                       : std::vector<float>();
 }
 
 void set_scales(const NodeCall& call, std::vector<Stretch>& stretches) {
-  const std::vector<float> scales = call.known_reals(kScales);
+  const std::vector<float> scales = scales_of(call);
   require_count("scales", scales.size(), stretches.size());
   for (size_t i = 0; i < scales.size(); ++i) {
     const float length = static_cast<float>(stretches[i].from) * scales[i];
@@ -176,16 +184,21 @@ Results resize(const NodeCall& call) {
   stretches.reserve(axes.size());
   for (const int axis : axes)
     stretches.push_back({filter, checked_size("a size", x.size(axis), 1)});
-  // Opset 11 has an empty tensor for the one that is left out.
-  const auto given = [&](size_t index) { return call.has(index) && call[index].elements() > 0; };
-  if (given(kScales) == given(kSizes)) refuse("it needs either scales or sizes");
-  (given(kScales) ? set_scales : set_sizes)(call, stretches);
+  const bool has_sizes = call.has(kSizes) && call[kSizes].elements() > 0;
+  if (has_sizes != scales_of(call).empty()) refuse("it needs either scales or sizes");
+  (has_sizes ? set_sizes : set_scales)(call, stretches);
   const bool crops = filter.coordinates == kCrop;
   if (crops) set_region(call, stretches);
 
+  std::map<int, Taps> taps;
   for (size_t i = 0; i < axes.size(); ++i) {
     const Stretch& how = stretches[i];
-    if (how.scale != 1 || how.crop_begin != 0 || how.crop_end != 1) x = stretched(x, axes[i], how);
+    if (how.scale != 1 || how.crop_begin != 0 || how.crop_end != 1) taps[axes[i]] = taps_of(how);
+  }
+  if (filter.mode == "nearest" || is_floating(x.dtype())) {
+    x = resampled(x, "resize", taps);
+  } else {
+    x = evaluate(Function::round, resampled(x.to(DType::f32), "resize", taps)).to(x.dtype());
   }
   for (size_t i = 0; crops && i < axes.size(); ++i) {
     const Tensor inside = integer_table({stretches[i].to}, [how = stretches[i]](int64_t index) {
@@ -198,9 +211,10 @@ Results resize(const NodeCall& call) {
 }
 
 constexpr Operator kResizeOperators[] = {
-    {"Resize", resize, 11, Operator::Takes::floats, 4,
+    {"Resize", resize, 10, Operator::Takes::anything, 4,
      "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
      "extrapolation_value keep_aspect_ratio_policy mode nearest_mode"},
+    {"Upsample", resize, 7, Operator::Takes::anything, 2, "mode scales"},
 };
 
 }  // namespace

@@ -98,23 +98,61 @@ Results split(const NodeCall& call) {
   const std::optional<Integers> given = call.list("split", 1);
   const Integers sizes = given ? *given : even_parts(call, x.size(axis));
   require_count("split", sizes.size(), call.output_count());
-  std::vector<Tensor> parts;
-  int64_t begin = 0;
-  for (const int64_t size : sizes) {
-    parts.push_back(x.slice(axis, begin, begin + checked_size("a part's size", size, 0)));
-    begin += size;
+  return split_along(x, axis, sizes);
+}
+
+int64_t block_size(const NodeCall& call) {
+  require_count("the shape of x", call[0].rank(), 4);
+  return checked_size("blocksize", call.integer("blocksize"), 1);
+}
+
+bool is_depth_first(const NodeCall& call) { return call.choice("mode", {"DCR", "CRD"}) == "DCR"; }
+
+// Both copy into channels-last, which is what the convolution after them takes.
+Results depth_to_space(const NodeCall& call) {
+  const int64_t b = block_size(call);
+  const Shape& x = call[0].shape();
+  const int64_t c = x[1] / (b * b);
+  const Tensor blocks =
+      is_depth_first(call)
+          ? call[0].reshape({x[0], b, b, c, x[2], x[3]}).permute({0, 4, 1, 5, 2, 3})
+          : call[0].reshape({x[0], c, b, b, x[2], x[3]}).permute({0, 4, 2, 5, 3, 1});
+  return blocks.reshape({x[0], x[2] * b, x[3] * b, c}).permute({0, 3, 1, 2});
+}
+
+Results space_to_depth(const NodeCall& call) {
+  const int64_t b = block_size(call);
+  const Shape& x = call[0].shape();
+  return call[0]
+      .reshape({x[0], x[1], x[2] / b, b, x[3] / b, b})
+      .permute(is_depth_first(call) ? Order{0, 2, 4, 3, 5, 1} : Order{0, 2, 4, 1, 3, 5})
+      .flatten(3)
+      .permute({0, 3, 1, 2});
+}
+
+Results center_crop_pad(const NodeCall& call) {
+  Tensor x = call[0];
+  const std::vector<int> axes = axes_or_all(call.integers("axes"), x.rank());
+  const Integers sizes = call.known_integers(1);
+  require_count("shape", sizes.size(), axes.size());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t excess = x.size(axes[i]) - checked_size("a size", sizes[i], 0);
+    x = excess >= 0 ? x.slice(axes[i], excess / 2, excess / 2 + sizes[i])
+                    : padded_along(x, axes[i], {-excess / 2, -excess + excess / 2}, 0);
   }
-  if (begin != x.size(axis)) refuse("the parts add up to {}, not to {}", begin, x.size(axis));
-  return parts;
+  return x;
 }
 
 using enum Operator::Takes;
 
 constexpr Operator kShapeOperators[] = {
+    {"CenterCropPad", center_crop_pad, 11, anything, 2, "axes"},
     {"Concat", concatenate, 4, anything, Operator::kMany, "axis"},
+    {"DepthToSpace", depth_to_space, 1, anything, 1, "blocksize mode"},
     {"Expand", expand, 8, anything, 2},
     {"Flatten", flatten, 1, anything, 1, "axis"},
     {"Reshape", reshape, 5, anything, 2, "allowzero"},
+    {"SpaceToDepth", space_to_depth, 1, anything, 1, "blocksize mode"},
     {"Split", split, 2, anything, 2, "axis split num_outputs", Operator::kMany},
     {"Squeeze", squeeze, 1, anything, 2, "axes"},
     {"Tile", tile, 6, anything, 2},

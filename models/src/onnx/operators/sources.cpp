@@ -1,4 +1,4 @@
-// Operators whose results are constants, once the shapes of the model's inputs are fixed.
+// Operators that make tensors from shapes and settings alone: constants, and noise.
 #include <cmath>
 
 #include "onnx/errors.hpp"
@@ -69,11 +69,52 @@ Results range(const NodeCall& call) {
   return integer_table({count}, [=](int64_t i) { return start + i * step; }).to(dtype);
 }
 
+DType type_asked(const NodeCall& call, DType fallback) {
+  return call.node().attribute("dtype") != nullptr ? held_type(call.integer("dtype")) : fallback;
+}
+
+Results eye_like(const NodeCall& call) {
+  require_count("the shape of x", call[0].rank(), 2);
+  const Tensor ones =
+      integer_table(call[0].shape(), [width = call[0].size(1), k = call.integer("k", 0)](
+                                         int64_t i) { return i % width - i / width == k; });
+  return ones.to(type_asked(call, call[0].dtype()));
+}
+
+Tensor noise_for(const NodeCall& call, bool normal) {
+  if (!is_floating(type_asked(call, DType::f32))) refuse("noise must be of floats");
+  return call.noise(
+      call.has(0) ? call[0].shape() : Shape(call.integers("shape").value_or(Integers())), normal);
+}
+
+Tensor shifted(const Tensor& x, float scale, float offset) {
+  return scale == 1 && offset == 0 ? x : x * scale + offset;
+}
+
+Results normal_noise(const NodeCall& call) {
+  return shifted(noise_for(call, true), call.real("scale", 1), call.real("mean", 0));
+}
+
+Results uniform_noise(const NodeCall& call) {
+  const float low = call.real("low", 0);
+  return shifted(noise_for(call, false), call.real("high", 1) - low, low);
+}
+
+Results bernoulli(const NodeCall& call) {
+  return lt(call.noise(call[0].shape(), false), call[0]).to(type_asked(call, DType::f32));
+}
+
 using enum Operator::Takes;
 
 constexpr Operator kSourceOperators[] = {
+    {"Bernoulli", spelled<bernoulli>, 11, floats, 1, "dtype seed"},
     {"Constant", constant, 1, anything, 0, "value value_float value_floats value_int value_ints"},
     {"ConstantOfShape", constant_of_shape, 9, integers, 1, "value"},
+    {"EyeLike", eye_like, 9, anything, 1, "dtype k"},
+    {"RandomNormal", spelled<normal_noise>, 1, anything, 0, "dtype mean scale seed shape"},
+    {"RandomNormalLike", spelled<normal_noise>, 1, anything, 1, "dtype mean scale seed"},
+    {"RandomUniform", spelled<uniform_noise>, 1, anything, 0, "dtype high low seed shape"},
+    {"RandomUniformLike", spelled<uniform_noise>, 1, anything, 1, "dtype high low seed"},
     // stash_type bears only on 16-bit floats.
     {"Range", range, 11, numbers, 3, "stash_type"},
     {"Shape", shape, 1, anything, 1, "start end"},

@@ -62,6 +62,8 @@ struct OpDescription {
   std::optional<int64_t> tuned_flops;
   /// What the step touches of each input that its kernel gets, and then of each output.
   std::span<const int64_t> operand_bytes = {};
+  /// Of an imported model's node. The op is empty for any other step.
+  std::string_view node = {}, node_op = {};
 };
 
 /// An interned `OpDescription`: equal descriptions give the same site, valid for the life of the

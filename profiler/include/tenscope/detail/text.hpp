@@ -23,6 +23,9 @@ std::string escaped(std::string_view text);
 /// The first few of `names`, each `in_quotes`, and how many more there are.
 std::string some_in_quotes(const std::vector<std::string>& names);
 
+/// The fewest insertions, deletions and replacements that turn `a` into `b`.
+size_t edit_distance(std::string_view a, std::string_view b);
+
 /// A text file's bytes as UTF-8 without a byte order mark. Windows tools often save UTF-16. The
 /// text ends early at an invalid character, which leaves the error to the parser.
 std::string text_as_utf8(std::string_view bytes);

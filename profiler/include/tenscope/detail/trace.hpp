@@ -21,7 +21,7 @@ struct Site {
   int line = 0;
 
   // Of ops alone.
-  std::string kind, layer, kernel, precision;
+  std::string kind, layer, kernel, precision, node, node_op;
   std::vector<std::string> absorbed, absorbed_layers;
   std::vector<std::vector<int64_t>> input_shapes;
   std::vector<int64_t> output_shape;

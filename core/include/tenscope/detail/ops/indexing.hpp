@@ -1,7 +1,7 @@
 // Ops that work by position along one axis.
 #pragma once
 
-#include "tenscope/detail/op.hpp"
+#include "tenscope/detail/ops/elementwise.hpp"
 
 namespace tenscope::detail {
 
@@ -14,6 +14,18 @@ struct GatherOp final : Op {
   std::string_view kind() const override { return "gather"; }
   ResultTypes infer(Inputs inputs) const override;
   int64_t bytes_read(Inputs inputs, const Shape& output) const override;
+  std::string attributes() const override;
+};
+
+/// Inputs: a table [rows, width], i64 rows [count] that lie within it, and updates [count, width].
+/// The result is the table with each of those rows replaced by its update, or combined with it.
+struct ScatterOp final : Op {
+  explicit ScatterOp(std::optional<Arithmetic> how) : combine(how) {}
+  std::optional<Arithmetic> combine;
+
+  std::string_view kind() const override { return "scatter"; }
+  ResultTypes infer(Inputs inputs) const override;
+  Cost cost(Inputs inputs, const Shape& output) const override;
   std::string attributes() const override;
 };
 

@@ -38,4 +38,21 @@ struct ReduceOp final : Op {
   std::string attributes() const override;
 };
 
+/// Of equal elements, an `arg` takes the first and a `last_arg` the last. A NaN is the extreme.
+enum class Fold : uint8_t { sum, product, max, min, arg_max, arg_min, last_arg_max, last_arg_min };
+
+constexpr bool gives_index(Fold fold) { return fold >= Fold::arg_max; }
+
+/// Reduces one axis of any type of number, and leaves it with size 1. An index is i64.
+struct FoldOp final : Op {
+  FoldOp(Fold how, int along) : fold(how), axis(along) {}
+  Fold fold;
+  int axis;
+
+  std::string_view kind() const override;
+  ResultTypes infer(Inputs inputs) const override;
+  Cost cost(Inputs inputs, const Shape& output) const override;
+  std::string attributes() const override;
+};
+
 }  // namespace tenscope::detail
