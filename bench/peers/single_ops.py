@@ -55,7 +55,7 @@ SINGLE_OPS = {
     "Clip": SingleOp("Clip", [IMAGE, [-1.0], [1.0]]),
     "Greater": SingleOp("Greater", [TOKENS, [0.5]]),
     "Where": SingleOp("Where", [MASK, TOKENS, [0.0]]),
-    "Cast of bytes": SingleOp("Cast", [Drawn((1, 640, 640, 3), False, True)], {"to": 1}),
+    "Cast of booleans": SingleOp("Cast", [Drawn((1, 640, 640, 3), False, True)], {"to": 1}),
     "Resize bilinear": resize(IMAGE, 2.0, mode="linear"),
     "Resize bilinear by 8": resize((1, 21, 64, 64), 8.0, mode="linear"),
     "Resize bilinear down": resize((1, 3, 720, 1280), 0.5, mode="linear"),

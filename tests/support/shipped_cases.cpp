@@ -99,6 +99,9 @@ class ShippedCases : public CaseBuilder {
     for (int i = 0; i < 4; ++i) add_scatter(size(), i % 2 == 0);
     for (int i = 0; i < 18; ++i) add_resample({dice_.between(1, 2), size(), 5, 9}, 1 << i % 3);
     for (int i = 0; i < 8; ++i) add_recurrence(i);
+    for (const Size2d dilation : {Size2d(2), {3, 2}, {4, 1}, {5, 5}, {1, 20}})
+      add_dilated(dilation);
+    for (int i = 0; i < 12; ++i) add_planes(i);
   }
 
  private:
@@ -121,6 +124,12 @@ class ShippedCases : public CaseBuilder {
   }
 
   void add_functions() {
+    add_both(
+        "clamp", {any({3, 37, 5})},
+        [](const Tensors& in) { return run(detail::ClampOp(-1, 0.5F), in); },
+        [](const Arrays& in) {
+          return each(in[0], [](double x) { return std::clamp(x, -1.0, 0.5); });
+        });
     using enum Function;
     add_function(abs, -9, 9, std::abs);
     add_function(sign, -9, 9, [](double x) { return x == 0 ? 0 : x / std::abs(x); });
@@ -233,9 +242,9 @@ class ShippedCases : public CaseBuilder {
         });
   }
 
-  // A row that is hit twice gets both updates, or else the later one.
+  // Only one that adds may hit a row twice.
   void add_scatter(int64_t width, bool adds) {
-    const std::vector<float> rows = {4, 0, 6, 4};
+    const std::vector<float> rows = {4, 0, 6, adds ? 4.0F : 1.0F};
     const detail::ScatterOp op(adds ? std::optional(Arithmetic::add) : std::nullopt);
     add_both(
         adds ? "scatter that adds" : "scatter", {any({7, width}), any({4, width})},
@@ -253,7 +262,7 @@ class ShippedCases : public CaseBuilder {
   }
 
   void add_resample(const Shape& x, int64_t taps) {
-    const Shape result = {x[0], x[1], dice_.between(1, 12), dice_.pick({1, 4, 18, 35})};
+    const Shape result = {x[0], x[1], dice_.between(1, 12), dice_.pick({1, 4, 18, 18, 35})};
     const auto taps_of = [&](int axis) {
       std::vector<float> places;
       for (int64_t i = 0; i < result[axis] * taps; ++i) {
@@ -284,6 +293,32 @@ class ShippedCases : public CaseBuilder {
             return total;
           });
         });
+  }
+
+  // DeepLab's, whose phases differ in size.
+  void add_dilated(Size2d dilation) {
+    const Convolution conv{
+        {dice_.between(1, 2), 16, 19, 17}, {32, 16, 3, 3}, {1, dilation, dilation}};
+    add("conv2d + residual, " + describe(conv.options),
+        {any(conv.x), weight(conv.weight), parameter({32}), any(conv.result())},
+        [=](const auto& in) { return relu(conv2d(in[0], in[1], in[2], conv.options) + in[3]); });
+  }
+
+  // Row-major images that are large enough for the kernels that keep or turn that layout.
+  void add_planes(int variant) {
+    const OperandSpec x{
+        {2, dice_.pick({3, 16, 21, 150}), dice_.between(3, 9), dice_.between(25, 37)},
+        variant % 3 == 0 ? Layout::sliced : Layout::dense};
+    add("copy to channels-last and back", {x}, [](const auto& in) {
+      return relu(in[0].permute({0, 2, 3, 1}).contiguous()).permute({0, 3, 1, 2}).contiguous();
+    });
+    const Pool2dOptions pool{
+        {2 + variant % 2, 2 + variant % 3}, Size2d(2, 1 + variant / 4), variant / 2 % 2};
+    add("max_pool2d of planes", {x}, [=](const auto& in) { return max_pool2d(in[0], pool); });
+    add("avg_pool2d of planes", {x}, [=](const auto& in) { return avg_pool2d(in[0], pool); });
+    add("cumsum of planes", {x}, [](const auto& in) { return cumsum(in[0], 2); });
+    add("mean of short rows", {{{70, 2 + variant % 4}}},
+        [](const auto& in) { return mean(in[0], {1}); });
   }
 
   void add_recurrence(int variant) {

@@ -100,6 +100,8 @@ Cost FunctionOp::cost(Inputs /*inputs*/, const Shape& output) const {
   return {0, output.elements() * flops};
 }
 
+std::string ClampOp::attributes() const { return fmt::format("{} {}", low, high); }
+
 std::string_view ArithmeticOp::kind() const {
   constexpr std::array kKinds = {"add",     "subtract", "multiply",  "divide",     "maximum",
                                  "minimum", "power",    "remainder", "leaky_relu", "elu",

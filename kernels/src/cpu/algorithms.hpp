@@ -35,6 +35,7 @@ using Algorithms = AlgorithmTable<Target>;
 // Both kernel sets have these. Those that run on the set's row kernels are named `rows`.
 void add_elementwise(Algorithms& table, std::string_view rows);
 void add_normalization(Algorithms& table, std::string_view rows);
+void add_pooling(Algorithms& table, std::string_view rows);
 void add_reduction(Algorithms& table, std::string_view rows);
 void add_group_norm(Algorithms& table);
 void add_fold(Algorithms& table);

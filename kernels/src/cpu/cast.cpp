@@ -56,7 +56,7 @@ void convert_row(const void* first_in, int64_t in_step, void* first_out, int64_t
   auto* __restrict out = static_cast<To*>(first_out);
   const auto at = [=](int64_t i) {
     if constexpr (std::is_same_v<From, bool>) {
-      return convert<To>(std::min<uint8_t>(in[i], 1));
+      return convert<To>((in[i] + 255) >> 8);
     } else {
       return convert<To>(in[i]);
     }

@@ -23,7 +23,8 @@ constexpr int kMostThreads = 4096;
 const Algorithms& make_table(std::string_view rows,
                              std::initializer_list<void (*)(Algorithms&)> own) {
   auto table = std::make_unique<Algorithms>();
-  for (const auto add : {add_elementwise, add_normalization, add_reduction}) add(*table, rows);
+  for (const auto add : {add_elementwise, add_normalization, add_pooling, add_reduction})
+    add(*table, rows);
   for (const auto add :
        {add_group_norm, add_fold, add_sampling, add_recurrent, add_packing, add_indexing,
         add_movement, add_conv_transpose, add_int8_conversions, add_int8_gemm, add_int8_winograd,

@@ -12,6 +12,10 @@ Kernel build_integer_arithmetic(const ArithmeticOp& op, Operands& operands,
                                 const Target& /*target*/) {
   return with_number_of(operands.output().dtype, [&, kind = op.arithmetic]<class T>(T) {
     if constexpr (std::is_integral_v<T>) {
+      if (kind == Arithmetic::add) {  // of offsets, mostly, and so worth a loop that vectorises
+        return each_element<T, T>(
+            operands, [](T a, T b) { return integer_arithmetic(Arithmetic::add, a, b); });
+      }
       return each_element<T, T>(operands, [=](T a, T b) { return integer_arithmetic(kind, a, b); });
     }
     return Kernel{};  // floats have their own algorithm
@@ -37,6 +41,10 @@ Kernel build_activation(const ActivationOp& op, Operands& operands, const Target
 
 Kernel build_function(const FunctionOp& op, Operands& operands, const Target& target) {
   return each_row(operands, std::bind_front(target.simd.shared.evaluate, op.function));
+}
+
+Kernel build_clamp(const ClampOp& op, Operands& operands, const Target& target) {
+  return each_row(operands, std::bind_front(target.simd.shared.clamp, op.low, op.high));
 }
 
 Kernel build_rotary(const RotaryOp& /*op*/, Operands& operands, const Target& /*target*/) {
@@ -117,13 +125,11 @@ Kernel build_compare(const CompareOp& op, Operands& operands, const Target& /*ta
   for (Tensor& input : operands.inputs) {
     if (is_floating(input.dtype())) input = input.to(DType::f32, operands.where);
   }
-  const bool if_less = op.relation != Relation::equal;
-  const bool if_equal = op.relation != Relation::less;
   const DType dtype = operands.inputs[0].dtype();
   Kernel kernel = with_number_of(dtype, [&]<class T>(T) {
-    return each_element<T, T>(operands, [=](T a, T b) {
-      return static_cast<bool>((if_less & (a < b)) | (if_equal & (a == b)));
-    });
+    if (op.relation == Relation::less) return each_element<T, T>(operands, std::less<T>());
+    if (op.relation == Relation::equal) return each_element<T, T>(operands, std::equal_to<T>());
+    return each_element<T, T>(operands, std::less_equal<T>());
   });
   kernel.precision = precision_of(dtype);
   return kernel;
@@ -143,6 +149,7 @@ void add_elementwise(Algorithms& table, std::string_view rows) {
   using enum Accepts;
   table.add<ActivationOp>({rows, build_activation});
   table.add<FunctionOp>({"simd", build_function});
+  table.add<ClampOp>({"simd", build_clamp});
   table.add<RotaryOp>({"rotary", build_rotary});
   table.add<RandomOp>({"scalar", build_random, numbers});
   table.add<ArithmeticOp>({rows, build_float_arithmetic, floats, on_floats});

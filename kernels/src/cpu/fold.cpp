@@ -88,7 +88,7 @@ auto fold_function(Fold fold, DType dtype, bool one_line) {
   });
 }
 
-Kernel build_fold(const FoldOp& op, Operands& operands, const Target& /*target*/) {
+Kernel build_fold(const FoldOp& op, Operands& operands, const Target& target) {
   constexpr int64_t kLongLine = 96;
   const DType dtype = operands.inputs[0].dtype();
   const Order order = order_of(operands.inputs[0]);
@@ -98,6 +98,16 @@ Kernel build_fold(const FoldOp& op, Operands& operands, const Target& /*target*/
   const int64_t length = shape[op.axis];
   const int64_t inner = dense_strides(shape, order)[op.axis];
   const int64_t results = operands.output().shape.elements();
+  if (op.fold == Fold::min && dtype == DType::f32 && inner == 1 && length >= 8) {
+    const Split blocks(results, 1, divide_up(results * length, kTaskElements));
+    const auto run = [=, &rows = target.simd.shared](const Launch& launch) {
+      for_each_item(launch, blocks.parts(), blocks.largest() * length, [&](int64_t block) {
+        rows.smallest_of_rows(launch.input(0) + blocks[block].begin * length, length,
+                              row_at(launch.output() + blocks[block].begin, blocks[block].size()));
+      });
+    };
+    return {run, order};
+  }
   const bool one_line = (inner == 1 && length >= kLongLine) || length > INT32_MAX;
   const int64_t run_length = inner == 1 ? results : inner;
   const Split pieces(run_length, 1, divide_up(run_length, one_line ? 1 : kFoldColumns));

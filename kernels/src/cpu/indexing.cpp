@@ -27,7 +27,14 @@ struct AroundAxis {
 template <class Index, class T>
 void gather_rows(const Launch& launch, const AroundAxis& table, int64_t count) {
   const auto* indices = launch.input<Index>(1);
-  for (const int64_t index : std::span(indices, count)) {
+  // Without a branch, so that it vectorises: either difference is negative for an index outside.
+  using Bits = std::make_unsigned_t<Index>;
+  const auto entries =
+      static_cast<Bits>(std::min<int64_t>(table.size, std::numeric_limits<Index>::max()));
+  Bits signs = 0;
+  for (const Index index : std::span(indices, count))
+    signs |= (entries + static_cast<Bits>(index)) | (entries - 1 - static_cast<Bits>(index));
+  for (const int64_t index : std::span(indices, static_cast<Index>(signs) < 0 ? count : 0)) {
     if (index >= -table.size && index < table.size) continue;
     throw InvalidInput(
         fmt::format("gather: index {} is outside a table of {} entries", index, table.size));
@@ -40,14 +47,15 @@ void gather_rows(const Launch& launch, const AroundAxis& table, int64_t count) {
         const Range piece = pieces.parts() == 1 ? Range{0, count} : pieces[item % pieces.parts()];
         const T* from = launch.input<T>(0) + block * size * inner;
         T* to = launch.output<T>() + block * count * inner;
-        for (int64_t i = piece.begin; i < piece.end; ++i) {
-          const int64_t index = indices[i] < 0 ? indices[i] + size : indices[i];
-          if (inner == 1) {
-            to[i] = from[index];
-          } else {
-            std::copy_n(from + index * inner, inner, to + i * inner);
-          }
+        const auto row = [indices, rows = size](int64_t i) -> int64_t {
+          return indices[i] + (indices[i] < 0 ? rows : 0);
+        };
+        if (inner == 1) {
+          for (int64_t i = piece.begin; i < piece.end; ++i) to[i] = from[row(i)];
+          return;
         }
+        for (int64_t i = piece.begin; i < piece.end; ++i)
+          std::copy_n(from + row(i) * inner, inner, to + i * inner);
       });
 }
 
@@ -67,6 +75,8 @@ void scatter_rows(const Launch& launch, const Shape& table, int64_t count,
       std::copy_n(update, width, row);
     } else if constexpr (std::is_integral_v<T>) {
       for (int64_t i = 0; i < width; ++i) row[i] = integer_arithmetic(*combine, row[i], update[i]);
+    } else if (width == 1 && *combine == Arithmetic::add) {
+      *row += *update;
     } else {
       rows.arithmetic(*combine, {row}, {update}, row_at(row, width));
     }
@@ -85,6 +95,21 @@ void accumulate(const Launch& launch, const AroundAxis& x) {
       total += static_cast<Total>(launch.input<T>(0)[at]);
       launch.output<T>()[at] = static_cast<T>(total);
     }
+  });
+}
+
+// The same for floats whose lines lie side by side, which advance together.
+void accumulate_columns(const Launch& launch, const AroundAxis& x, const SharedRows& rows) {
+  constexpr int64_t kMostTotals = 1024;
+  const Split pieces(x.inner, 16, divide_up(x.inner, kMostTotals));
+  for_each_item(launch, x.outer * pieces.parts(), x.size * pieces.largest(), [&](int64_t item) {
+    const Range piece = pieces[item % pieces.parts()];
+    std::array<double, kMostTotals> room;
+    const std::span<double> totals(room.data(), piece.size());
+    std::ranges::fill(totals, 0);
+    int64_t at = item / pieces.parts() * x.size * x.inner + piece.begin;
+    for (int64_t i = 0; i < x.size; ++i, at += x.inner)
+      rows.accumulate(launch.input(0) + at, totals, launch.output() + at);
   });
 }
 
@@ -112,12 +137,14 @@ Kernel build_scatter(const ScatterOp& op, Operands& operands, const Target& targ
   return {.run = run, .order = row_major(2), .may_overwrite = 0};
 }
 
-Kernel build_cumsum(const CumulativeSumOp& op, Operands& operands, const Target& /*target*/) {
+Kernel build_cumsum(const CumulativeSumOp& op, Operands& operands, const Target& target) {
   const auto [dtype, shape] = operands.output();
   operands.require_row_major(0, dtype);
-  const auto function = with_number_of(dtype, []<class T>(T) { return &accumulate<T>; });
-  const auto run = [function, x = AroundAxis(shape, op.axis)](const Launch& launch) {
-    function(launch, x);
+  const AroundAxis x(shape, op.axis);
+  const auto run = [function = with_number_of(dtype, []<class T>(T) { return &accumulate<T>; }), x,
+                    by_columns = dtype == DType::f32 && x.inner >= 8,
+                    &rows = target.simd.shared](const Launch& launch) {
+    by_columns ? accumulate_columns(launch, x, rows) : function(launch, x);
   };
   return {.run = run, .order = row_major(shape.rank()), .may_overwrite = 0};
 }

@@ -6,7 +6,7 @@
 #include "cpu/algorithms.hpp"
 #include "cpu/cast.hpp"
 #include "cpu/element_types.hpp"
-#include "cpu/strided_loop.hpp"
+#include "cpu/transposition.hpp"
 #include "tenscope/detail/ops/movement.hpp"
 
 namespace tenscope::detail::cpu {
@@ -21,10 +21,15 @@ class Copier {
         in_bytes_(size_in_bytes(source.dtype())),
         out_bytes_(size_in_bytes(result.dtype)),
         offset_(offset),
-        empty_(source.elements() == 0) {}
+        empty_(source.elements() == 0) {
+    if (source.dtype() != result.dtype || in_bytes_ != 4) return;
+    transposition_ =
+        Transposition::of(source.shape(), source.strides(), dense_strides(result.shape, order));
+  }
 
   void operator()(const Launch& launch, const void* source) const {
     if (empty_) return;
+    if (transposition_) return (*transposition_)(launch, source, launch.output() + offset_);
     const int64_t in_step = loop_.column_strides()[0];
     const int64_t out_step = loop_.column_strides()[1];
     const int64_t most_columns = in_step > 1 ? 64 : kTaskElements;
@@ -41,6 +46,7 @@ class Copier {
   int64_t out_bytes_;
   int64_t offset_;
   bool empty_;
+  std::optional<Transposition> transposition_;
 };
 
 // `value` as an element. Whole numbers go through i64, which holds more of them than f32 does.

@@ -1,39 +1,13 @@
-// Pooling and reductions.
+// Sums, means and maxima over axes.
 #include <array>
 #include <functional>
 
 #include "cpu/algorithms.hpp"
 #include "cpu/cpu_queue.hpp"
-#include "tenscope/detail/ops/reduction.hpp"
+#include "cpu/row_combiner.hpp"
 
 namespace tenscope::detail::cpu {
 namespace {
-
-// Reduces any number of rows into one, a group at a time, by `combine(rows, scale, out)`.
-template <class T, class Combine>
-class RowCombiner {
- public:
-  RowCombiner(Combine combine, std::span<T> out) : combine_(combine), out_(out) {}
-
-  void add(const T* row) {
-    if (count_ == rows_.size()) {
-      finish(1.0F);
-      rows_[0] = out_.data();
-      count_ = 1;
-    }
-    rows_[count_++] = row;
-  }
-
-  void finish(float scale) {
-    combine_(std::span<const T* const>(rows_.data(), count_), scale, out_);
-  }
-
- private:
-  Combine combine_;
-  std::span<T> out_;
-  std::array<const T*, 64> rows_;
-  size_t count_ = 0;
-};
 
 // Sums piece by piece in double, because a float stops growing long before a large tensor ends.
 double reduce_row(const RowKernels& rows, Reduction reduction, std::span<const float> x) {
@@ -86,51 +60,6 @@ Order order_for(const ReduceOp& op, const Tensor& x) {
   return runs <= 1 ? own : kept;
 }
 
-float scale_of(Reduction reduction, int64_t count) {
-  return reduction == Reduction::mean ? 1 / static_cast<float>(count) : 1.0F;
-}
-
-template <class T, class Combine>
-Kernel pool_kernel(const Pool2dOp& op, Operands& operands, Combine combine) {
-  operands.require(0, channels_last(), operands.output().dtype);
-  const auto run = [op, combine, in = operands.inputs[0].shape(),
-                    out = operands.output().shape](const Launch& launch) {
-    const int64_t channels = in[1];
-    const int64_t window = op.window.height * op.window.width;
-    for_each_item(launch, out[0] * out[2], out[3] * channels * window, [&](int64_t line) {
-      const T* image = launch.input<T>(0) + line / out[2] * in[2] * in[3] * channels;
-      T* result = launch.output<T>() + line * out[3] * channels;
-      const int64_t top = line % out[2] * op.stride.height - op.padding.height;
-      const Range ys{std::max<int64_t>(top, 0), std::min(top + op.window.height, in[2])};
-      for (int64_t column = 0; column < out[3]; ++column) {
-        const int64_t left = column * op.stride.width - op.padding.width;
-        const Range xs{std::max<int64_t>(left, 0), std::min(left + op.window.width, in[3])};
-        RowCombiner combiner(combine, std::span(result + column * channels, channels));
-        for (int64_t y = ys.begin; y < ys.end; ++y) {
-          for (int64_t x = xs.begin; x < xs.end; ++x)
-            combiner.add(image + (y * in[3] + x) * channels);
-        }
-        combiner.finish(scale_of(op.reduction, window));
-      }
-    });
-  };
-  return {run, channels_last()};
-}
-
-Kernel build_pool(const Pool2dOp& op, Operands& operands, const Target& target) {
-  return pool_kernel<float>(op, operands, std::bind_front(target.rows.combine, op.reduction));
-}
-
-Kernel build_byte_pool(const Pool2dOp& op, Operands& operands, const Target& target) {
-  return pool_kernel<uint8_t>(
-      op, operands,
-      [&int8 = target.int8](auto rows, float /*scale*/, auto out) { int8.maximum(rows, out); });
-}
-
-bool is_byte_maximum(const Pool2dOp& op, const Operands& operands, const Target& /*target*/) {
-  return op.reduction == Reduction::max && operands.output().dtype == DType::u8;
-}
-
 Kernel build_reduce(const ReduceOp& op, Operands& operands, const Target& target) {
   const RowKernels& rows = target.rows;
   const Order order = order_for(op, operands.inputs[0]);
@@ -178,8 +107,6 @@ Kernel build_reduce(const ReduceOp& op, Operands& operands, const Target& target
 }  // namespace
 
 void add_reduction(Algorithms& table, std::string_view rows) {
-  table.add<Pool2dOp>({rows, build_pool});
-  table.add<Pool2dOp>({"simd", build_byte_pool, Accepts::numbers, is_byte_maximum});
   table.add<ReduceOp>({rows, build_reduce});
 }
 

@@ -48,12 +48,16 @@ struct Standardization {
 /// Those that the `blas` set takes from the tuned one.
 struct SharedRows {
   void (*evaluate)(Function, const float* x, std::span<float> out);
+  void (*clamp)(float low, float high, const float* x, std::span<float> out);
   void (*rms_norm)(const float* x, const float* weight, float epsilon, std::span<float> out);
   void (*log_softmax)(const float* x, std::span<float> out);
   /// The weighted sum of the rows, none of which is `out`.
   void (*blend)(std::span<const float* const> rows, const float* weights, std::span<float> out);
   /// out[i] = scale * reduction of row i, for rows of `length` that lie end to end.
   void (*reduce_rows)(Reduction, const float* x, int64_t length, float scale, std::span<float> out);
+  void (*smallest_of_rows)(const float* x, int64_t length, std::span<float> out);
+  /// Adds x to the totals, and writes them.
+  void (*accumulate)(const float* x, std::span<double> totals, float* out);
   /// Of x [rows, columns]: each column's mean, and the sum of its squared distances from that.
   void (*column_moments)(const float* x, int64_t rows, std::span<float> means, float* squares);
   void (*standardize)(const float* x, const Standardization& by, int64_t rows, float* out);

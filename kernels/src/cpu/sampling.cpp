@@ -34,6 +34,8 @@ class Resampler {
   void copy(const Launch& launch) const {
     const auto* columns = launch.input<int32_t>(ResampleOp::kColumns);
     const Range straight = longest_run(columns);
+    bool doubles = pixel_ == 1 && out_[3] == 2 * in_[3];
+    for (int64_t x = 0; doubles && x < out_[3]; ++x) doubles = columns[x] == x / 2;
     parallel_for(launch, lines_.parts(), [&](int64_t task, int /*worker*/) {
       const T* last = nullptr;
       for (int64_t line = lines_[task].begin; line < lines_[task].end; ++line) {
@@ -41,6 +43,10 @@ class Resampler {
         T* to = launch.output<T>() + line * line_size();
         if (std::exchange(last, from) == from) {
           std::copy_n(to - line_size(), line_size(), to);
+          continue;
+        }
+        if (doubles) {
+          for (int64_t x = 0, end = in_[3]; x < end; ++x) to[2 * x] = to[2 * x + 1] = from[x];
           continue;
         }
         std::copy_n(from + columns[straight.begin] * pixel_, straight.size() * pixel_,

@@ -34,6 +34,20 @@ class StridedLoop {
   /// From one element of a row to the next; 0 for all if the rows have one element.
   const Offsets& column_strides() const { return axes_[0].strides; }
 
+  int64_t size() const {
+    int64_t places = 1;
+    for (int axis = 0; axis < rank_; ++axis) places *= axes_[axis].size;
+    return places;
+  }
+
+  /// Of one of the `size()` places.
+  Offsets offsets_at(int64_t place) const {
+    Offsets offsets{};
+    for (int axis = 0; axis < rank_; place /= axes_[axis++].size)
+      advance(offsets, axis, place % axes_[axis].size);
+    return offsets;
+  }
+
   /// Calls `visit(offsets, count)` for pieces of rows, none longer than `most_columns`. Pieces of
   /// neighbouring rows are visited together, so short ones let a transposition stay in cache.
   /// Each place counts as `weight` elements of work.

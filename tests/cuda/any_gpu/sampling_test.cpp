@@ -20,8 +20,9 @@ std::string check_against_cpu(const Op& op, std::vector<Tensor> inputs, size_t i
   const Profiler::Binding binding(profiler);
   CHECK(relative_error(run().to_vector(), expected) < 1e-5);
   const Report report = profiler.report();
-  for (const OpStats& step : report.results.back().ops) {
-    if (step.kind == op.kind()) return step.kernel;
+  for (const Result& result : report.results) {
+    const auto step = std::ranges::find(result.ops, op.kind(), &OpStats::kind);
+    if (step != result.ops.end()) return step->kernel;
   }
   return "";
 }

@@ -146,13 +146,15 @@ HWY_INLINE Vec sigmoid(Vec x) {
   return hn::Div(hn::IfThenElse(hn::Lt(x, splat(0)), power, splat(1)), hn::Add(power, splat(1)));
 }
 
-/// Within 1e-6 of the value. Near 0, where 1 - e^-2x would cancel, it is Taylor's series.
+/// Within 4e-7 of the value. Up to 9, where it rounds to 1, it is a minimax fit of the form
+/// x P(x^2) / Q(x^2).
 HWY_INLINE Vec tanh(Vec x) {
-  const Vec size = hn::Abs(x);
-  const Vec power = exp_nonpositive(hn::Mul(size, splat(-2)));
-  const Vec far = hn::Div(hn::Sub(splat(1), power), hn::Add(splat(1), power));
-  const Vec series = polynomial(hn::Mul(x, x), {62.F / 2835, -17.F / 315, 2.F / 15, -1.F / 3, 1.F});
-  return hn::IfThenElse(hn::Lt(size, splat(0.25F)), hn::Mul(x, series), hn::CopySignToAbs(far, x));
+  const Vec square = hn::Mul(x, x);
+  const Vec p =
+      polynomial(square, {1.34195455e-8F, 2.06610675e-5F, 3.4989845e-3F, 0.133839712F, 1.F});
+  const Vec q =
+      polynomial(square, {7.80461733e-7F, 3.29101924e-4F, 2.58901622e-2F, 0.467172921F, 1.F});
+  return clamped(hn::IfThenElse(hn::Gt(square, splat(81)), x, hn::Div(hn::Mul(x, p), q)), -1, 1);
 }
 
 HWY_INLINE Vec hard_sigmoid(Vec x) { return hn::Mul(relu6(hn::Add(x, splat(3))), splat(1.F / 6)); }

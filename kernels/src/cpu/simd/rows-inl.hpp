@@ -22,6 +22,14 @@ HWY_INLINE float sum_over(int64_t size, Term term) {
   return sum_of(fold(size, splat(0), term, [](Vec a, Vec b) HWY_ATTR { return hn::Add(a, b); }));
 }
 
+template <class Term>
+HWY_INLINE float largest_of(int64_t size, Term term) {
+  const Vec lanes =
+      fold(size, splat(kLowest), term, [](Vec a, Vec b) HWY_ATTR { return larger(a, b); });
+  if (!hn::AllFalse(Tag(), hn::IsNaN(lanes))) return std::numeric_limits<float>::quiet_NaN();
+  return hn::GetLane(largest_lane(lanes));
+}
+
 HWY_NOINLINE inline void activate(Activation activation, const float* x, std::span<float> out) {
   with_activation(activation, [=](auto function) HWY_ATTR {
     for_each_vector(std::ssize(out), [=](int64_t i, auto count) HWY_ATTR {
@@ -87,10 +95,7 @@ inline float reduce(Reduction reduction, std::span<const float> x) {
     return [=](int64_t i, int64_t count) HWY_ATTR { return load_some(&x[i], count, filler); };
   };
   if (reduction != Reduction::max) return sum_over(std::ssize(x), padded_with(0));
-  const Vec lanes = fold(std::ssize(x), splat(kLowest), padded_with(kLowest),
-                         [](Vec a, Vec b) HWY_ATTR { return larger(a, b); });
-  if (!hn::AllFalse(Tag(), hn::IsNaN(lanes))) return std::numeric_limits<float>::quiet_NaN();
-  return hn::GetLane(largest_lane(lanes));
+  return largest_of(std::ssize(x), padded_with(kLowest));
 }
 
 inline void layer_norm(const float* x, const float* weight, const float* bias, float epsilon,

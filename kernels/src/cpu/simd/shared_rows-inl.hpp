@@ -3,6 +3,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenscope::detail::cpu::HWY_NAMESPACE {
 
+inline void clamp_row(float low, float high, const float* x, std::span<float> out) {
+  for_each_vector(std::ssize(out), [=](int64_t i, auto count) HWY_ATTR {
+    store_some(clamped(load_some(x + i, count), low, high), &out[i], count);
+  });
+}
+
 inline void rms_norm(const float* x, const float* weight, float epsilon, std::span<float> out) {
   const float squares = sum_over(std::ssize(out), [=](int64_t i, int64_t count) HWY_ATTR {
     const Vec value = load_some(x + i, count);
@@ -45,8 +51,36 @@ inline void blend(std::span<const float* const> rows, const float* weights, std:
   with_rows(rows.size());
 }
 
+// The compiler vectorises this across the rows.
+template <size_t kLength>
+void sum_short_rows(const float* __restrict x, float scale, std::span<float> out) {
+  for (size_t row = 0; row < out.size(); ++row) {
+    float sum = x[row * kLength];
+    for (size_t i = 1; i < kLength; ++i) sum += x[row * kLength + i];
+    out[row] = scale * sum;
+  }
+}
+
+inline void smallest_of_rows(const float* x, int64_t length, std::span<float> out) {
+  for (float& result : out) {
+    result = -largest_of(length, [=](int64_t i, int64_t count) HWY_ATTR {
+      return hn::Neg(load_some(x + i, count, -kLowest));
+    });
+    x += length;
+  }
+}
+
+inline void accumulate(const float* x, std::span<double> totals, float* out) {
+  for (size_t i = 0; i < totals.size(); ++i) out[i] = static_cast<float>(totals[i] += x[i]);
+}
+
 inline void reduce_rows(Reduction reduction, const float* x, int64_t length, float scale,
                         std::span<float> out) {
+  if (reduction != Reduction::max) {
+    if (length == 2) return sum_short_rows<2>(x, scale, out);
+    if (length == 3) return sum_short_rows<3>(x, scale, out);
+    if (length == 4) return sum_short_rows<4>(x, scale, out);
+  }
   for (float& result : out) {
     result = scale * reduce(reduction, {x, x + length});
     x += length;

@@ -31,7 +31,7 @@ class Winograd {
         activation_(op.activation),
         compact_(compact),
         threads_(target.threads),
-        grid_(form_, out_),
+        grid_(form_, out_, options_.dilation),
         depth_(in_[1] / form_.channel_parts),
         all_columns_(out_[1] / form_.channel_parts),
         shared_(grid_.size() < threads_ * kLeastThreadTiles &&
@@ -152,7 +152,8 @@ class Winograd {
   void transform_inputs(const Launch& launch, Range range, Range part, float* inputs) const {
     const float* zeros = zeros_.in(launch);
     // The windows of a 1x1 convolution leave out the pixels between its strides.
-    const int64_t step = form_.span == form_.side ? options_.stride.width : 1;
+    const int64_t step = form_.span == form_.side ? options_.stride.width : options_.dilation.width;
+    const int64_t line_step = options_.dilation.height;
     std::array<const float*, 36> pixels;
     for (int64_t tile = range.begin; tile < range.end; ++tile, inputs += depth_) {
       const TileGrid::Corner corner = grid_.corner_of(tile);
@@ -161,7 +162,7 @@ class Winograd {
       const float* image = launch.input(ProductOp::kX) + corner.image * in_[2] * in_[3] * in_[1];
       auto pixel = pixels.begin();
       for (int64_t first = part.begin; first < in_[1]; first += depth_) {
-        for (int64_t y = top; y < top + form_.span.height; ++y) {
+        for (int64_t y = top; y < top + form_.span.height * line_step; y += line_step) {
           for (int64_t x = left; x < left + form_.span.width * step; x += step) {
             const bool inside = y >= 0 && y < in_[2] && x >= 0 && x < in_[3];
             *pixel++ = inside ? image + (y * in_[3] + x) * in_[1] + first : zeros;
@@ -176,7 +177,8 @@ class Winograd {
   // one reads. A single image is left to the caches.
   std::array<PrefetchRange, 2> prefetch_ranges(const Launch& launch, Range block,
                                                Range columns) const {
-    if (shared_ || out_[0] == 1 || columns.end < all_columns_ || !grid_.is_line_by_line())
+    if (shared_ || out_[0] == 1 || columns.end < all_columns_ || !grid_.is_line_by_line() ||
+        options_.dilation != 1)
       return {};
     const auto lines = [&](const float* first, const Shape& shape, int64_t stride, Range tiles) {
       const auto offset = [&](int64_t tile) {
@@ -260,8 +262,10 @@ class Winograd {
 
   void transform_outputs(const Launch& launch, Range range, Range columns, float* sums) const {
     for (int64_t tile = range.begin; tile < range.end; ++tile, sums += sum_columns_) {
+      const TileGrid::Corner corner = grid_.corner_of(tile);
+      if (corner.y >= out_[2] || corner.x >= out_[3]) continue;
       transforms_.transform_output({sums, position_stride(sum_columns_), columns.size()},
-                                   output_of(launch, grid_.corner_of(tile), columns.begin));
+                                   output_of(launch, corner, columns.begin));
     }
   }
 
@@ -271,14 +275,18 @@ class Winograd {
         ((corner.image * out_[2] + corner.y) * out_[3] + corner.x) * out_[1] + column;
     const float* residual = launch.input(ProductOp::kResidual);
     const float* bias = launch.input(ProductOp::kBias);
+    const Size2d apart = options_.dilation;
+    const auto inside = [](int64_t side, int64_t left, int64_t step) {
+      return left >= side * step ? side : divide_up(left, step);
+    };
     return {launch.output() + offset,
             residual != nullptr ? residual + offset : nullptr,
             bias != nullptr ? bias + column : nullptr,
             activation_,
-            out_[3] * out_[1],
-            out_[1],
-            {std::min(form_.side.height, out_[2] - corner.y),
-             std::min(form_.side.width, out_[3] - corner.x)}};
+            apart.height * out_[3] * out_[1],
+            apart.width * out_[1],
+            {inside(form_.side.height, out_[2] - corner.y, apart.height),
+             inside(form_.side.width, out_[3] - corner.x, apart.width)}};
   }
 
   const SimdKernels& simd_;
@@ -318,26 +326,26 @@ bool suits_form(const Conv2dOp& op, const Operands& operands, const Target& /*ta
   const Shape& out = operands.output().shape;
   const int64_t unit = form_of(kForm).channel_parts * kWinogradChannels;
   if (!is_constant(operands.inputs[ProductOp::kWeight]) || op.options.groups != 1 ||
-      op.options.dilation != 1 || weight[0] % unit != 0 || weight[1] % unit != 0 ||
-      weight[1] == 0 || out[2] * out[3] < 16) {
+      weight[0] % unit != 0 || weight[1] % unit != 0 || weight[1] == 0 || out[2] * out[3] < 16) {
     return false;
   }
   const Size2d window(weight[2], weight[3]);
   const bool is_wide = std::min(weight[0], weight[1]) >= kManyChannels;
-  if (kForm == FastForm::strassen) return is_wide && window == 1;
-  if (kForm == FastForm::f2_stride2) return is_wide && window == 3 && op.options.stride == 2;
-  return is_plain_3x3(op.options, weight);
+  if (kForm == FastForm::f2 || kForm == FastForm::f4) return window == 3 && op.options.stride == 1;
+  if (!is_wide || op.options.dilation != 1) return false;
+  return kForm == FastForm::strassen ? window == 1 : window == 3 && op.options.stride == 2;
 }
 
 // Larger tiles save more multiplications but enlarge the weights, which on a small image then take
 // longer to read than to use.
 template <FastForm kForm>
-Work estimate_form(const Conv2dOp& /*op*/, const Operands& operands, const Target& target) {
+Work estimate_form(const Conv2dOp& op, const Operands& operands, const Target& target) {
   const WinogradForm& form = form_of(kForm);
   const Shape& weight = operands.inputs[ProductOp::kWeight].shape();
   const Shape& out = operands.output().shape;
   const int64_t matrix = weight[0] * weight[1] / (form.channel_parts * form.channel_parts);
-  const int64_t products = TileGrid(form, {1, out[1], out[2], out[3]}).products();
+  const int64_t products =
+      TileGrid(form, {1, out[1], out[2], out[3]}, op.options.dilation).products();
   Work work = convolution_work(operands, matrix * form.matrices, matrix * products, target);
   if (kForm == FastForm::strassen) {
     // Its saving is small enough that the transforms count, which write and read again the input

@@ -15,15 +15,20 @@ class TileGrid {
     int64_t image, y, x;
   };
 
-  /// `out` is the shape of the result.
-  TileGrid(const WinogradForm& form, const Shape& out)
+  /// `out` is the shape of the result. With a dilation, the pixels that lie that far apart are an
+  /// image of their own. All such phases count as large as the first, so a corner may lie outside.
+  TileGrid(const WinogradForm& form, const Shape& out, Size2d dilation = 1)
       : form_(form),
-        images_(out[0]),
-        grid_(divide_up(out[2], form.side.height), divide_up(out[3], form.side.width)),
+        dilation_(dilation),
+        phases_(std::min(dilation.height, out[2]), std::min(dilation.width, out[3])),
+        images_(out[0] * phases_.height * phases_.width),
+        grid_(divide_up(out[2], dilation.height * form.side.height),
+              divide_up(out[3], dilation.width * form.side.width)),
         whole_(grid_) {
     constexpr int64_t kMostSortedTiles = 64;
     if (form.edge_span == 0 || grid_.height * grid_.width > kMostSortedTiles) return;
-    whole_ = {out[2] / form.side.height, out[3] / form.side.width};
+    whole_ = {divide_up(out[2], dilation.height) / form.side.height,
+              divide_up(out[3], dilation.width) / form.side.width};
   }
 
   int64_t size() const { return images_ * grid_.height * grid_.width; }
@@ -35,8 +40,13 @@ class TileGrid {
       const int64_t per_image = lines.size() * columns.size();
       if (tile < images_ * per_image) {
         const int64_t place = tile % per_image;
-        return {tile / per_image, (lines.begin + place / columns.size()) * form_.side.height,
-                (columns.begin + place % columns.size()) * form_.side.width};
+        const Corner corner{tile / per_image,
+                            (lines.begin + place / columns.size()) * form_.side.height,
+                            (columns.begin + place % columns.size()) * form_.side.width};
+        if (dilation_ == 1) return corner;
+        const int64_t line = corner.image / phases_.width;
+        return {line / phases_.height, corner.y * dilation_.height + line % phases_.height,
+                corner.x * dilation_.width + corner.image % phases_.width};
       }
       tile -= images_ * per_image;
     }
@@ -73,6 +83,8 @@ class TileGrid {
   }
 
   WinogradForm form_;
+  Size2d dilation_;
+  Size2d phases_;
   int64_t images_;
   Size2d grid_;
   /// The tiles before those that are treated as cut short.

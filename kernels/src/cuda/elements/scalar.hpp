@@ -16,6 +16,17 @@ struct FunctionMap {
   constexpr int64_t items() const { return walk.items; }
 };
 
+/// The walk is over the operand.
+struct Clamp {
+  float low = 0;
+  float high = 0;
+  Walk walk;
+  Destination out;
+  Source in[1];
+
+  constexpr int64_t items() const { return walk.items; }
+};
+
 /// A remainder or an ELU, whose code would weigh on every `Map`. The walk is over the operands.
 struct RareArithmetic {
   Arithmetic arithmetic = Arithmetic::remainder;
@@ -48,13 +59,18 @@ struct Noise {
   constexpr int64_t items() const { return elements; }
 };
 
-using ScalarKernels = KernelList<FunctionMap, RareArithmetic, Rotary, Noise>;
+using ScalarKernels = KernelList<FunctionMap, Clamp, RareArithmetic, Rotary, Noise>;
 
 #ifdef __CUDACC__
 
 TENSCOPE_DEVICE void run(const FunctionMap& map, General form, int64_t item) {
   const float x = load_one(form, map.in[0], map.walk.offsets(item).of[0]);
   store(form, map.out, item, {evaluated(map.function, x)});
+}
+
+TENSCOPE_DEVICE void run(const Clamp& clamp, General form, int64_t item) {
+  const float x = load_one(form, clamp.in[0], clamp.walk.offsets(item).of[0]);
+  store(form, clamp.out, item, {x < clamp.low ? clamp.low : x > clamp.high ? clamp.high : x});
 }
 
 TENSCOPE_DEVICE void run(const RareArithmetic& map, General form, int64_t item) {

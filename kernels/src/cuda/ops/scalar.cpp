@@ -9,6 +9,10 @@ Kernel build_function(const FunctionOp& op, Operands& operands, const Target& /*
   return broadcasting(FunctionMap{op.function}, operands);
 }
 
+Kernel build_clamp(const ClampOp& op, Operands& operands, const Target& /*target*/) {
+  return broadcasting(Clamp{op.low, op.high}, operands);
+}
+
 bool is_rare(const ArithmeticOp& op, const Operands& operands, const Target& target) {
   return on_floats(op, operands, target) && !is_mapped(op, operands, target);
 }
@@ -34,6 +38,7 @@ void add_scalar(Algorithms& table) {
   using enum Accepts;
   table.add<FunctionOp>({"function_map", build_function});
   table.add<ArithmeticOp>({"function_map", build_rare_arithmetic, floats, is_rare});
+  table.add<ClampOp>({"function_map", build_clamp});
   table.add<RotaryOp>({"rotary", build_rotary});
   table.add<RandomOp>({"noise", build_noise, numbers});
 }

@@ -106,7 +106,14 @@ Results clip(const NodeCall& call) {
     if (call.node().attribute(name) != nullptr) return scalar_like(call[0], call.real(name, 0));
     return call.has(index) ? call[index].reshape({}) : Tensor();
   };
-  return clamp(call[0], bound(1, "min"), bound(2, "max"));
+  const std::array bounds = {bound(1, "min"), bound(2, "max")};
+  // One that starts at 0 is an activation, which a product fuses.
+  if (call[0].dtype() == DType::f32 && bounds[0].defined() && bounds[1].defined()) {
+    const float low = scalar_of(bounds[0]).value_or(0);
+    const float high = scalar_of(bounds[1]).value_or(low);
+    if (low != 0 && low < high) return apply(std::make_shared<ClampOp>(low, high), {call[0]});
+  }
+  return clamp(call[0], bounds[0], bounds[1]);
 }
 
 Results power(const NodeCall& call) {

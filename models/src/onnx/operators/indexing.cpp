@@ -28,26 +28,30 @@ Results gather_along_axis(const NodeCall& call) {
 }
 
 // Where `indices` along an axis of `x` lie in its row-major elements. The look-up checks them.
-Tensor offsets_along(const Tensor& x, int axis, const Tensor& indices, int64_t stride) {
-  return gather(counting(x.size(axis), stride), indices, 0);
+Tensor offsets_along(const Tensor& x, int axis, const Tensor& indices, int64_t stride,
+                     DType dtype = DType::i64) {
+  return gather(counting(x.size(axis), stride).to(dtype), indices, 0);
 }
 
 // The same for indices that each stand in place of their own position along `axis`.
-Tensor element_offsets(const Tensor& x, int axis, const Tensor& indices) {
+Tensor element_offsets(const Tensor& x, int axis, const Tensor& indices, DType dtype = DType::i64) {
   require_count("the shape of the indices", indices.rank(), x.rank());
   const Shape strides = dense_strides(x.shape(), row_major(x.rank()));
-  Tensor offsets = offsets_along(x, axis, indices, strides[axis]);
+  Tensor offsets = offsets_along(x, axis, indices, strides[axis], dtype);
   for (int other = 0; other < x.rank(); ++other) {
     const int64_t size = indices.size(other);
     if (other == axis) continue;
     if (size > x.size(other)) refuse("the indices are longer than the data along axis {}", other);
-    if (size > 1) offsets = offsets + along_axis(counting(size, strides[other]), other, x.rank());
+    if (size > 1)
+      offsets = offsets + along_axis(counting(size, strides[other]).to(dtype), other, x.rank());
   }
   return offsets;
 }
 
 Results gather_elements(const NodeCall& call) {
-  return gather(call[0].flatten(), element_offsets(call[0], call.axis(0), call.indices(1)), 0);
+  const DType dtype = call[0].elements() <= INT32_MAX ? DType::i32 : DType::i64;
+  return gather(call[0].flatten(), element_offsets(call[0], call.axis(0), call.indices(1), dtype),
+                0);
 }
 
 // The data as a table of the slices that the indices name, and their rows in it.
@@ -126,8 +130,10 @@ Results one_hot(const NodeCall& call) {
   const Tensor values = call[2].flatten();
   Tensor indices = unsqueezed(call[0].to(DType::i64), axis);
   if (call.opset() >= 11) indices = where(lt(indices, 0), indices + depth, indices);
-  return where(eq(indices, along_axis(counting(depth), axis, indices.rank())), values.select(0, 1),
-               values.select(0, 0));
+  const DType narrow = depth < INT32_MAX ? DType::i32 : DType::i64;
+  return where(eq(clamp(indices, -1, depth).to(narrow),
+                  along_axis(counting(depth), axis, indices.rank()).to(narrow)),
+               values.select(0, 1), values.select(0, 0));
 }
 
 Results reverse_sequences(const NodeCall& call) {

@@ -82,6 +82,20 @@ struct ActivationOp final : Op {
   bool fusable() const override { return true; }
 };
 
+/// Floats between two numbers, in one pass. A NaN stays.
+struct ClampOp final : Op {
+  ClampOp(float least, float most) : low(least), high(most) {}
+  float low;
+  float high;
+
+  std::string_view kind() const override { return "clamp"; }
+  ResultTypes infer(Inputs inputs) const override { return type_of(inputs[0]); }
+  Cost cost(Inputs /*inputs*/, const Shape& output) const override {
+    return {0, 2 * output.elements()};
+  }
+  std::string attributes() const override;
+};
+
 struct FunctionOp final : Op {
   explicit FunctionOp(Function value) : function(value) {}
   Function function;
