@@ -49,6 +49,14 @@ std::vector<Tensor> Callers::outputs() const {
   return outputs;
 }
 
+void Callers::release_outputs() {
+  if (has_fixed_outputs_) return;
+  const RecorderBinding unrecorded(nullptr);
+  for (Caller& caller : callers_) {
+    for (Tensor& output : caller.outputs) output = copy_of(output.to(Device{}));
+  }
+}
+
 double covered_ms(std::vector<Interval> intervals) {
   std::ranges::sort(intervals, {}, &Interval::start_ms);
   double covered = 0;

@@ -69,6 +69,10 @@ class Callers {
   /// The times of copying the inputs to the GPU and the results back, each done a few times.
   std::vector<double> time_copies();
 
+  /// Outputs that the runs allocate are replaced by unrecorded copies, so that a session does not
+  /// take them for leaks.
+  void release_outputs();
+
   /// The first caller's last inputs, on the CPU.
   const std::vector<Tensor>& inputs() const { return callers_.front().host_inputs; }
   /// The first caller's last results, on the CPU.

@@ -87,6 +87,11 @@ class Measurement {
     executor_.between_stages = [stop = sweep_.stop] {
       if (stop != nullptr && *stop) throw Stopped{};
     };
+    // Whichever run needs them first, the session must know these weights too.
+    executor_.around_later_load = [this](FunctionRef<void()> load_stage) {
+      const Profiler::Binding binding(profiler_);
+      load_stage();
+    };
   }
 
   Measured run() {
@@ -277,6 +282,7 @@ class Measurement {
     OperandLog operands;
     const Samples traced = run_traced(operands);
     profiler_.stop_sampler();
+    callers_->release_outputs();
     profiler_.disable();
 
     Snapshot recorded = snapshot(profiler_);

@@ -42,7 +42,7 @@ ModelAccuracy::ModelAccuracy(std::span<const Configuration> configurations,
   if (!in_int8 && options.data.empty()) return;
 
   const Signature::Types types = inputs_->types(subject_.batch());
-  Dataset::Options reading{network, image_size(types).value_or(model.preprocessing().size)};
+  Dataset::Options reading{network, inputs_->image_size().value_or(model.preprocessing().size)};
   if (in_int8) {
     needs_samples_ = !ModelAccess::options(model).scales && needs_calibration(subject_, types);
     if (!options.calibration.empty()) calibration_ = Dataset::open(options.calibration, reading);

@@ -29,12 +29,6 @@ Tensor random_input(const DeclaredInput& input, const Shape& shape, uint64_t see
   return values.to(input.dtype);
 }
 
-Tensor copy_of(const Tensor& tensor) {
-  Tensor copy = Tensor::empty(tensor.shape(), tensor.dtype());
-  std::copy_n(address_of(tensor), tensor.bytes(), address_of(copy));
-  return copy;
-}
-
 // A type is changed only where no value can be lost, but a C++ model takes any type as f32.
 Tensor in_declared_type(const Tensor& tensor, const DeclaredInput& input) {
   const bool widens = (is_floating(tensor.dtype()) && input.dtype == DType::f32) ||
@@ -45,10 +39,10 @@ Tensor in_declared_type(const Tensor& tensor, const DeclaredInput& input) {
 
 }  // namespace
 
-std::optional<Size2d> image_size(const Signature::Types& inputs) {
-  if (inputs.empty() || inputs[0].shape.rank() != 4) return std::nullopt;
-  const auto& [dtype, shape] = inputs[0];
-  return photo_format(dtype, shape).value_or(PhotoFormat{.size = {shape[2], shape[3]}}).size;
+Tensor copy_of(const Tensor& tensor) {
+  Tensor copy = Tensor::empty(tensor.shape(), tensor.dtype());
+  std::copy_n(address_of(tensor), tensor.bytes(), address_of(copy));
+  return copy;
 }
 
 ModelInputs::ModelInputs(const Model& model, const SweepOptions& options)
@@ -95,9 +89,16 @@ void ModelInputs::require_batch() const {
   throw InvalidInput("the input's batch size is 0, but must be at least 1");
 }
 
+std::optional<Size2d> ModelInputs::image_size() const {
+  if (sample_.empty()) return std::nullopt;
+  const Shape& shape = sample_[0].shape;
+  if (const auto format = photo_format(signature_.inputs()[0], shape)) return format->size;
+  return shape.rank() == 4 ? std::optional(Size2d(shape[2], shape[3])) : std::nullopt;
+}
+
 void ModelInputs::check_size(Size2d size) const {
   const Shape shape = sample_.empty() ? Shape{} : sample_[0].shape;
-  if (image_size(sample_) == size) return;
+  if (image_size() == size) return;
   throw InvalidInput(fmt::format("the input is {}, so its size cannot be {}x{}", to_string(shape),
                                  size.height, size.width));
 }
@@ -108,11 +109,11 @@ void ModelInputs::take_photos(const Model& model, const SweepOptions& options) {
                                    signature_.describe_inputs()));
   }
   const auto& [dtype, shape] = sample_[0];
-  const std::optional<PhotoFormat> format = photo_format(dtype, shape);
+  const std::optional<PhotoFormat> format = photo_format(signature_.inputs()[0], shape);
   if (!format) {
     throw InvalidInput(
-        fmt::format("{} takes {} {}, but photos are f32 or u8, with 3 channels before or after "
-                    "height and width",
+        fmt::format("{} takes {} {}, but photos are f32 or u8 [batch, 3, height, width], or the "
+                    "same with the channels last",
                     model.name(), to_string(dtype), to_string(shape)));
   }
   format_ = *format;
@@ -126,13 +127,15 @@ void ModelInputs::take_photos(const Model& model, const SweepOptions& options) {
   preprocessing_ = model.preprocessing();
   preprocessing_.size = format_.size;
   check_images(photos_, preprocessing_);
+  splits_photos_ = signature_.fixed_batch().value_or(photo_count()) < photo_count();
   if (own_batch_) return;
   const bool many = photo_count() > kMostPhotosInOneBatch;
   own_batch_ = many ? kBatchOfManyPhotos : photo_count();
   splits_photos_ = many && options.batch_sizes.empty();
 }
 
-void ModelInputs::fill_with_photos(const Tensor& batch, int64_t first) const {
+void ModelInputs::fill_with_photos(const Tensor& input, int64_t first) const {
+  const Tensor batch = format_.batched ? input : input.reshape({1, -1});
   for (int64_t i = 0; i < batch.size(0); ++i) {
     const Tensor slot = batch.select(0, i);
     if (i < photo_count()) {

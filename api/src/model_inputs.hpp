@@ -23,16 +23,18 @@ class ModelInputs {
   /// The free dimensions other than the batch, those that the options name first.
   const std::vector<NamedSize>& sizes() const { return sizes_; }
 
+  /// Of the first input, if it holds images.
+  std::optional<Size2d> image_size() const;
   /// With those of a folder in its place.
   const std::vector<std::filesystem::path>& photos() const { return photos_; }
   /// Of files in such a folder that were passed over.
   const std::vector<std::string>& warnings() const { return warnings_; }
   int64_t photo_count() const { return std::ssize(photos_); }
-  /// Whether the batch size was left to the photos, and they are too many for one batch.
+  /// Whether the batch size was left to the model or the photos, and they are too many for it.
   bool splits_photos() const { return splits_photos_; }
-  /// Fills `batch` with the photos from the one at `first` on, starting over when they run out.
+  /// Fills `input` with the photos from the one at `first` on, starting over when they run out.
   /// They are read anew, so that their number does not count in memory.
-  void fill_with_photos(const Tensor& batch, int64_t first) const;
+  void fill_with_photos(const Tensor& input, int64_t first) const;
 
   /// New CPU tensors.
   std::vector<Tensor> make(int64_t batch, uint64_t seed) const;
@@ -58,8 +60,8 @@ class ModelInputs {
   bool splits_photos_ = false;
 };
 
-/// Of the first input, if that has four axes.
-std::optional<Size2d> image_size(const Signature::Types& inputs);
+/// Of a contiguous CPU tensor, without running an op.
+Tensor copy_of(const Tensor& tensor);
 
 /// Throws `InvalidInput` for options about inputs that exclude each other or suit no model.
 void check_input_options(const std::vector<Model>& models, const SweepOptions& options);

@@ -27,13 +27,13 @@ Tensor classify(const Model& model, const Configuration& configuration, const Sw
       model.output_names().size() == 1) {
     all = Tensor::empty({inputs.photo_count(), classes});
   }
-  for (int64_t first = 0; first < inputs.photo_count(); first += batch.size(0)) {
+  for (int64_t first = 0; first < inputs.photo_count(); first += configuration.batch) {
     if (sweep.stop != nullptr && *sweep.stop) throw Stopped{};
     inputs.fill_with_photos(batch, first);
     std::vector<Tensor> outputs(model.output_names().size());
     ModelAccess::executor(model).run({&batch, 1}, outputs);
-    const int64_t count = std::min(batch.size(0), inputs.photo_count() - first);
-    const Tensor logits = outputs[0].reshape({batch.size(0), classes}).slice(0, 0, count);
+    const int64_t count = std::min(configuration.batch, inputs.photo_count() - first);
+    const Tensor logits = outputs[0].reshape({configuration.batch, classes}).slice(0, 0, count);
     if (all.defined()) std::ranges::copy(logits.to_vector(), all.data().begin() + first * classes);
     add_predictions(model, logits, result);
   }
@@ -47,8 +47,8 @@ Tensor classify_photos(const Model& model, const Configuration& configuration,
   const ModelInputs& inputs = *configuration.inputs;
   if (inputs.photo_count() == 0) return {};
   const int64_t batch = configuration.batch;
-  const bool sized_by_data =
-      ModelAccess::executor(model).later_planning().plans > 0 && model.output_names().size() > 1;
+  // A detector that finds as many objects as there are photos has a classifier's shape by chance.
+  const bool sized_by_data = !ModelAccess::executor(model).known_output_types(inputs.types(batch));
   const bool one_class =
       first_output.dtype() == DType::f32 && first_output.shape() == Shape{batch, 1};
   const int64_t classes = sized_by_data ? 0
@@ -61,9 +61,9 @@ Tensor classify_photos(const Model& model, const Configuration& configuration,
   if (classes == 0) {
     warnings.push_back(fmt::format(
         "The photos have no classes: the model gives {}, not [batch, classes].{}",
-        to_string(first_output.shape()),
+        sized_by_data ? "what its data decides" : to_string(first_output.shape()),
         used < inputs.photo_count() ? fmt::format(" Only the first {} of them ran.", used) : ""));
-  } else if (inputs.splits_photos()) {
+  } else if (inputs.splits_photos() && !inputs.fixed_batch()) {
     warnings.push_back(
         fmt::format("The {0} photos ran in batches of {1}. To time them as one batch, set the "
                     "batch size to {0}.",

@@ -50,6 +50,7 @@ int find_batch_axis(const DeclaredInput& input, const DimensionNames& names) {
   const std::span<const Dimension> own = dimensions_of(input);
   const auto named = std::ranges::find_if(own, is_named_batch);
   if (named != own.end()) return static_cast<int>(named - own.begin());
+  if (const auto axis = input.batch_axis) return *axis >= 0 && own[*axis].size < 0 ? *axis : -1;
   if (own.empty() || own[0].size >= 0) return -1;
   const std::string& name = own[0].name;
   if (name.empty()) return 0;
@@ -112,9 +113,13 @@ Shape fill_in(const DeclaredInput& input, const Sizes& sizes, Size2d image_size)
     const auto known = sizes.find(name);
     shape.push_back(size < 0 && known != sizes.end() ? known->second : size);
   }
-  if (const auto format = photo_format(input.dtype, shape); format && format->channels_last) {
-    shape[1] = shape[1] < 0 ? image_size.height : shape[1];
-    shape[2] = shape[2] < 0 ? image_size.width : shape[2];
+  if (const auto format = photo_format(input, shape);
+      format && (format->channels_last || !format->batched)) {
+    PhotoFormat usual = *format;
+    usual.size = image_size;
+    const Shape image = usual.shape(-1);
+    for (int axis = 0; axis < shape.rank(); ++axis)
+      shape[axis] = shape[axis] < 0 ? image[axis] : shape[axis];
   } else if ((input.dtype == DType::f32 || input.dtype == DType::u8) && shape.rank() == 4 &&
              (shape[1] >= 0 ? shape[1] <= 3 : shape[2] < 0 && shape[3] < 0)) {
     const Shape image = {shape[0], 3, image_size.height, image_size.width};
@@ -172,8 +177,8 @@ void Signature::check_input(size_t index, const TensorType& type) const {
   };
   if (type.dtype == input.dtype) {
     if (!input.dimensions || fit_from(0)) return;
-    if (fixed_batch() && std::min<int64_t>(std::ssize(dimensions), type.shape.rank()) > 1 &&
-        fit_from(1)) {
+    if (fixed_batch() && !input.batch_axis &&
+        std::min<int64_t>(std::ssize(dimensions), type.shape.rank()) > 1 && fit_from(1)) {
       reject_batch(type.shape[0]);
     }
   }
@@ -186,7 +191,8 @@ std::optional<int64_t> Signature::fixed_batch() const {
   if (lead_) return std::nullopt;
   for (const DeclaredInput& input : inputs_) {
     const std::span<const Dimension> dimensions = dimensions_of(input);
-    if (dimensions.size() > 1) return std::max<int64_t>(dimensions[0].size, 1);
+    const int axis = input.batch_axis.value_or(0);
+    if (dimensions.size() > 1) return axis < 0 ? 1 : std::max<int64_t>(dimensions[axis].size, 1);
   }
   return 1;
 }

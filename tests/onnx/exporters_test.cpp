@@ -101,6 +101,37 @@ TEST_CASE("one placeholder on every free size does not tie them together") {
   }
 }
 
+TEST_CASE("the first axis is no batch where it holds a photo's channels, or a sequence's steps") {
+  OnnxWriter detector;
+  const Value photo = detector(
+      "Unsqueeze", {detector.input("x", {3, -1, -1}, kFloat, "?"), detector.integers({0})});
+  detector.output(detector("Conv", {photo, detector.weight(Tensor::random({4, 3, 1, 1}))}));
+  const Result result =
+      profiled(detector, {.input_size = 16, .images = {fixture("images/decode/baseline.jpg")}});
+  CHECK(result.batch_size == 1);
+  CHECK(result.flops == 2 * 256 * 12);
+
+  for (const int64_t batch : {2, -1}) {
+    OnnxWriter g;
+    g.output(g("RNN",
+               {g.input("x", {50, batch, 8}, kFloat, "n"), g.weight(Tensor::random({1, 4, 8})),
+                g.weight(Tensor::random({1, 4, 4}))},
+               {{"hidden_size", 4}}));
+    CHECK(profiled(g, {.batch_sizes = {2}}).flops == 2 * 50 * 2 * 4 * 12);
+  }
+}
+
+TEST_CASE("an empty batch is resized to an empty batch") {
+  for (const bool by_sizes : {false, true}) {
+    OnnxWriter g;
+    OnnxWriter::Names inputs = {g.input("x", {-1, 2, 3, 3}), "",
+                                g.weight(Tensor::from({4}, {1, 1, 2, 2}))};
+    if (by_sizes) inputs = {"x", "", "", g.integers({0, 2, 6, 6})};
+    g.output(g("Resize", inputs, {{"mode", "linear"}}));
+    CHECK(Imported(g).model().run(Tensor::zeros({0, 2, 3, 3})).shape() == Shape{0, 2, 6, 6});
+  }
+}
+
 TEST_CASE("made-up indices lie within an input that they index") {
   OnnxWriter g;
   g.output(g("Gather", {g.input("table", {-1, 8}), g.input("rows", {-1}, kInt64)}));

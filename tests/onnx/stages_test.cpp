@@ -86,8 +86,10 @@ TEST_CASE("10,000 runs of as many sizes leave memory bounded" * doctest::test_su
     const auto pool = detail::ModelAccess::executor(model).allocator_stats();
     return static_cast<double>(mallinfo2().uordblks) + static_cast<double>(pool.reserved_bytes);
   };
-  const double at_half = held_after(0, kSize / 2);
-  CHECK(held_after(kSize / 2, kSize) < 1.05 * at_half);
+  const double at_first = held_after(0, 1);
+  const double at_half = held_after(1, kSize / 2) - at_first;
+  // Keeping every plan would double it.
+  CHECK(held_after(kSize / 2, kSize) - at_first < 1.5 * at_half);
 }
 
 TEST_CASE("each run takes its own branch, and its own number of turns") {
@@ -117,6 +119,30 @@ TEST_CASE("what a subgraph lacks is in the one message") {
   const std::string message = refusal_of(g);
   CHECK(contains(message, "Bernoulli2 (1 node"));
   CHECK(contains(message, "Shuffle (2 nodes"));
+}
+
+TEST_CASE("a later stage's weights count, and its outputs are no leak") {
+  OnnxWriter g;
+  const Value rows = g("Compress", {g.input("x", {4, 64}), g.input("keep", {4}, OnnxWriter::kBool)},
+                       {{"axis", 0}});
+  g.output(g("MatMul", {rows, g.weight(Tensor::random({64, 256}))}));
+  const Imported imported(g);
+  const Result result = profile({imported.model()}, {.warmup = 1, .iterations = 2}).results.at(0);
+  CHECK(result.memory_bytes.value_or(MemoryBytes()).weights >= 64 * 256 * 4);
+  CHECK(result.memory.value_or(MemoryProfile()).leaks.empty());
+}
+
+TEST_CASE("tables that are as long as the data says do not pile up" * doctest::test_suite("slow")) {
+  constexpr int64_t kLength = 1 << 18;
+  OnnxWriter g;
+  const Value places = g("Range", {g.number(0), g("Squeeze", {g.input("x", {1})}), g.number(1)});
+  g.output(g("Mul", {places, "x"}));
+  const Imported imported(g);
+  const Model model = imported.model();
+  for (int64_t i = 0; i < 400; ++i)
+    REQUIRE(model.run(Tensor::full({1}, static_cast<float>(kLength + i))).elements() ==
+            kLength + i);
+  CHECK(detail::ModelAccess::executor(model).allocator_stats().live_bytes < 270 << 20);
 }
 
 TEST_CASE("a sweep says that the plan depends on data, and does not score it") {

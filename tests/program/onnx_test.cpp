@@ -77,6 +77,11 @@ TEST_CASE_FIXTURE(Photos, "an ONNX model's configs give its preprocessing and la
   CHECK(result["predictions"][0][2]["label"] == "green");
   check_means({.crop_fraction = 1, .squash = true, .mean = {0, 9, 0}, .std = {2, 2, 2}});
 
+  dir.write("preprocessor_config.json",
+            R"({"size": {"shortest_edge": 800, "longest_edge": 1333}})");
+  CHECK(contains(run("--image photos")["warnings"].dump(), "proportions"));
+  check_means({.crop_fraction = 1, .squash = true, .mean = {0, 0, 0}, .std = {1, 1, 1}});
+
   dir.write("preprocessor_config.json", "{");
   CHECK(contains(run("--image photos")["warnings"].dump(), "preprocessor_config.json"));
   check_means({});
@@ -107,6 +112,16 @@ TEST_CASE_FIXTURE(Photos, "a model that is no classifier is timed on photos") {
   const nlohmann::json result = run("--image photos");
   CHECK(result["predictions"].empty());
   CHECK(contains(result["warnings"].dump(), "gives [2, 3, 8, 6], not [batch, classes]"));
+
+  // As many rows as photos, as a detector may find by chance.
+  OnnxWriter finder;
+  const std::string means = finder(
+      "ReduceMean", {finder.input("x", {-1, 3, 8, 6}), finder.integers({2, 3})}, {{"keepdims", 0}});
+  const std::string best = finder("ReduceMax", {means, finder.integers({1})}, {{"keepdims", 0}});
+  finder.output(
+      finder("Compress", {means, finder("Less", {best, finder.number(99)})}, {{"axis", 0}}));
+  dir.write("onnx/model.onnx", finder.bytes());
+  CHECK(run("--image photos")["predictions"].empty());
 }
 
 TEST_CASE("a signal stops a loop that never ends") {

@@ -182,7 +182,9 @@ class ShippedCases : public CaseBuilder {
     add_both(
         "rotary", {any(heads), any(table), any(table)},
         [](const Tensors& in) { return run(detail::RotaryOp(), in); },
-        [width = heads[3]](const Arrays& in) {
+        [](const Arrays& in) {
+          if (in[0].values.empty()) return in[0];
+          const int64_t width = in[0].shape()[3];
           const Array turned = reference::concat(
               {in[0].slice(3, width / 2, width) * -1.0, in[0].slice(3, 0, width / 2)}, 3);
           return in[0] * in[1] + turned * in[2];
@@ -206,6 +208,7 @@ class ShippedCases : public CaseBuilder {
           return activate(after, run(detail::GroupNormOp(groups, 0.01F), in));
         },
         [=](const Arrays& in) {
+          if (in[0].values.empty()) return in[0];
           const Array rows = in[0].reshape({x[0] * groups, x.elements() / (x[0] * groups)});
           const Array centred = rows - mean(rows, {1}, true);
           const Array standard = centred / root(mean(centred * centred, {1}, true));
@@ -232,7 +235,7 @@ class ShippedCases : public CaseBuilder {
         {{x, layout(), false, -4, 4}},
         [=](const Tensors& in) { return run(op, {in[0].to(DType::i32).to(dtype)}); },
         [=](const Arrays& in) {
-          Shape result = x;
+          Shape result = in[0].shape();
           result[axis] = 1;
           return tabulate(result, [&, all = in[0].to(DType::i32)](Shape at) {
             std::vector<double> line;
@@ -253,6 +256,7 @@ class ShippedCases : public CaseBuilder {
         },
         [=](const Arrays& in) {
           Array table = in[0];
+          if (table.values.empty()) return table;
           reference::for_each_index(in[1].shape(), [&](const Shape& at) {
             double& value = table.at({static_cast<int64_t>(rows[at[0]]), at[1]});
             value = (adds ? value : 0) + in[1].at(at);
@@ -282,16 +286,17 @@ class ShippedCases : public CaseBuilder {
                       taps > 1 ? in[1] : Tensor(), taps > 1 ? in[2] : Tensor()});
         },
         [=](const Arrays& in) {
-          return tabulate(result, [&](const Shape& at) {
-            double total = 0;
-            reference::for_each_index({taps, taps}, [&](const Shape& tap) {
-              const auto line = static_cast<int64_t>(places[0][at[2] * taps + tap[0]]);
-              const auto column = static_cast<int64_t>(places[1][at[3] * taps + tap[1]]);
-              total += in[0].at({at[0], at[1], line, column}) *
-                       (taps > 1 ? in[1].at({at[2], tap[0]}) * in[2].at({at[3], tap[1]}) : 1);
-            });
-            return total;
-          });
+          return tabulate(
+              {in[0].shape()[0], in[0].shape()[1], result[2], result[3]}, [&](const Shape& at) {
+                double total = 0;
+                reference::for_each_index({taps, taps}, [&](const Shape& tap) {
+                  const auto line = static_cast<int64_t>(places[0][at[2] * taps + tap[0]]);
+                  const auto column = static_cast<int64_t>(places[1][at[3] * taps + tap[1]]);
+                  total += in[0].at({at[0], at[1], line, column}) *
+                           (taps > 1 ? in[1].at({at[2], tap[0]}) * in[2].at({at[3], tap[1]}) : 1);
+                });
+                return total;
+              });
         });
   }
 
@@ -341,7 +346,9 @@ class ShippedCases : public CaseBuilder {
           return detail::apply_all(std::make_shared<detail::RecurrentOp>(op), in, {})[0];
         },
         [=](const Arrays& in) {
-          Array states(result);
+          const Shape& gates = in[0].shape();
+          Array states(Shape{gates[0], gates[1], gates[2], gates[4]});
+          if (states.values.empty()) return states;
           reference::for_each_index({result[1], result[2]}, [&](const Shape& at) {
             unroll(how, in, at[0], at[1], states);
           });

@@ -159,7 +159,7 @@ TEST_CASE("a first dimension that is not the batch keeps its size") {
   options.shapes = {};
   CHECK(swept_shapes(n_rows, m_rows, options) == "[1, 4] [1, 4] 1;[4, 4] [4, 4] 4;");
   const Dimensions channels_last = {{.name = "batch"}, {.name = "h"}, {.name = "w"}, {.size = 3}};
-  CHECK_THROWS_AS(swept_shapes(channels_last, batch_rows, options), InvalidInput);
+  CHECK(swept_shapes(channels_last, batch_rows, options).starts_with("[1, 224, 224, 3] [1, 4] 1;"));
   options.inputs = {{"a", Tensor::zeros({3, 4})}, {"b", Tensor::zeros({50, 4})}};
   CHECK(swept_shapes(n_rows, m_rows, options) == "[3, 4] [50, 4] 3;");
   options.inputs["a"] = Tensor::zeros({});

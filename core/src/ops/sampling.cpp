@@ -7,6 +7,7 @@ namespace tenscope::detail {
 ResultTypes ResampleOp::infer(Inputs inputs) const {
   const Tensor& x = inputs[kX];
   require_rank(kind(), "x", x, 4, "[batch, channels, height, width]");
+  if (x.size(2) * x.size(3) == 0) reject(kind(), "x has no pixels: {}", to_string(x.shape()));
   return {x.dtype(), {x.size(0), x.size(1), inputs[kLines].size(0), inputs[kColumns].size(0)}};
 }
 

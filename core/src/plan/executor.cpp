@@ -314,7 +314,9 @@ void Executor::run_stages(std::shared_ptr<Program> program, Caller& caller, Inpu
       Types types;
       for (const Tensor& value : values) types.push_back(type_of(value));
       auto made = make_program([&] { return stage.next(deciding); }, types, {}, false);
-      load(*made, caller);
+      made->new_bytes = made->plan.unloaded_bytes(caller.runtime);
+      const auto load_it = [&] { load(*made, caller); };
+      around_later_load ? around_later_load(load_it) : load_it();
       return made;
     });
   }

@@ -32,9 +32,12 @@ std::shared_ptr<Program> LaterPrograms::after(const Program& earlier, Inputs dec
   const std::lock_guard lock(mutex_);
   by_key_.emplace(std::move(key), fresh.begin());
   weight_ += fresh.front().weight;
+  bytes_ += program->new_bytes;
   entries_.splice(entries_.begin(), fresh);
   // The newest is spared, since the weights would go with it.
-  while (weight_ > kMostWeight && entries_.size() > 1) {
+  while ((weight_ > kMostWeight && entries_.size() > 1) ||
+         (bytes_ > kMostBytes && entries_.size() > kSpared)) {
+    bytes_ -= entries_.back().program->new_bytes;
     weight_ -= entries_.back().weight;
     by_key_.erase(entries_.back().key);
     stale.splice(stale.begin(), entries_, std::prev(entries_.end()));

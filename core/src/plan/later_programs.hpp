@@ -15,6 +15,10 @@ class LaterPrograms {
   /// Beyond this weight in all, the one that was used least recently goes. A program weighs its
   /// steps and its stage's `weight`.
   static constexpr int64_t kMostWeight = 32768;
+  /// Likewise for their own constants, such as a table as long as the data made it. This limit
+  /// spares the latest few, whose constants may be the model's weights.
+  static constexpr int64_t kMostBytes = 256 << 20;
+  static constexpr size_t kSpared = 64;
 
   std::shared_ptr<Program> after(const Program& earlier, Inputs deciding,
                                  FunctionRef<std::shared_ptr<Program>()> make);
@@ -36,6 +40,7 @@ class LaterPrograms {
   std::list<Entry> entries_;
   std::map<Key, std::list<Entry>::iterator> by_key_;
   int64_t weight_ = 0;
+  int64_t bytes_ = 0;
   LaterPlanning planning_;
 };
 

@@ -21,6 +21,8 @@ struct Program {
   Stage stage;
   Plan plan;
   std::vector<std::string> fallbacks;
+  /// For a later stage: its constants that no other plan held when it was made.
+  int64_t new_bytes = 0;
   std::atomic<bool> loaded = false;
 };
 

@@ -61,7 +61,7 @@ class Scheduler final : public Tracer, public std::enable_shared_from_this<Sched
   void add_output(Tensor value, const TensorType& type) {
     if (!fills_arena_buffer(value) || !value.is_contiguous() || value.dtype() != type.dtype) {
       const auto copy = std::make_shared<CopyOp>(row_major(type.shape.rank()), type.dtype);
-      value = add_node({copy, {value}, type, {"copy", {}, Where::current()}}).front();
+      value = add_node({copy, {value}, type, {"copy", {}, Where()}}).front();
     }
     Buffer& buffer = schedule.buffers[symbol_id(value)];
     buffer.place = Buffer::Place::output;

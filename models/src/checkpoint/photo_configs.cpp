@@ -49,6 +49,11 @@ bool read_preprocessing(Network& network, const ModelConfig& config,
   const Json settings = Json::read(*preprocessor_config);
   network.preprocessing = transformers_preprocessing(settings, processor);
   network.preprocessing_warnings = ignored_preprocessing(settings);
+  if (processor == ImageProcessor::other && keeps_proportions(settings)) {
+    network.preprocessing_warnings.emplace_back(
+        "preprocessor_config.json keeps a photo's proportions, but here it is scaled to the "
+        "input's size.");
+  }
   return true;
 }
 
@@ -62,7 +67,7 @@ void read_configs_beside(const fs::path& model, Network& network) {
     const ModelConfig config(file ? Json::read(*file) : Json());
     if (file) network.labels = labels_in(config, *file);
     const auto processor = beside(model, "preprocessor_config.json");
-    if (read_preprocessing(network, config, processor, ImageProcessor::vit)) problem.clear();
+    if (read_preprocessing(network, config, processor, ImageProcessor::other)) problem.clear();
   } catch (const InvalidInput& error) {
     problem = error.what();
   }

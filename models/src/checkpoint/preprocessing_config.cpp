@@ -75,6 +75,13 @@ void read_plain_geometry(const Json& settings, Preprocessing& result) {
 
 }  // namespace
 
+bool keeps_proportions(const Json& settings) {
+  const Json size = settings["size"];
+  const bool by_edge = size.is_object() && (size["shortest_edge"] || size["longest_edge"]);
+  return !settings["do_resize"].flag(true) || !size ||
+         (by_edge && !settings["do_center_crop"].flag(false) && !settings["crop_pct"]);
+}
+
 Preprocessing timm_preprocessing(const Json& settings) {
   Preprocessing result;
   if (settings["input_size"]) result.size = parse_image_size(settings["input_size"]);
@@ -95,12 +102,18 @@ Preprocessing transformers_preprocessing(const Json& settings, ImageProcessor pr
   const Json type = settings["image_processor_type"].otherwise(settings["feature_extractor_type"]);
   const bool convnext =
       type ? type.text().starts_with("ConvNext") : processor == ImageProcessor::convnext;
-  if (!settings["do_resize"].flag(true)) {
+  const bool other = processor == ImageProcessor::other;
+  if (!other && !settings["do_resize"].flag(true)) {
     settings["do_resize"].reject("photos are always resized to the model's input");
   }
   Preprocessing result;
   if (convnext) {
     read_convnext_geometry(settings, result);
+  } else if (other && keeps_proportions(settings)) {
+    result.squash = true;
+    result.crop_fraction = 1;
+    if (const Json size = settings["size"]; size.is_object() && size["shortest_edge"])
+      result.size = parse_image_size(size["shortest_edge"]);
   } else {
     read_plain_geometry(settings, result);
   }
@@ -112,7 +125,7 @@ Preprocessing transformers_preprocessing(const Json& settings, ImageProcessor pr
   }
   result.mean = {0, 0, 0};
   result.std = {1, 1, 1};
-  if (settings["do_normalize"].flag(true)) {
+  if (settings["do_normalize"].flag(!other || settings["image_mean"])) {
     result.mean = per_channel(settings["image_mean"], kHalves, &Json::number);
     result.std = per_channel(settings["image_std"], kHalves, &Json::positive_number);
   }

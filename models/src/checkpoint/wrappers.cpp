@@ -32,6 +32,12 @@ std::optional<std::string> prefix_of(const std::string& key) {
   return std::nullopt;
 }
 
+// As in "model_ema." or "ema.module.".
+bool is_moving_average(std::string prefix) {
+  std::ranges::replace(prefix, '_', '.');
+  return ("." + prefix).find(".ema.") != std::string::npos;
+}
+
 // Training state, as opposed to a tensor that the model's result could depend on.
 bool is_bookkeeping(std::string_view key, const StoredTensor& tensor) {
   const auto starts = [&](std::string_view word) { return key.starts_with(word); };
@@ -54,7 +60,7 @@ std::vector<std::string> Checkpoint::keep_classifier() {
   }
   const std::vector<std::string> models(prefixes.begin(), prefixes.end());
   if (models.size() > 1) {
-    std::erase_if(prefixes, [](const std::string& it) { return it.find("ema") != it.npos; });
+    std::erase_if(prefixes, is_moving_average);
     if (prefixes.size() != 1) {
       throw InvalidInput(fmt::format("{}: holds several models, under {}; save one of them alone",
                                      path_.string(), some_in_quotes(models)));

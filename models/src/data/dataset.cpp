@@ -24,6 +24,7 @@ Dataset::Source photo_source(const fs::path& folder, const Dataset::Options& opt
   PhotoFormat format;
   if (!network.inputs.empty()) format = photo_format(network.inputs[0]).value_or(format);
   format.size = options.size;
+  format.batched = true;  // as samples are stacked
   const TensorType type{format.dtype, format.shape(1)};
   const Signature signature(network);
   try {

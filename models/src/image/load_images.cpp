@@ -29,7 +29,12 @@ void check_images(std::span<const std::filesystem::path> files,
   for (const std::filesystem::path& file : files) with_decoded(file, [](const RgbImage&) {});
 }
 
-std::optional<PhotoFormat> photo_format(DType dtype, const Shape& shape) {
+std::optional<PhotoFormat> photo_format(const DeclaredInput& input, const Shape& shape) {
+  const DType dtype = input.dtype;
+  if (input.batch_axis == -1 && shape.rank() == 3) {
+    return shape[0] == 3 ? PhotoFormat{dtype, false, {shape[1], shape[2]}, false}
+                         : PhotoFormat{dtype, true, {shape[0], shape[1]}, false};
+  }
   if ((dtype != DType::f32 && dtype != DType::u8) || shape.rank() != 4) return std::nullopt;
   if (shape[1] != 3 && shape[3] == 3) return PhotoFormat{dtype, true, {shape[1], shape[2]}};
   if (shape[1] != 3 && shape[1] >= 0) return std::nullopt;
@@ -37,10 +42,10 @@ std::optional<PhotoFormat> photo_format(DType dtype, const Shape& shape) {
 }
 
 std::optional<PhotoFormat> photo_format(const DeclaredInput& input) {
-  if (!input.dimensions) return photo_format(input.dtype, {-1, -1, -1, -1});
+  if (!input.dimensions) return photo_format(input, {-1, -1, -1, -1});
   Shape shape;
   for (const auto& dimension : *input.dimensions) shape.push_back(dimension.size);
-  return photo_format(input.dtype, shape);
+  return photo_format(input, shape);
 }
 
 void load_image(const std::filesystem::path& file, Preprocessing preprocessing,

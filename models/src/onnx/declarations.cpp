@@ -140,6 +140,34 @@ std::vector<DeclaredInput::Dimension> as_meant(std::vector<DeclaredInput::Dimens
   return dimensions;
 }
 
+// Recurrent layers take the steps first, and detectors may take one photo with no batch.
+std::optional<int> batch_axis_of(const ModelFile& model, const Port& port,
+                                 const DeclaredInput& input) {
+  if (!input.dimensions || input.dimensions->size() != 3) return std::nullopt;
+  const auto takes_steps_first = [&](const Node& node) {
+    const Attribute* layout = node.attribute("layout");
+    return is_among(node.op, {"GRU", "LSTM", "RNN"}) && !node.inputs.empty() &&
+           node.inputs[0].value == port.value &&
+           (layout == nullptr || layout->integers != std::vector<int64_t>{1});
+  };
+  if (std::ranges::any_of(model.nodes, takes_steps_first)) return 1;
+  constexpr int64_t kLeastSide = 16;
+  const std::span sizes(*input.dimensions);
+  const bool channels_last = input.dtype == DType::u8 && sizes[2].size == 3;
+  const bool is_photo =
+      model.inputs.size() == 1 && (channels_last || sizes[0].size == 3) &&
+      (input.dtype == DType::f32 || input.dtype == DType::u8) &&
+      std::ranges::all_of(sizes.subspan(channels_last ? 0 : 1, 2), [](const auto& side) {
+        return side.size < 0 || side.size >= kLeastSide;
+      });
+  const auto is_convolution = [](const Node& node) {
+    const Attribute* window = node.attribute("kernel_shape");
+    return node.op == "Conv" && (window == nullptr || window->integers.size() == 2);
+  };
+  return is_photo && std::ranges::any_of(model.nodes, is_convolution) ? std::optional(-1)
+                                                                      : std::nullopt;
+}
+
 bool casts_to_double(const Node& node) {
   const Attribute* type = node.attribute("to");
   return type != nullptr && type->integers == std::vector{kDouble};
@@ -160,6 +188,7 @@ Network declarations_of(const ModelFile& model) {
         {input.name, dtype,
          input.dimensions ? std::optional(as_meant(*input.dimensions)) : std::nullopt,
          is_integer(dtype) ? limits[input.value] : 0});
+    network.inputs.back().batch_axis = batch_axis_of(model, input, network.inputs.back());
   }
   for (const Port& output : model.outputs) network.outputs.push_back(output.name);
   for_each_body(model, [&](const Body& graph) {

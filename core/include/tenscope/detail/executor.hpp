@@ -70,6 +70,8 @@ class Executor {
 
   /// Called between two stages. What it throws ends the run.
   std::function<void()> between_stages;
+  /// Is given the loading of a later stage's weights, which it must call.
+  std::function<void(FunctionRef<void()>)> around_later_load;
 
   /// Whether its model has been captured as part of another.
   std::atomic<bool> is_nested = false;

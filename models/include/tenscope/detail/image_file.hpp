@@ -17,15 +17,19 @@ struct PhotoFormat {
   DType dtype = DType::f32;
   bool channels_last = false;
   Size2d size = -1;
+  /// Without a batch, it takes one photo.
+  bool batched = true;
 
   Shape shape(int64_t batch) const {
-    return channels_last ? Shape{batch, size.height, size.width, 3}
-                         : Shape{batch, 3, size.height, size.width};
+    const Shape all = channels_last ? Shape{batch, size.height, size.width, 3}
+                                    : Shape{batch, 3, size.height, size.width};
+    return batched ? all : Shape{all[1], all[2], all[3]};
   }
 };
 
-/// Unset for an input that photos can't fill. A size that is free, in either, is -1.
-std::optional<PhotoFormat> photo_format(DType dtype, const Shape& shape);
+/// Unset for an input that photos can't fill at this shape, or else at its declared one. A size
+/// that is free, in either, is -1.
+std::optional<PhotoFormat> photo_format(const DeclaredInput& input, const Shape& shape);
 std::optional<PhotoFormat> photo_format(const DeclaredInput& input);
 
 /// Writes `slot`, which is one photo of a contiguous batch in that format. The preprocessing must

@@ -30,6 +30,8 @@ struct DeclaredInput {
   int64_t index_limit = 0;
   /// Whether the model's code alone decides what it takes. A sweep then gives it images.
   bool unchecked = false;
+  /// Set if the input's use shows where its batch is, or by -1 that it has none.
+  std::optional<int> batch_axis = {};
 };
 
 /// A model's code and where its weights come from. It holds no weights in memory.

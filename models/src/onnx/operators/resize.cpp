@@ -142,7 +142,8 @@ void set_scales(const NodeCall& call, std::vector<Stretch>& stretches) {
   require_count("scales", scales.size(), stretches.size());
   for (size_t i = 0; i < scales.size(); ++i) {
     const float length = static_cast<float>(stretches[i].from) * scales[i];
-    if (!(length >= 1 && length < 0x1p30F)) refuse("a scale of {} is out of range", scales[i]);
+    if (!(length >= (stretches[i].from == 0 ? 0 : 1) && length < 0x1p30F))
+      refuse("a scale of {} is out of range", scales[i]);
     stretches[i].scale = scales[i];
     stretches[i].to = static_cast<int64_t>(length);
   }
@@ -152,7 +153,11 @@ void set_sizes(const NodeCall& call, std::vector<Stretch>& stretches) {
   const Integers sizes = call.known_integers(kSizes);
   require_count("sizes", sizes.size(), stretches.size());
   for (size_t i = 0; i < sizes.size(); ++i) {
-    stretches[i].to = checked_size("a size", sizes[i], 1);
+    stretches[i].to = checked_size("a size", sizes[i], stretches[i].from == 0 ? 0 : 1);
+    if (stretches[i].from == 0) {
+      if (sizes[i] != 0) refuse("an empty axis cannot grow to {}", sizes[i]);
+      continue;
+    }
     stretches[i].scale = static_cast<double>(sizes[i]) / static_cast<double>(stretches[i].from);
   }
   const auto policy =
@@ -183,10 +188,15 @@ Results resize(const NodeCall& call) {
   std::vector<Stretch> stretches;
   stretches.reserve(axes.size());
   for (const int axis : axes)
-    stretches.push_back({filter, checked_size("a size", x.size(axis), 1)});
+    stretches.push_back({filter, checked_size("a size", x.size(axis), 0)});
   const bool has_sizes = call.has(kSizes) && call[kSizes].elements() > 0;
   if (has_sizes != scales_of(call).empty()) refuse("it needs either scales or sizes");
   (has_sizes ? set_sizes : set_scales)(call, stretches);
+  if (x.elements() == 0) {
+    Shape shape = x.shape();
+    for (size_t i = 0; i < axes.size(); ++i) shape[axes[i]] = stretches[i].to;
+    return scalar_like(x, 0).expand(shape);
+  }
   const bool crops = filter.coordinates == kCrop;
   if (crops) set_region(call, stretches);
 
