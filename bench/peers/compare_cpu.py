@@ -107,8 +107,8 @@ def print_tables(flags: argparse.Namespace, cases: list[Case], contests: Contest
         print_table(caption, [*columns[:3], "fp32"], single, contests.int8_accuracy)
     for part, names in (("shipped", flags.families), ("ops", flags.ops)):
         if part in flags.parts:
-            settings = itertools.product(names, [1], flags.threads)
-            named = [Case(*setting, flags.cache.resolve()) for setting in settings]
+            settings = itertools.product(names, flags.threads)
+            named = [Case(name, 1, threads, flags.cache.resolve()) for name, threads in settings]
             columns = ["tenscope", "ONNX Runtime"]
             print_table("Latency in fp32. " + ratios, columns, named, contests.beside_onnx_runtime)
     built_in = [case for case in cases if case.model in BUILT_IN]

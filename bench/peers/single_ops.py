@@ -94,7 +94,9 @@ SINGLE_OPS = {
     "LRN": SingleOp("LRN", [(1, 96, 55, 55)], {"size": 5}),
     "RotaryEmbedding": SingleOp("RotaryEmbedding", [(1, 12, 512, 64), (1, 512, 32), (1, 512, 32)]),
     "Gather": SingleOp("Gather", [weight(30000, 768), Drawn((1, 512), 0, 30000)]),
-    "GatherElements": SingleOp("GatherElements", [ANCHORS, Drawn((1, 300, 80), 0, 8400)], {"axis": 1}),
+    "GatherElements": SingleOp(
+        "GatherElements", [ANCHORS, Drawn((1, 300, 80), 0, 8400)], {"axis": 1}
+    ),
     "GatherND": SingleOp("GatherND", [(256, 256, 64), Drawn((10000, 2), 0, 256)]),
     "ScatterElements": SingleOp(
         "ScatterElements",
@@ -141,7 +143,9 @@ def graph_of(name: str) -> tuple[Any, dict[str, Any]]:
     from onnx import helper, numpy_helper
 
     case, generator = SINGLE_OPS[name], numpy.random.default_rng(0)
-    names, inputs, constants = [], {}, {}
+    names: list[str] = []
+    inputs: dict[str, Any] = {}
+    constants: dict[str, Any] = {}
     for index, operand in enumerate(case.operands):
         names.append("" if operand is None else f"x{index}")
         if isinstance(operand, list):

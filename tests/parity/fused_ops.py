@@ -26,7 +26,9 @@ class Fused:
             self.op, names, self.outputs, domain="com.microsoft", **self.attributes
         )
         inputs = [
-            make.make_tensor_value_info(name, make.np_dtype_to_tensor_dtype(x.numpy().dtype), x.shape)
+            make.make_tensor_value_info(
+                name, make.np_dtype_to_tensor_dtype(x.numpy().dtype), x.shape
+            )
             for name, x in self.named_inputs().items()
         ]
         outputs = [make.make_tensor_value_info(name, 1, None) for name in self.outputs if name]
@@ -46,7 +48,14 @@ def grouped_queries(tokens: int, past: int, **attributes: int) -> Fused:
     tables = [randn(12, 8), randn(12, 8)] if attributes.get("do_rotary") else []
     return Fused(
         "GroupQueryAttention",
-        [randn(2, tokens, 64), randn(2, tokens, 32), randn(2, tokens, 32), *caches, *lengths, *tables],
+        [
+            randn(2, tokens, 64),
+            randn(2, tokens, 32),
+            randn(2, tokens, 32),
+            *caches,
+            *lengths,
+            *tables,
+        ],
         {"num_heads": 4, "kv_num_heads": 2, **attributes},
         ("y", "keys", "values"),
     )

@@ -144,7 +144,12 @@ def decoder(name, full):
 def step_inputs(name, full, batch):
     config = transformers.AutoConfig.for_model(name, **DECODERS[name][not full])
     heads, past = config.num_attention_heads, 128 if full else 11
-    shape = (batch, getattr(config, "num_key_value_heads", heads), past, config.hidden_size // heads)
+    shape = (
+        batch,
+        getattr(config, "num_key_value_heads", heads),
+        past,
+        config.hidden_size // heads,
+    )
     return text(full, batch, past) | {
         f"past.{layer}.{part}": torch.randn(shape)
         for layer in range(config.num_hidden_layers)
@@ -180,7 +185,9 @@ SHIPPED = {
     "yolo": Shipped(
         lambda full: own.Yolo(*((16, 80) if full else (8, 5))), images(640, 128), gain=1.3
     ),
-    "ssdlite": Shipped(ssdlite, images(320, 320), gain=1.3, no_dynamo="torch.export refuses its branches on sizes"),
+    "ssdlite": Shipped(
+        ssdlite, images(320, 320), gain=1.3, no_dynamo="torch.export refuses its branches on sizes"
+    ),
     "detr": Shipped(detr, images(512, 96), IMAGES),
     "swin": Shipped(swin, images(224, 112), IMAGES),
     "clip": Shipped(clip, clip_inputs, IMAGES | {"input_ids": BATCH}),

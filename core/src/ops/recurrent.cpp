@@ -13,6 +13,7 @@ ResultTypes RecurrentOp::infer(Inputs inputs) const {
   require_rank(kind(), "the gates", inputs[kGates], 5, "[steps, batch, directions, gates, hidden]");
   const Shape& gates = inputs[kGates].shape();
   if (gates[0] == 0) reject(kind(), "the sequence has no steps");
+  if (gates[3] != how.gates()) reject(kind(), "there are {} gates, not {}", gates[3], how.gates());
   const TensorType state{inputs[kGates].dtype(), {gates[2], gates[1], gates[4]}};
   require_shape(kind(), "the weight", inputs[kWeight], {gates[2], how.gates(), gates[4], gates[4]});
   require_shape(kind(), "the first state", inputs[kState], state.shape);
