@@ -28,14 +28,16 @@ void for_each_number(const GraphNode& node, const LoweredNode& lowered, Visit vi
 }  // namespace
 
 const OpSite& StepSites::find(const GraphNode& node, const LoweredNode& lowered, int32_t step) {
-  const auto index = static_cast<size_t>(step + 1);
+  const auto index = static_cast<size_t>(int64_t{step} + 1);
   if (index >= steps_.size()) steps_.resize(index + 1);
   Known& known = steps_[index];
   const int64_t* next = known.numbers.data();
   const int64_t* const end = next + known.numbers.size();
   bool same = true;
-  for_each_number(node, lowered,
-                  [&](int64_t number) { same = same && next != end && *next++ == number; });
+  for_each_number(node, lowered, [&](int64_t number) {
+    same = same && next != end && *next == number;
+    next += same ? 1 : 0;
+  });
   if (!same || next != end || known.origin.kind != node.origin.kind ||
       known.origin.layer != node.origin.layer || known.origin.node != node.origin.node) {
     Known fresh{{}, node.origin, site_of(node, lowered, step)};

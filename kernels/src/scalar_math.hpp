@@ -97,9 +97,11 @@ TENSCOPE_ANYWHERE bool replaces(Fold fold, T next, T best) {
   const bool largest = fold == Fold::max || fold == Fold::arg_max || fold == Fold::last_arg_max;
   const T high = largest ? next : best;
   const T low = largest ? best : next;
+  // NOLINTBEGIN(misc-redundant-expression): the test for NaN that suits integers and GPUs too
   if (fold == Fold::last_arg_max || fold == Fold::last_arg_min)
     return (high >= low) | (next != next);
   return (best == best) & !(high <= low);
+  // NOLINTEND(misc-redundant-expression)
 }
 
 }  // namespace tenscope::detail

@@ -1,4 +1,6 @@
 // What a file says of its inputs, outputs and weights, directly or by how it uses them.
+#include <functional>
+#include <numeric>
 #include <unordered_set>
 
 #include "onnx/errors.hpp"
@@ -104,6 +106,7 @@ void find_learned(const Body& graph, std::span<const Tensor* const> captured,
   const std::vector<const Tensor*> stored = stored_values(graph, captured);
   for (const Node& node : graph.nodes) {
     std::vector<const Tensor*> read;
+    read.reserve(node.reads.size());
     for (const int value : node.reads) read.push_back(value < 0 ? nullptr : stored[value]);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (read[i] != nullptr && is_learned(*read[i], node, i)) learned.insert(read[i]);
@@ -120,9 +123,8 @@ void find_learned(const Body& graph, std::span<const Tensor* const> captured,
 int64_t count_parameters(const ModelFile& model) {
   std::unordered_set<const Tensor*> learned;
   find_learned(model, {}, learned);
-  int64_t count = 0;
-  for (const Tensor* tensor : learned) count += tensor->elements();
-  return count;
+  return std::transform_reduce(learned.begin(), learned.end(), int64_t{0}, std::plus(),
+                               std::mem_fn(&Tensor::elements));
 }
 
 // Converters write a free size as 0, or give all free sizes one name, which then says nothing.

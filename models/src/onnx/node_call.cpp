@@ -24,12 +24,12 @@ const Tensor& NodeCall::indices(size_t index) const {
   return typed(index, (*this)[index].dtype() == DType::i32 ? DType::i32 : DType::i64);
 }
 
-const Tensor& NodeCall::known(size_t index, bool single) const {
+Tensor NodeCall::known(size_t index, bool single) const {
   const Tensor& input = (*this)[index];
   return known(input, node_.inputs[index].name, single);
 }
 
-const Tensor& NodeCall::known(const Tensor& input, std::string_view name, bool single) const {
+Tensor NodeCall::known(const Tensor& input, std::string_view name, bool single) const {
   constexpr int64_t kLongestList = 1 << 16;
   if (single ? input.elements() != 1 : input.elements() > kLongestList) {
     refuse("{} is {}, but must be {}", in_quotes(name), to_string(input.shape()),

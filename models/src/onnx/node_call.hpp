@@ -96,8 +96,8 @@ class NodeCall {
   Integers required_list(std::string_view name, size_t index) const;
 
  private:
-  const Tensor& known(size_t index, bool single) const;
-  const Tensor& known(const Tensor& input, std::string_view name, bool single) const;
+  Tensor known(size_t index, bool single) const;
+  Tensor known(const Tensor& input, std::string_view name, bool single) const;
 
   const Node& node_;
   int64_t opset_;

@@ -72,7 +72,7 @@ HWY_NOINLINE void depthwise_panel(const DepthwisePanelLine& given) {
           const bool outside = (i == 0 && left < 0) || (i == kLast && left + i >= at.in_width);
           return outside ? at.zeros : second + (i - 1) * kPanelWidth;
         };
-        add_line<3, kStride, 1>(pixel, at.weights + line * 3 * at.channels, at.channels, channel,
+        add_line<3, kStride, 1>(pixel, at.weights + at.channels * 3 * line, at.channels, channel,
                                 sums);
       }
       _Pragma("GCC unroll 7") for (int p = 0; p < kDepthwisePixels; ++p) {

@@ -9,6 +9,7 @@ template <class Kind>
 Kernel build_on_host(const Kind& op, Operands& operands, const Target& /*target*/) {
   const HostFunction function = prepare_for_host(op, operands);
   std::vector<int64_t> input_bytes;
+  input_bytes.reserve(operands.inputs.size());
   for (const Tensor& input : operands.inputs) {
     input_bytes.push_back(input.defined() ? input.bytes() : 0);
   }

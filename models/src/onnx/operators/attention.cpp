@@ -202,7 +202,7 @@ Results rotary_embedding(const NodeCall& call) {
   const Tensor x = split_into_heads(given, heads != 0 ? heads : given.size(-1) / (2 * pairs));
   const int64_t turned = call.integer("rotary_embedding_dim", 0);
   const auto table = [&](size_t index) {
-    const Tensor all = call.typed(index, DType::f32).slice(-1, 0, turned > 0 ? turned / 2 : pairs);
+    Tensor all = call.typed(index, DType::f32).slice(-1, 0, turned > 0 ? turned / 2 : pairs);
     if (!call.has(kPositions)) return all;
     const Tensor positions = call.indices(kPositions).to(DType::i64);
     // One number is the first of a run.

@@ -48,7 +48,7 @@ Windows pool_windows(const NodeCall& call) {
 Tensor places_of_maxima(const NodeCall& call, const Shape& result) {
   const Tensor x = call[0].to(DType::f32).flatten(2);
   const Tensor offsets = tap_offsets(pool_windows(call));
-  const Tensor taps = gather(padded_along(x, 2, {0, 1}, -INFINITY), offsets, 2);
+  const Tensor taps = gather(padded_along(x, 2, {0, 1}, -HUGE_VAL), offsets, 2);
   const Tensor best = folded(Fold::arg_max, taps, 3).select(3, 0);
   Tensor places = gather(offsets.flatten(), best + counting(offsets.size(0), offsets.size(1)));
   if (call.flag("storage_order")) {

@@ -142,7 +142,7 @@ void set_scales(const NodeCall& call, std::vector<Stretch>& stretches) {
   require_count("scales", scales.size(), stretches.size());
   for (size_t i = 0; i < scales.size(); ++i) {
     const float length = static_cast<float>(stretches[i].from) * scales[i];
-    if (!(length >= (stretches[i].from == 0 ? 0 : 1) && length < 0x1p30F))
+    if (!(length >= (stretches[i].from == 0 ? 0.0F : 1.0F) && length < 0x1p30F))
       refuse("a scale of {} is out of range", scales[i]);
     stretches[i].scale = scales[i];
     stretches[i].to = static_cast<int64_t>(length);
