@@ -13,7 +13,7 @@ namespace {
 constexpr float kMasked = -std::numeric_limits<float>::infinity();
 
 // The inputs of Attention.
-enum : uint8_t { kQ, kK, kV, kMask, kPastKey, kPastValue, kKeyCounts };
+enum : uint8_t { kQ, kK, kV, kAttentionMask, kPastKey, kPastValue, kKeyCounts };
 
 // As [batch, heads, tokens, depth], if it is not that already.
 Tensor split_into_heads(const Tensor& x, int64_t heads) {
@@ -47,11 +47,11 @@ Tensor attention_bias(const NodeCall& call, int64_t queries, int64_t keys) {
     bias = where(allowed, bias.defined() ? bias : filled_constant({}, 0),
                  filled_constant({}, kMasked));
   };
-  if (call.has(kMask)) {
-    if (call[kMask].dtype() == DType::boolean) {
-      allow(call[kMask]);
+  if (call.has(kAttentionMask)) {
+    if (call[kAttentionMask].dtype() == DType::boolean) {
+      allow(call[kAttentionMask]);
     } else {
-      bias = call.typed(kMask, DType::f32);
+      bias = call.typed(kAttentionMask, DType::f32);
     }
     const int64_t missing = checked_size("the keys beyond the mask", keys - bias.size(-1), 0);
     bias = padded_along(bias, -1, {0, missing}, static_cast<double>(kMasked));

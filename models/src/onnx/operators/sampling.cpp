@@ -67,8 +67,8 @@ Results roi_align(const NodeCall& call) {
 
 // Samples each window's taps where their offsets put them, for a 1x1 convolution to weigh.
 Results deformable_convolution(const NodeCall& call) {
-  enum : uint8_t { kX, kWeight, kOffset, kBias, kMask };
-  const Shape& x = call[kX].shape();
+  enum : uint8_t { kImages, kWeight, kOffset, kBias, kMask };
+  const Shape& x = call[kImages].shape();
   const Tensor& weight = call.typed(kWeight, DType::f32);
   if (x.rank() != 4 || weight.rank() != 4) refuse("only 2-D deformable convolutions are supported");
   const Windows windows = windows_of(call, x, {weight.size(2), weight.size(3)});
@@ -87,9 +87,9 @@ Results deformable_convolution(const NodeCall& call) {
     places.push_back((offsets.select(2, side) + centres) * (2 / static_cast<float>(x[2 + side])) -
                      1.0F);
   }
-  Tensor samples =
-      apply(std::make_shared<GridSampleOp>(GridSampling{}),
-            {call[kX].reshape({x[0] * groups, x[1] / groups, x[2], x[3]}), stacked(places, -1)});
+  Tensor samples = apply(
+      std::make_shared<GridSampleOp>(GridSampling{}),
+      {call[kImages].reshape({x[0] * groups, x[1] / groups, x[2], x[3]}), stacked(places, -1)});
   if (call.has(kMask)) samples = samples * call[kMask].reshape({x[0] * groups, 1, taps, pixels});
   return conv2d(samples.reshape({x[0], x[1] * taps, windows[0].outputs, windows[1].outputs}),
                 weight.reshape({weight.size(0), weight.size(1) * taps, 1, 1}),
