@@ -6,18 +6,22 @@ namespace tenscope::detail::cpu {
 namespace {
 
 using Word = uint32_t __attribute__((may_alias));
-using Quad = uint32_t __attribute__((vector_size(16), aligned(4), may_alias));
+using Quad = uint32_t __attribute__((vector_size(16)));
 
 // A cache line.
 constexpr int64_t kTransposedTile = 16;
 
 void transpose_quads(const Word* in, int64_t in_stride, Word* out, int64_t out_stride) {
-  const auto row = [=](int64_t i) { return *reinterpret_cast<const Quad*>(in + i * in_stride); };
+  const auto row = [=](int64_t i) {
+    Quad it;
+    std::memcpy(&it, in + i * in_stride, sizeof(it));
+    return it;
+  };
   const auto low = [](Quad a, Quad b) -> Quad { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
   const auto high = [](Quad a, Quad b) -> Quad {
     return __builtin_shufflevector(a, b, 2, 6, 3, 7);
   };
-  const auto put = [=](int64_t i, Quad it) { *reinterpret_cast<Quad*>(out + i * out_stride) = it; };
+  const auto put = [=](int64_t i, Quad it) { std::memcpy(out + i * out_stride, &it, sizeof(it)); };
   const Quad even_low = low(row(0), row(2));
   const Quad odd_low = low(row(1), row(3));
   const Quad even_high = high(row(0), row(2));
