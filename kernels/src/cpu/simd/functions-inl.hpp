@@ -3,9 +3,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenscope::detail::cpu::HWY_NAMESPACE {
 
-HWY_INLINE Vec keeping_nan(Vec x, Vec result) { return hn::IfThenElse(hn::IsNaN(x), x, result); }
-
-HWY_INLINE Vec exponential(Vec x) { return keeping_nan(x, hn::Exp(Tag(), clamped(x, -104, 104))); }
+// Highway's would convert a NaN to an integer.
+HWY_INLINE Vec exponential(Vec x) {
+  const auto is_nan = hn::IsNaN(x);
+  return hn::IfThenElse(is_nan, x,
+                        hn::Exp(Tag(), clamped(hn::IfThenZeroElse(is_nan, x), -104, 104)));
+}
 
 HWY_INLINE Vec softplus(Vec x) {
   return hn::Add(relu(x), hn::Log1p(Tag(), exp_nonpositive(hn::Neg(hn::Abs(x)))));

@@ -70,8 +70,9 @@ inline void arithmetic(Arithmetic kind, RowOperand a, RowOperand b, std::span<fl
       });
     case Arithmetic::elu:
       return zip(a, b, out, [](Vec x, Vec alpha) HWY_ATTR {
-        const Vec below = hn::Mul(hn::Expm1(Tag(), clamped(x, -32, 0)), alpha);
-        return hn::IfThenElse(hn::Lt(x, splat(0)), below, x);
+        const auto negative = hn::Lt(x, splat(0));
+        const Vec below = hn::Expm1(Tag(), hn::IfThenElseZero(negative, at_least(x, -32)));
+        return hn::IfThenElse(negative, hn::Mul(below, alpha), x);
       });
     case Arithmetic::power:
     case Arithmetic::remainder:
