@@ -195,6 +195,17 @@ TEST_CASE("a local function runs where it is called") {
   CHECK(contains(refusal_of(g), "32"));
 }
 
+TEST_CASE("Exp is right up to where a float overflows") {
+  OnnxWriter g;
+  g.output(g("Exp", {g.input("x", {7})}));
+  const Tensor x = Tensor::from({7}, {-80, 0, 1e-3F, 88.7F, 88.8F, INFINITY, -INFINITY});
+  const std::vector<float> y = Imported(g).model().run(x).to_vector();
+  for (size_t i = 0; i < y.size(); ++i) {
+    const float exact = std::exp(x.data()[i]);
+    CHECK((y[i] == exact || std::abs(y[i] / exact - 1) < 1e-6));
+  }
+}
+
 TEST_CASE("noise has its distribution") {
   OnnxWriter g;
   g.output(g("RandomNormalLike", {g.input("x", {40000})}, {{"mean", 3.0F}, {"scale", 2.0F}}));

@@ -96,6 +96,9 @@ class ShippedCases : public CaseBuilder {
     for (int i = 0; i < 8; ++i)
       add_norms({dice_.between(1, 2), dice_.pick({6, 24, 66}), 5, size()});
     for (int i = 0; i < 32; ++i) add_fold(shape(1 + i % 3), static_cast<Fold>(i % 8), i >= 24);
+    for (const int64_t length : {8, 19, 80}) {
+      for (const Fold fold : {Fold::min, Fold::arg_max}) add_fold({length}, fold, false);
+    }
     for (int i = 0; i < 4; ++i) add_scatter(size(), i % 2 == 0);
     for (int i = 0; i < 18; ++i) add_resample({dice_.between(1, 2), size(), 5, 9}, 1 << i % 3);
     for (int i = 0; i < 8; ++i) add_recurrence(i);
@@ -137,6 +140,7 @@ class ShippedCases : public CaseBuilder {
     add_function(ceil, -20, 20, std::ceil);
     add_function(round, -20, 20, std::nearbyint);
     add_function(exp, -20, 2, std::exp);
+    add_function(exp, 0, 3, std::exp);
     add_function(expm1, -2, 2, std::expm1);
     add_function(log, 0.01F, 50, std::log);
     add_function(log1p, -0.5F, 5, std::log1p);

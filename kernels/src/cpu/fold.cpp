@@ -98,12 +98,17 @@ Kernel build_fold(const FoldOp& op, Operands& operands, const Target& target) {
   const int64_t length = shape[op.axis];
   const int64_t inner = dense_strides(shape, order)[op.axis];
   const int64_t results = operands.output().shape.elements();
-  if (op.fold == Fold::min && dtype == DType::f32 && inner == 1 && length >= 8) {
+  if ((op.fold == Fold::min || op.fold == Fold::arg_max) && dtype == DType::f32 && inner == 1 &&
+      length >= 8) {
     const Split blocks(results, 1, divide_up(results * length, kTaskElements));
-    const auto run = [=, &rows = target.simd.shared](const Launch& launch) {
+    const auto run = [=, fold = op.fold, &rows = target.simd.shared](const Launch& launch) {
       for_each_item(launch, blocks.parts(), blocks.largest() * length, [&](int64_t block) {
-        rows.smallest_of_rows(launch.input(0) + blocks[block].begin * length, length,
-                              row_at(launch.output() + blocks[block].begin, blocks[block].size()));
+        const auto [begin, end] = blocks[block];
+        const float* x = launch.input(0) + begin * length;
+        if (fold == Fold::min)
+          return rows.smallest_of_rows(x, length, {launch.output() + begin, launch.output() + end});
+        auto* places = launch.output<int64_t>();
+        rows.places_of_largest(x, length, {places + begin, places + end});
       });
     };
     return {run, order};

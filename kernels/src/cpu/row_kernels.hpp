@@ -56,6 +56,8 @@ struct SharedRows {
   /// out[i] = scale * reduction of row i, for rows of `length` that lie end to end.
   void (*reduce_rows)(Reduction, const float* x, int64_t length, float scale, std::span<float> out);
   void (*smallest_of_rows)(const float* x, int64_t length, std::span<float> out);
+  /// The first in each row, where a NaN is the largest.
+  void (*places_of_largest)(const float* x, int64_t length, std::span<int64_t> out);
   /// Adds x to the totals, and writes them.
   void (*accumulate)(const float* x, std::span<double> totals, float* out);
   /// Of x [rows, columns]: each column's mean, and the sum of its squared distances from that.

@@ -1,6 +1,6 @@
-// Attention, a panel of queries at a time, so that their scores never leave the cache. Only the
-// queries are packed: the scores are computed transposed, as the keys times that panel, and the
-// second product reads them and the values where they lie.
+// Attention, a panel of queries at a time, so that their scores never leave the cache. Mostly
+// only the queries are packed: the scores are computed transposed, as the keys times that panel,
+// and the second product reads them and the values where they lie.
 #include "cpu/algorithms.hpp"
 #include "cpu/product.hpp"
 #include "cpu/simd/pack.hpp"
@@ -15,7 +15,7 @@ class Attention {
         at_(layout),
         width_(simd_.panel_width),
         queries_(at_.queries, simd_.lanes, divide_up(2 * target.threads - 1, at_.heads_in_all)),
-        packs_values_(at_.value_depth % (width_ / 2) != 0),
+        packs_values_(at_.value_depth % (width_ / 2) != 0 || is_long(simd_.tuning)),
         packs_mask_(at_.masked && at_.mask.token() != 0 && at_.queries > 1),
         key_offsets_(at_.keys),
         query_panel_(scratch_.add<float>(at_.depth * width_, target.threads)),
@@ -45,6 +45,12 @@ class Attention {
   }
 
  private:
+  bool is_long(const Tuning& tuning) const {
+    constexpr int64_t kManyQueries = 64;
+    const int64_t head_bytes = at_.keys * (at_.depth + at_.value_depth) * int64_t{sizeof(float)};
+    return at_.queries >= kManyQueries && head_bytes > tuning.l2_bytes / 2;
+  }
+
   const float* values_of(const Launch& launch, int64_t head) const {
     return launch.input(AttentionOp::kV) + at_.v.offset(head);
   }
@@ -91,7 +97,8 @@ class Attention {
   AttentionLayout at_;
   int64_t width_;
   Split queries_;
-  /// Where a tile would read past the end of a value.
+  /// Where a tile would read past the end of a value, or where they leave L2 between two panels of
+  /// queries: the CPU fetches packed ones ahead.
   bool packs_values_;
   bool packs_mask_;
   std::vector<int64_t> key_offsets_;

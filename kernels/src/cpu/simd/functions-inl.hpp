@@ -3,11 +3,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenscope::detail::cpu::HWY_NAMESPACE {
 
-// Highway's would convert a NaN to an integer.
+// Above 0 it is twice e^x / 2, whose exponent fits its field even just before the overflow.
 HWY_INLINE Vec exponential(Vec x) {
-  const auto is_nan = hn::IsNaN(x);
-  return hn::IfThenElse(is_nan, x,
-                        hn::Exp(Tag(), clamped(hn::IfThenZeroElse(is_nan, x), -104, 104)));
+  const Vec halvings = hn::IfThenElseZero(hn::Gt(x, splat(0)), splat(1));
+  const Vec part = halved_exp(at_most(x, 89), halvings);
+  return hn::IfThenElse(hn::Gt(x, splat(0)), hn::Add(part, part), part);
 }
 
 HWY_INLINE Vec softplus(Vec x) {

@@ -82,11 +82,11 @@ HWY_INLINE Vec polynomial(Vec x, const float (&coefficients)[kCount]) {
   return sum;
 }
 
-/// e^x for x <= 0, within 3e-7 of the value; 0 below -87, and NaN for NaN.
-HWY_INLINE Vec exp_nonpositive(Vec x) {
+/// e^x / 2^halvings, for a result below 2^128.
+HWY_INLINE Vec halved_exp(Vec x, Vec halvings) {
   // x = n ln 2 + r. Adding this constant rounds to an integer, and leaves the exponent field of
   // 2^n in the low bits. ln 2 comes in two parts so that the first product is exact.
-  const Vec rounder = splat(0x1.8p23F + 127);
+  const Vec rounder = hn::Sub(splat(0x1.8p23F + 127), halvings);
   const Vec rounded = hn::MulAdd(x, splat(1.44269504F), rounder);
   const Vec n = hn::Sub(rounded, rounder);
   const Vec r = hn::MulAdd(n, splat(-1.42860677e-6F), hn::MulAdd(n, splat(-0x1.62e4p-1F), x));
@@ -96,10 +96,13 @@ HWY_INLINE Vec exp_nonpositive(Vec x) {
   return hn::IfThenZeroElse(hn::Lt(x, splat(-87.0F)), hn::Mul(series, power));
 }
 
+/// e^x for x <= 0, within 3e-7 of the value; 0 below -87, and NaN for NaN.
+HWY_INLINE Vec exp_nonpositive(Vec x) { return halved_exp(x, splat(0)); }
+
 /// 2^x for x <= 0; 0 below -126.5, and NaN for NaN. `series` fits 2^x from -1/2 to 1/2.
 template <size_t kCount>
 HWY_INLINE Vec exp2_by_series(Vec x, const float (&series)[kCount]) {
-  // As in `exp_nonpositive`. At -127 the exponent field is 0, and so is the result.
+  // As in `halved_exp`. At -127 the exponent field is 0, and so is the result.
   const Vec rounder = splat(0x1.8p23F + 127);
   const Vec raised = at_least(x, -127);
   const Vec rounded = hn::Add(raised, rounder);

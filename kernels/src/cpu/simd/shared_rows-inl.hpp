@@ -70,6 +70,21 @@ inline void smallest_of_rows(const float* x, int64_t length, std::span<float> ou
   }
 }
 
+inline void places_of_largest(const float* x, int64_t length, std::span<int64_t> out) {
+  for (int64_t& place : out) {
+    const float top = reduce(Reduction::max, {x, x + length});
+    for (place = 0;; place += kLanes) {
+      const Vec values = load_some(x + place, length - place, kLowest);
+      const auto is_top = hn::Or(hn::Eq(values, splat(top)), hn::IsNaN(values));
+      if (const intptr_t lane = hn::FindFirstTrue(Tag(), is_top); lane >= 0) {
+        place += lane;
+        break;
+      }
+    }
+    x += length;
+  }
+}
+
 inline void accumulate(const float* x, std::span<double> totals, float* out) {
   for (size_t i = 0; i < totals.size(); ++i) out[i] = static_cast<float>(totals[i] += x[i]);
 }

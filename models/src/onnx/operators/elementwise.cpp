@@ -98,7 +98,8 @@ Results hard_sigmoid(const NodeCall& call) {
   const float beta = call.real("beta", 0.5F);
   const Tensor& x = call[0];
   if (is_about(alpha, 1.0 / 6) && beta == 0.5F) return activate(Activation::hard_sigmoid, x);
-  return activate(Activation::hard_sigmoid, x * (6 * alpha) + (6 * beta - 3));
+  const Tensor scaled = x * (6 * alpha);
+  return activate(Activation::hard_sigmoid, beta == 0.5F ? scaled : scaled + (6 * beta - 3));
 }
 
 Results clip(const NodeCall& call) {
