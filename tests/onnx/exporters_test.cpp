@@ -195,6 +195,13 @@ TEST_CASE("a local function runs where it is called") {
   CHECK(contains(refusal_of(g), "32"));
 }
 
+TEST_CASE("HardSigmoid with the standard's slope of 0.2") {
+  OnnxWriter g;
+  g.output(g("HardSigmoid", {g.input("x", {4})}));
+  Imported(g).check({{"x", Tensor::from({4}, {-3, -1, 2, 3})}},
+                    Tensor::from({4}, {0, 0.3F, 0.9F, 1}));
+}
+
 TEST_CASE("Exp is right up to where a float overflows") {
   OnnxWriter g;
   g.output(g("Exp", {g.input("x", {7})}));

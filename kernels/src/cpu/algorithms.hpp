@@ -66,6 +66,8 @@ RewriteRule make_separable_rule(const Target& target);
 RewriteRule make_stem_rule(const Target& target);
 /// Joins two 1x1 convolutions with a large tensor between them. The rule serves one graph.
 RewriteRule make_pointwise_pair_rule(const Target& target);
+/// Joins a hard sigmoid with the product by a number before it.
+RewriteRule make_slope_rule();
 
 // The `blas` set's.
 void add_blas_products(Algorithms& table);

@@ -98,7 +98,7 @@ class CpuBackend final : public Backend {
   std::vector<RewriteRule> rules() const override {
     if (blas_ != nullptr) return {};
     return {make_separable_rule(target_), make_stem_rule(target_),
-            make_pointwise_pair_rule(target_)};
+            make_pointwise_pair_rule(target_), make_slope_rule()};
   }
 
   Kernel make_kernel(const Op& op, Operands& operands) const override {

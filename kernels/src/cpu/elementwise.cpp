@@ -1,9 +1,14 @@
 // Ops that work element by element. All keep their input's layout.
+#include <fmt/format.h>
+
 #include "cpu/algorithms.hpp"
 #include "cpu/each_element.hpp"
 #include "cpu/element_types.hpp"
+#include "cpu/simd/fused_op.hpp"
 #include "integers.hpp"
 #include "scalar_math.hpp"
+#include "tenscope/detail/constant.hpp"
+#include "tenscope/detail/rewriter.hpp"
 
 namespace tenscope::detail::cpu {
 namespace {
@@ -37,6 +42,26 @@ Kernel each_row(Operands& operands, RowFunction function) {
 
 Kernel build_activation(const ActivationOp& op, Operands& operands, const Target& target) {
   return each_row(operands, std::bind_front(target.rows.activate, op.activation));
+}
+
+// ONNX's HardSigmoid with a slope of its own, in one pass over memory.
+struct SlopedHardSigmoidOp final : FusedOp {
+  float factor = 1;
+
+  std::string_view kind() const override { return "hard_sigmoid"; }
+  std::string attributes() const override { return fmt::format("{}", factor); }
+};
+
+Kernel build_sloped(const SlopedHardSigmoidOp& op, Operands& operands, const Target& target) {
+  return each_row(
+      operands, [factor = op.factor, &rows = target.rows](const float* x, std::span<float> out) {
+        constexpr size_t kPiece = 1024;
+        for (size_t first = 0; first < out.size(); first += kPiece) {
+          const std::span<float> piece = out.subspan(first, std::min(kPiece, out.size() - first));
+          rows.arithmetic(Arithmetic::multiply, {x + first}, {&factor, true}, piece);
+          rows.activate(Activation::hard_sigmoid, piece.data(), piece);
+        }
+      });
 }
 
 Kernel build_function(const FunctionOp& op, Operands& operands, const Target& target) {
@@ -145,10 +170,37 @@ Kernel build_where(const WhereOp& /*op*/, Operands& operands, const Target& /*ta
 
 }  // namespace
 
+RewriteRule make_slope_rule() {
+  return [](Rewriter& graph, const GraphNode& node) -> Tensor {
+    const auto gate = match<ActivationOp>(node);
+    if (!gate || gate.op->activation != Activation::hard_sigmoid || graph.uses(node.inputs[0]) != 1)
+      return {};
+    const auto product = graph.producer<ArithmeticOp>(node.inputs[0]);
+    if (!product || product.op->arithmetic != Arithmetic::multiply ||
+        type_of(product.inputs[0]) != node.output()) {
+      return {};
+    }
+    const std::optional<float> factor = scalar_of(product.inputs[1]);
+    if (!factor) return {};
+    const GraphNode scaling = graph.mapped_producer(node.inputs[0]);
+    const auto op = std::make_shared<SlopedHardSigmoidOp>();
+    op->factor = *factor;
+    op->results = node.results;
+    op->add_cost(scaling.cost());
+    op->add_cost(node.cost());
+    GraphNode fused = graph.mapped(node);
+    fused.op = op;
+    fused.inputs = {scaling.inputs[0]};
+    fused.absorbed.push_back(scaling.origin);
+    return graph.emit(std::move(fused));
+  };
+}
+
 void add_elementwise(Algorithms& table, std::string_view rows) {
   using enum Accepts;
   table.add<ActivationOp>({rows, build_activation});
   table.add<FunctionOp>({"simd", build_function});
+  table.add<SlopedHardSigmoidOp>({rows, build_sloped});
   table.add<ClampOp>({"simd", build_clamp});
   table.add<RotaryOp>({"rotary", build_rotary});
   table.add<RandomOp>({"scalar", build_random, numbers});
