@@ -5,8 +5,8 @@ add_custom_target(tenscope_commit
   BYPRODUCTS ${commit_source} COMMENT "Reading the commit" VERBATIM)
 
 # Models, the sweep, and through them the whole library.
-tenscope_add_module(tenscope STATIC TIMED "model[.]cpp|value_histogram")
-tenscope_mark_inner_loops(src/value_histogram.cpp)
+tenscope_add_module(tenscope STATIC TIMED "model[.]cpp|value_histogram|request_queue|queue_model")
+tenscope_mark_inner_loops(src/value_histogram.cpp src/request_queue.cpp src/queue_model.cpp)
 target_sources(tenscope PRIVATE ${commit_source})
 add_dependencies(tenscope tenscope_commit)
 target_link_libraries(tenscope PUBLIC tenscope_models tenscope_kernels)

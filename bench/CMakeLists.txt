@@ -30,6 +30,7 @@ target_compile_definitions(tenscope_bench
 tenscope_add_program(planted_model gate_trials)
 tenscope_add_program(batch_doubling roofline_trials)
 tenscope_add_program(wide_models growth)
-set_target_properties(batch_doubling wide_models PROPERTIES EXCLUDE_FROM_ALL ON)
+tenscope_add_program(planted_queue load_trials)
+set_target_properties(batch_doubling wide_models planted_queue PROPERTIES EXCLUDE_FROM_ALL ON)
 tenscope_add_program(peer_runner peers/runner)
 tenscope_optimize_least(peer_runner)

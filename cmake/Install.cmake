@@ -66,7 +66,7 @@ if(TARGET profile_models)
 endif()
 
 set(doc_folder ${CMAKE_INSTALL_DATAROOTDIR}/doc/tenscope)
-install(FILES LICENSE README.md DESTINATION ${doc_folder})
+install(FILES CONTRIBUTING.md LICENSE README.md DESTINATION ${doc_folder})
 install(DIRECTORY docs examples DESTINATION ${doc_folder} PATTERN build EXCLUDE)
 
 set(config ${PROJECT_BINARY_DIR}/CMakeFiles/tenscope-config)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The set-up behind ./profile_models and ./run_tests, as functions to source.
-# docs/building.md describes it.
+# docs/command-line.md describes it.
 
 tenscope_root=$(dirname -- "$(dirname -- "$(readlink -f -- "${BASH_SOURCE[0]}")")")
 tenscope_build=$tenscope_root/build
@@ -108,7 +108,7 @@ run_cmake() {
   # As a variable, the generator is only a default: an existing build/ keeps its own.
   CMAKE_GENERATOR=$generator cmake -S "$tenscope_root" -B "$tenscope_build" \
     -DCMAKE_BUILD_TYPE=Release -DTENSCOPE_BUILD_PROGRAMS=ON -DTENSCOPE_BUILD_TESTS=ON "$@" ||
-    give_up "CMake failed. docs/building.md lists what it needs; deleting build/ starts afresh."
+    give_up "CMake failed. docs/library.md lists what it needs; deleting build/ starts afresh."
 }
 
 configure() {
@@ -186,7 +186,7 @@ set_up() (
     trap 'flock -u 9' EXIT
   fi
   install_packages "${tenscope_packages[@]}"
-  has cmake || give_up "cmake is not installed. docs/building.md lists what the build needs."
+  has cmake || give_up "cmake is not installed. docs/library.md lists what the build needs."
   configure
   "$@"
 )

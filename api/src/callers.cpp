@@ -68,30 +68,38 @@ double covered_ms(std::vector<Interval> intervals) {
   return covered;
 }
 
-Samples Callers::run(const Quota& quota, const Profiler* profiler) {
-  const ContentionMeter meter(threads_ * static_cast<int>(callers_.size()));
+std::optional<Contention> Callers::in_parallel(FunctionRef<void(int caller)> work) const {
+  const auto count = static_cast<int>(callers_.size());
+  const ContentionMeter meter(threads_ * count);
   std::atomic<int64_t> others_waited_ns = 0;
-  std::vector<std::future<std::vector<Run>>> others;
+  std::vector<std::future<void>> others;
   // If a thread cannot start, the broken promise ends those that wait.
   std::promise<void> start;
   const std::shared_future<void> started = start.get_future();
   try {
-    for (Caller& caller : std::span(callers_).subspan(1)) {
-      others.push_back(std::async(std::launch::async, [&, started] {
+    for (int caller = 1; caller < count; ++caller) {
+      others.push_back(std::async(std::launch::async, [&, started, caller] {
         started.get();
-        std::vector<Run> runs = run_one(caller, quota, profiler);
+        work(caller);
         others_waited_ns += thread_waited_ns();
-        return runs;
       }));
     }
   } catch (const std::system_error& error) {
-    throw Unavailable("cannot start a thread for each of " + std::to_string(callers_.size()) +
+    throw Unavailable("cannot start a thread for each of " + std::to_string(count) +
                       " callers: " + error.what());
   }
   start.set_value();
-  std::vector<Run> runs = run_one(callers_.front(), quota, profiler);
-  for (auto& other : others) std::ranges::copy(other.get(), std::back_inserter(runs));
-  const auto contention = meter.read(others_waited_ns);
+  work(0);
+  for (std::future<void>& other : others) other.get();
+  return meter.read(others_waited_ns);
+}
+
+Samples Callers::run(const Quota& quota, const Profiler* profiler) {
+  std::vector<std::vector<Run>> by_caller(callers_.size());
+  const auto contention = in_parallel(
+      [&](int caller) { by_caller[caller] = run_one(callers_[caller], quota, profiler); });
+  std::vector<Run> runs;
+  for (const std::vector<Run>& own : by_caller) runs.insert(runs.end(), own.begin(), own.end());
   Samples samples = samples_of(runs);
   samples.contention = contention;
   return samples;

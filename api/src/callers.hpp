@@ -63,6 +63,10 @@ class Callers {
   /// All callers run at once. With a profiler, each run is recorded.
   Samples run(const Quota& quota, const Profiler* profiler = nullptr);
 
+  /// Calls `work(caller)` on a thread for each, all at once, and gives what other work took
+  /// meanwhile.
+  std::optional<Contention> in_parallel(FunctionRef<void(int caller)> work) const;
+
   /// One run for each caller outside any series, and the first one's time on the host. A GPU loads
   /// its kernels in the first, and records its graph in the second or the first that is traced.
   double rehearse();
@@ -73,8 +77,8 @@ class Callers {
   /// take them for leaks.
   void release_outputs();
 
-  /// The first caller's last inputs, on the CPU.
-  const std::vector<Tensor>& inputs() const { return callers_.front().host_inputs; }
+  /// A caller's last inputs, on the CPU.
+  const std::vector<Tensor>& inputs(int caller = 0) const { return callers_[caller].host_inputs; }
   /// The first caller's last results, on the CPU.
   std::vector<Tensor> outputs() const;
   int64_t reserved_bytes() const { return runtime_.allocator().stats().reserved_bytes; }

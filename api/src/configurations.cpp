@@ -34,8 +34,10 @@ void check_numbers(const SweepOptions& options) {
   }
   require_at_least<int64_t>("the number of warm-up runs", options.warmup.value_or(0), 0);
   require_at_least<int64_t>("the number of iterations", options.iterations.value_or(1), 1);
-  if (const auto size = options.input_size) {
-    require_at_least<int64_t>("the input size", std::min(size->height, size->width), 1);
+  for (const double rate : options.rates) {
+    if (rate >= 0.001 && rate <= 1e9) continue;
+    throw InvalidInput(
+        fmt::format("the rate is {} requests a second, but must be from 0.001 to 1e9", rate));
   }
   if (const auto time = options.max_time_s; time && !(std::isfinite(*time) && *time >= 0)) {
     throw InvalidInput(fmt::format("the sampling time is {} s, but must be 0 or more", *time));
@@ -71,12 +73,17 @@ std::vector<std::string> device_names(const SweepOptions& options, const ModelOp
 class AgendaMaker {
  public:
   AgendaMaker(const Model& model, const SweepOptions& options, Agenda& agenda)
-      : model_(model),
-        own_(ModelAccess::options(model)),
-        options_(options),
-        agenda_(agenda),
-        inputs_(std::make_shared<ModelInputs>(model, options)) {
-    check_sample();
+      : model_(model), own_(ModelAccess::options(model)), options_(options), agenda_(agenda) {
+    std::vector<Failure> refused;
+    for (const InputSizes& sizes : input_sizes_of(options)) {
+      try {
+        add_inputs(std::make_shared<ModelInputs>(model, options, sizes));
+      } catch (const InvalidInput& error) {
+        refused.push_back({model.name(), "", std::nullopt, error.what()});
+      }
+    }
+    if (inputs_.empty()) throw InvalidInput(refused.front().error);
+    agenda.skipped.insert(agenda.skipped.end(), refused.begin(), refused.end());
   }
 
   void add_device(const std::string& device) {
@@ -96,11 +103,19 @@ class AgendaMaker {
   }
 
  private:
+  // Sizes that concern only other models come to the same inputs.
+  void add_inputs(std::shared_ptr<const ModelInputs> inputs) {
+    const auto sample = [](const auto& it) { return it->types(it->own_batch().value_or(1)); };
+    if (std::ranges::count(inputs_, sample(inputs), sample) > 0) return;
+    check_sample(*inputs);
+    inputs_.push_back(std::move(inputs));
+  }
+
   // A model that can take none of the inputs says so now. One that no memory could hold, or whose
   // fixed batch is only one of those asked for, fails later, by itself.
-  void check_sample() const {
+  void check_sample(const ModelInputs& inputs) const {
     const std::vector<int64_t>& asked = options_.batch_sizes;
-    int64_t batch = inputs_->own_batch().value_or(1);
+    int64_t batch = inputs.own_batch().value_or(1);
     if (ModelAccess::signature(model_).fixed_batch() && !asked.empty() &&
         std::ranges::count(asked, batch) == 0) {
       batch = asked[0];
@@ -109,7 +124,7 @@ class AgendaMaker {
       // In int8 it may have no scales yet, and this plan is not worth tuning.
       const Model planned =
           own_.precision == "int8" || own_.tune ? Model(ModelAccess::network(model_), {}) : model_;
-      ModelAccess::executor(planned).known_output_types(inputs_->types(batch));
+      ModelAccess::executor(planned).known_output_types(inputs.types(batch));
     } catch (const OutOfMemory&) {
       return;
     }
@@ -136,8 +151,8 @@ class AgendaMaker {
     }
   }
 
-  std::vector<int64_t> default_batch_sizes(bool cpu) const {
-    if (const auto batch = inputs_->own_batch()) return {*batch};
+  std::vector<int64_t> default_batch_sizes(const ModelInputs& inputs, bool cpu) const {
+    if (const auto batch = inputs.own_batch()) return {*batch};
     return listed(options_.default_batch_sizes,
                   cpu ? std::vector<int64_t>{1, 4} : std::vector<int64_t>{1, 8, 32, 128});
   }
@@ -149,8 +164,11 @@ class AgendaMaker {
     options.precision = resolved.precision;
     options.threads = resolved.threads;
     for (const int concurrency : listed(options_.concurrency, {1})) {
-      for (const int64_t batch : listed(options_.batch_sizes, default_batch_sizes(cpu))) {
-        agenda_.configurations.push_back({&model_, options, inputs_, batch, concurrency});
+      for (const std::shared_ptr<const ModelInputs>& inputs : inputs_) {
+        for (const int64_t batch :
+             listed(options_.batch_sizes, default_batch_sizes(*inputs, cpu))) {
+          agenda_.configurations.push_back({&model_, options, inputs, batch, concurrency});
+        }
       }
     }
   }
@@ -159,13 +177,18 @@ class AgendaMaker {
   const ModelOptions& own_;
   const SweepOptions& options_;
   Agenda& agenda_;
-  std::shared_ptr<const ModelInputs> inputs_;
+  std::vector<std::shared_ptr<const ModelInputs>> inputs_;
 };
 
 }  // namespace
 
 std::string Configuration::description() const {
   std::string text = fmt::format("{}, {}, batch {}", model->name(), options.device, batch);
+  if (const auto size = inputs->asked().image)
+    text += fmt::format(", {}x{}", size->height, size->width);
+  for (const auto& [name, shape] : inputs->asked().shapes) {
+    text += fmt::format(", {}={}", name, fmt::join(shape, "x"));
+  }
   if (Device::parse(options.device).is_cpu()) {
     text += fmt::format(", {} thread{}, {}", options.threads, options.threads == 1 ? "" : "s",
                         options.kernels);
@@ -175,7 +198,7 @@ std::string Configuration::description() const {
 }
 
 Failure Configuration::failure(std::string error) const {
-  return {model->name(), options.device, batch, std::move(error)};
+  return {model->name(), options.device, batch, std::move(error), options.precision};
 }
 
 Agenda make_agenda(const std::vector<Model>& models, const SweepOptions& options) {

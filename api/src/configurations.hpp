@@ -31,7 +31,7 @@ struct Agenda {
   std::vector<Configuration> configurations;
   /// Devices and kernel sets that are not there.
   std::vector<Failure> failures;
-  /// Precisions that a device lacks.
+  /// Precisions that a device lacks, and sizes that a model cannot take.
   std::vector<Failure> skipped;
 };
 

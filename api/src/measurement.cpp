@@ -8,6 +8,7 @@
 
 #include "callers.hpp"
 #include "gpu_figures.hpp"
+#include "model_server.hpp"
 #include "photo_classes.hpp"
 #include "tenscope/detail/model_access.hpp"
 #include "tenscope/detail/operand_log.hpp"
@@ -115,10 +116,27 @@ class Measurement {
     }
     check_memory_high(reserved_bytes());
     Tensor logits = classify_photos(model_, configuration_, sweep_, outputs[0], result_);
-    return {std::move(result_), std::move(outputs), callers_->inputs(), std::move(logits)};
+    std::vector<Load> loads = serve_rates();
+    return {std::move(result_), std::move(outputs), callers_->inputs(), std::move(logits),
+            std::move(loads)};
   }
 
  private:
+  std::vector<Load> serve_rates() {
+    if (sweep_.rates.empty()) return {};
+    options_.on_phase("warming up");
+    try {
+      ModelServer server(model_, configuration_, *callers_, sweep_.stop);
+      // The plans for smaller batches may hold weights in another packing.
+      if (result_.memory_bytes) result_.memory_bytes->reserved = reserved_bytes();
+      return test_under_load(server,
+                             {sweep_, configuration_.batch, configuration_.concurrency,
+                              configuration_.options.seed, options_.on_phase, options_.has_rivals});
+    } catch (const Stopped&) {
+      return {};
+    }
+  }
+
   Result described() const {
     const ModelOptions& options = configuration_.options;
     const Network& network = ModelAccess::network(model_);
@@ -245,7 +263,7 @@ class Measurement {
   }
 
   bool needs_more_samples() const {
-    if (!sweep_.budget || sweep_.iterations ||
+    if (!sweep_.budget || sweep_.iterations || !sweep_.rates.empty() ||
         samples_.elapsed_ms >= 1000 * sweep_.max_time_s.value_or(kContenderSeconds)) {
       return false;
     }
@@ -286,6 +304,7 @@ class Measurement {
     profiler_.disable();
 
     Snapshot recorded = snapshot(profiler_);
+    operands.describe_graph(recorded);
     if (device_.is_cpu()) {
       operands.describe_operands(recorded);
     } else {

@@ -15,6 +15,8 @@ struct Measured {
   std::vector<Tensor> inputs;
   /// Of photos that took several batches. They then stand for the outputs.
   Tensor photo_logits;
+  /// One for each of the sweep's rates, or fewer if it was stopped.
+  std::vector<Load> loads;
 };
 
 struct MeasureOptions {
@@ -22,10 +24,12 @@ struct MeasureOptions {
   /// Whether more samples of a result that is under way could change the recommendation.
   std::function<bool(const Result&)> is_contender;
   std::function<void(std::string_view phase)> on_phase;
+  /// As in `LoadOptions`.
+  bool has_rivals = false;
 };
 
-/// Loads the model, warms it up, times untraced runs and then traces a few. Throws `Error` or
-/// `Stopped`.
+/// Loads the model, warms it up, times untraced runs, traces a few, and serves the sweep's rates.
+/// Throws `Error` or `Stopped`.
 Measured measure(const Configuration& configuration, const MeasureOptions& options);
 
 }  // namespace tenscope::detail

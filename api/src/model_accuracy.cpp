@@ -146,6 +146,13 @@ void ModelAccuracy::add_to(Result& result, const Configuration& configuration,
   }
   if (!data_) return;
   add_once(result.warnings, data_->warnings());
+  if (const Shape scored = data_->types(configuration.batch)[0].shape;
+      configuration.inputs->asked().image &&
+      scored != configuration.inputs->types(configuration.batch)[0].shape) {
+    result.warnings.push_back(
+        fmt::format("The score is that of the data's own size, {}, not of the size that was timed.",
+                    to_string(scored)));
+  }
   const ModelOptions& options = configuration.options;
   const bool by_batch = options.device != "cpu" || ModelAccess::network(subject_.model).quantized;
   const std::tuple key{options.device, options.precision, options.kernels,
@@ -157,10 +164,11 @@ void ModelAccuracy::add_to(Result& result, const Configuration& configuration,
   result.accuracy = scores_[key];
 }
 
-Accuracy ModelAccuracy::score(const Configuration& configuration) const {
+Accuracy ModelAccuracy::score(const Configuration& configuration) {
   const Network& network = ModelAccess::network(subject_.model);
-  const Scoring scoring{*data_, configuration.batch, options_.stop};
   ModelOptions options = configuration.options;
+  const Scoring scoring{*data_, configuration.batch, options_.stop,
+                        &fp32_outputs_[{options.device, options.kernels, configuration.batch}]};
   const Model model(network, options);
   if (network.quantized) return scoring.against(model, nullptr);
   if (options.precision == "fp32") return scoring.against(model, &model);

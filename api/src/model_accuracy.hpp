@@ -4,7 +4,7 @@
 #include <map>
 
 #include "configurations.hpp"
-#include "sample_runs.hpp"
+#include "scoring.hpp"
 
 namespace tenscope::detail {
 
@@ -30,7 +30,7 @@ class ModelAccuracy {
  private:
   bool quantizes(const Configuration& configuration) const;
   Int8Scales make_scales();
-  Accuracy score(const Configuration& configuration) const;
+  Accuracy score(const Configuration& configuration);
 
   const SweepOptions& options_;
   std::shared_ptr<const ModelInputs> inputs_;
@@ -44,6 +44,8 @@ class ModelAccuracy {
   std::vector<LayerError> layer_errors_;
   /// By device, precision, kernels, and the batch size where that changes an answer.
   std::map<std::tuple<std::string, std::string, std::string, int64_t>, Accuracy> scores_;
+  /// By device, kernels and batch size.
+  std::map<std::tuple<std::string, std::string, int64_t>, KeptOutputs> fp32_outputs_;
 };
 
 }  // namespace tenscope::detail

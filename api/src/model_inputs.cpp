@@ -37,6 +37,23 @@ Tensor in_declared_type(const Tensor& tensor, const DeclaredInput& input) {
   return tensor.to(Device{}).to(widens ? input.dtype : tensor.dtype()).contiguous();
 }
 
+void check_shapes(const std::vector<Model>& models, const NamedShapes& shapes) {
+  for (const auto& [name, shape] : shapes) {
+    if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
+      throw InvalidInput(fmt::format("the shape of {} is {}, which has a negative size",
+                                     in_quotes(name), to_string(shape)));
+    }
+    const auto knows = [&wanted = name](const Model& model) {
+      return ModelAccess::signature(model).knows(wanted);
+    };
+    if (std::ranges::none_of(models, knows)) {
+      throw InvalidInput(fmt::format("no input or free dimension is named {}; {} takes {}",
+                                     in_quotes(name), models[0].name(),
+                                     ModelAccess::signature(models[0]).describe_inputs()));
+    }
+  }
+}
+
 }  // namespace
 
 Tensor copy_of(const Tensor& tensor) {
@@ -45,23 +62,39 @@ Tensor copy_of(const Tensor& tensor) {
   return copy;
 }
 
-ModelInputs::ModelInputs(const Model& model, const SweepOptions& options)
-    : signature_(ModelAccess::signature(model)), own_batch_(signature_.fixed_batch()) {
+std::vector<InputSizes> input_sizes_of(const SweepOptions& options) {
+  std::vector<std::optional<Size2d>> images(options.input_sizes.begin(), options.input_sizes.end());
+  if (images.empty()) images = {options.input_size};
+  std::vector<NamedShapes> sets = options.shape_sets;
+  if (sets.empty()) sets.emplace_back();
+  std::vector<InputSizes> all;
+  for (const std::optional<Size2d>& image : images) {
+    for (NamedShapes shapes : sets) {
+      shapes.insert(options.shapes.begin(), options.shapes.end());
+      all.push_back({image, std::move(shapes)});
+    }
+  }
+  return all;
+}
+
+ModelInputs::ModelInputs(const Model& model, const SweepOptions& options, InputSizes asked)
+    : signature_(ModelAccess::signature(model)),
+      asked_(std::move(asked)),
+      own_batch_(signature_.fixed_batch()) {
   if (options.input.defined()) {
     if (signature_.inputs().size() != 1) signature_.require_single("SweepOptions::inputs");
     take_given({{signature_.input_names()[0], options.input}}, options);
   } else if (!options.inputs.empty()) {
     take_given(options.inputs, options);
   } else {
-    sample_ =
-        signature_.resolve(options.shapes, options.input_size.value_or(model.preprocessing().size));
-    if (signature_.sets_batch(options.shapes)) own_batch_ = signature_.batch_of(sample_);
+    sample_ = signature_.resolve(asked_.shapes, asked_.image.value_or(model.preprocessing().size));
+    if (signature_.sets_batch(asked_.shapes)) own_batch_ = signature_.batch_of(sample_);
     require_batch();
   }
-  if (options.input_size) check_size(*options.input_size);
+  if (asked_.image) check_size(*asked_.image);
   if (options.fill_input && sample_.size() != 1) signature_.require_single("SweepOptions::inputs");
   if (!options.images.empty()) take_photos(model, options);
-  name_sizes(options.shapes);
+  name_sizes(asked_.shapes);
 }
 
 void ModelInputs::take_given(const NamedTensors& tensors, const SweepOptions& options) {
@@ -190,22 +223,18 @@ void check_input_options(const std::vector<Model>& models, const SweepOptions& o
   if (tensors + int{!options.images.empty()} + int{bool(options.fill_input)} > 1) {
     throw InvalidInput("give one of an input tensor, images or an input callback");
   }
-  if (tensors > 0 && !options.shapes.empty()) {
-    throw InvalidInput("give the input's values or its shape, not both");
+  if (options.input_size && !options.input_sizes.empty()) {
+    throw InvalidInput("give one input size or a list of them, not both");
   }
-  for (const auto& [name, shape] : options.shapes) {
-    if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
-      throw InvalidInput(fmt::format("the shape of {} is {}, which has a negative size",
-                                     in_quotes(name), to_string(shape)));
+  for (const InputSizes& sizes : input_sizes_of(options)) {
+    if (tensors > 0 && !sizes.shapes.empty()) {
+      throw InvalidInput("give the input's values or its shape, not both");
     }
-    const auto knows = [&wanted = name](const Model& model) {
-      return ModelAccess::signature(model).knows(wanted);
-    };
-    if (std::ranges::none_of(models, knows)) {
-      throw InvalidInput(fmt::format("no input or free dimension is named {}; {} takes {}",
-                                     in_quotes(name), models[0].name(),
-                                     ModelAccess::signature(models[0]).describe_inputs()));
+    if (const auto size = sizes.image; size && std::min(size->height, size->width) < 1) {
+      throw InvalidInput(fmt::format("the input size is {}, but must be at least 1",
+                                     std::min(size->height, size->width)));
     }
+    check_shapes(models, sizes.shapes);
   }
 }
 

@@ -9,10 +9,21 @@
 
 namespace tenscope::detail {
 
+/// One of the sizes that a sweep goes over, as its options give them.
+struct InputSizes {
+  std::optional<Size2d> image;
+  NamedShapes shapes;
+};
+
+/// Each combination, and at least one.
+std::vector<InputSizes> input_sizes_of(const SweepOptions& options);
+
 class ModelInputs {
  public:
   /// Throws `InvalidInput` if the options don't suit the model.
-  ModelInputs(const Model& model, const SweepOptions& options);
+  ModelInputs(const Model& model, const SweepOptions& options, InputSizes asked);
+
+  const InputSizes& asked() const { return asked_; }
 
   /// Throws `InvalidInput` for a batch size that the model cannot take.
   Signature::Types types(int64_t batch) const { return signature_.with_batch(sample_, batch); }
@@ -49,6 +60,7 @@ class ModelInputs {
   void check_size(Size2d size) const;
 
   const Signature& signature_;
+  InputSizes asked_;
   Signature::Types sample_;
   std::optional<int64_t> own_batch_;
   std::vector<Tensor> given_;

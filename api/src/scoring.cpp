@@ -8,12 +8,29 @@ namespace {
 // A model's outputs for one batch after another.
 class BatchOutputs {
  public:
-  BatchOutputs(const Model& model, const Scoring& scoring)
+  BatchOutputs(const Model& model, const Scoring& scoring, KeptOutputs* kept = nullptr)
       : executor_(ModelAccess::executor(model)),
         batch_(scoring.batch),
-        outputs_(room_for_outputs(executor_, scoring.data.types(batch_))) {}
+        outputs_(room_for_outputs(executor_, scoring.data.types(batch_))) {
+    constexpr int64_t kMostKeptBytes = 64 << 20;
+    int64_t bytes = 0;
+    for (const Tensor& output : outputs_) bytes += output.bytes();
+    if (bytes <= kMostKeptBytes / (scoring.data.size() / batch_ + 1)) kept_ = kept;
+  }
 
-  void run(Inputs inputs) { executor_.run(inputs, outputs_); }
+  void run(Inputs inputs) {
+    const size_t index = next_batch_++;
+    if (kept_ == nullptr) return executor_.run(inputs, outputs_);
+    if (index == kept_->size()) {
+      std::vector<Tensor> fresh;
+      for (const Tensor& like : outputs_)
+        fresh.push_back(Tensor::empty(like.shape(), like.dtype()));
+      executor_.run(inputs, fresh);
+      kept_->push_back(std::move(fresh));
+    }
+    outputs_ = (*kept_)[index];
+  }
+
   size_t count() const { return outputs_.size(); }
   bool classifies() const { return class_count(type_of(outputs_[0]), batch_) > 0; }
 
@@ -29,6 +46,8 @@ class BatchOutputs {
   Executor& executor_;
   int64_t batch_;
   std::vector<Tensor> outputs_;
+  KeptOutputs* kept_ = nullptr;
+  size_t next_batch_ = 0;
 };
 
 // The first of equal ones. -1 if there is a NaN.
@@ -77,9 +96,9 @@ int64_t class_count(const TensorType& first_output, int64_t batch) {
 }
 
 Accuracy Scoring::against(const Model& model, const Model* fp32) const {
-  BatchOutputs got(model, *this);
+  BatchOutputs got(model, *this, fp32 == &model ? kept : nullptr);
   std::optional<BatchOutputs> other;
-  if (fp32 != nullptr && fp32 != &model) other.emplace(*fp32, *this);
+  if (fp32 != nullptr && fp32 != &model) other.emplace(*fp32, *this, kept);
   const BatchOutputs& exact = other ? *other : got;
   const bool labelled = data.has_labels() && got.classifies();
 

@@ -10,6 +10,8 @@
 #include "configurations.hpp"
 #include "measurement.hpp"
 #include "model_accuracy.hpp"
+#include "pruning.hpp"
+#include "reproduction.hpp"
 #include "tenscope/detail/budget.hpp"
 #include "tenscope/detail/devices.hpp"
 #include "tenscope/detail/snapshot.hpp"
@@ -31,6 +33,7 @@ class Sweep {
   Sweep(Agenda agenda, const SweepOptions& options)
       : configurations_(std::move(agenda.configurations)),
         options_(options),
+        pruning_(options),
         report_(new_report()) {
     list_samples();
     report_.label = options.label;
@@ -46,7 +49,9 @@ class Sweep {
     describe_gpus();
     for (const Configuration& configuration : configurations_) attempt(configuration);
     describe_devices(report_.machine);
-    if (options_.budget) report_.recommendation = recommend(report_, *options_.budget);
+    if (options_.budget || calls_for_verdict(report_.results)) {
+      report_.recommendation = recommend(report_, options_.budget.value_or(Budget()));
+    }
     analyze(report_, options_.thresholds);
     return std::move(report_);
   }
@@ -57,18 +62,25 @@ class Sweep {
     int tries = 0;
   };
 
+  /// Photos are prepared for each size anew. Samples from a file have their own, whatever is timed.
+  using Scored = std::tuple<const Model*, int64_t, int64_t>;
+
+  Scored scored_in(const Configuration& configuration) const {
+    std::error_code absent;
+    const bool has_photos = std::filesystem::is_directory(options_.data, absent) ||
+                            std::filesystem::is_directory(options_.calibration, absent);
+    const Size2d size = has_photos ? configuration.inputs->image_size().value_or(0) : 0;
+    return {configuration.model, size.height, size.width};
+  }
+
   // All models are scored on the same samples, so one that borrows some takes them from all.
   void list_samples() {
-    for (auto first = configurations_.begin(); first != configurations_.end();) {
-      const auto end = std::find_if(first, configurations_.end(), [&](const Configuration& it) {
-        return it.model != first->model;
-      });
-      accuracies_.try_emplace(first->model, std::span(first, end), options_);
-      first = end;
-    }
+    std::map<Scored, std::vector<Configuration>> groups;
+    for (const Configuration& it : configurations_) groups[scored_in(it)].push_back(it);
+    for (const auto& [scored, group] : groups) accuracies_.try_emplace(scored, group, options_);
     if (std::ranges::none_of(accuracies_, [](const auto& it) { return it.second.borrows(); }))
       return;
-    for (auto& [model, accuracy] : accuracies_) accuracy.lend();
+    for (auto& [scored, accuracy] : accuracies_) accuracy.lend();
   }
 
   // Before any work, since a GPU that has faulted may not answer.
@@ -90,7 +102,12 @@ class Sweep {
     }
     try {
       if (options_.stop != nullptr && *options_.stop) throw Stopped{};
+      if (auto reason = pruning_.why_hopeless(configuration)) {
+        return report_.skipped.push_back(configuration.failure(std::move(*reason)));
+      }
       add_result(configuration);
+      ++measured_;
+      seconds_each_ = stopwatch_.ms() / 1000 / measured_;
     } catch (const Stopped&) {
       report_.skipped.push_back(configuration.failure("the sweep was interrupted"));
     } catch (const Error& error) {
@@ -106,13 +123,15 @@ class Sweep {
     const auto on_phase = [&](std::string_view phase) {
       if (!options_.on_progress) return;
       options_.on_progress({static_cast<int>(&configuration - configurations_.data()),
-                            static_cast<int>(configurations_.size()), description, phase});
+                            static_cast<int>(configurations_.size()), description, phase,
+                            seconds_left(configuration)});
     };
     const auto contends = [&](const Result& result) { return is_contender(result); };
-    ModelAccuracy& accuracy = accuracies_.at(configuration.model);
+    ModelAccuracy& accuracy = accuracies_.at(scored_in(configuration));
     Configuration settled = configuration;
     settled.options = accuracy.options_for(configuration, on_phase);
-    Measured measured = measure(settled, {options_, contends, on_phase});
+    Measured measured = measure(settled, {options_, contends, on_phase,
+                                          configurations_.size() > 1 && !options_.measure_all});
     try {
       measured.result.ceilings = ceilings_for(configuration.options, measured.result);
     } catch (const Unavailable& error) {
@@ -125,7 +144,24 @@ class Sweep {
     } catch (const Error& error) {
       fail(configuration.failure(std::string("no score: ") + error.what()), error);
     }
-    report_.results.push_back(std::move(measured.result));
+    if (measured.loads.empty()) return publish(configuration, std::move(measured.result), measured);
+    for (Load& load : measured.loads) {
+      Result result = measured.result;
+      result.load = std::move(load);
+      publish(configuration, std::move(result), measured);
+      measured.result.trace.reset();  // or a trace file would hold the same runs again
+    }
+  }
+
+  void publish(const Configuration& configuration, Result result, const Measured& measured) {
+    if (!options_.rates.empty() && options_.stop != nullptr && *options_.stop) {
+      result.warnings.emplace_back(
+          "The sweep was interrupted, so its runs under load may be short.");
+    }
+    result.reproduction = reproduction_of(
+        configuration, options_, result.load ? std::optional(result.load->rate) : std::nullopt);
+    pruning_.note(configuration, result);
+    report_.results.push_back(std::move(result));
     if (options_.on_result) options_.on_result(report_.results.back(), measured.outputs[0]);
     if (!options_.on_outputs) return;
     NamedTensors outputs;
@@ -133,6 +169,16 @@ class Sweep {
       outputs[configuration.model->output_names()[i]] = measured.outputs[i];
     }
     options_.on_outputs(report_.results.back(), outputs);
+  }
+
+  std::optional<double> seconds_left(const Configuration& current) const {
+    if (!seconds_each_) return {};
+    const auto left =
+        std::count_if(&current, configurations_.data() + configurations_.size(),
+                      [&](const Configuration& it) { return !pruning_.why_hopeless(it); });
+    const double spent_on_current = stopwatch_.ms() / 1000 - *seconds_each_ * measured_;
+    return *seconds_each_ * static_cast<double>(left) -
+           std::min(spent_on_current, *seconds_each_ / 2);
   }
 
   bool is_contender(const Result& result) const {
@@ -168,9 +214,13 @@ class Sweep {
 
   std::vector<Configuration> configurations_;
   const SweepOptions& options_;
+  Pruning pruning_;
+  Stopwatch stopwatch_;
+  int measured_ = 0;
+  std::optional<double> seconds_each_;
   Report report_;
   bool gpu_lost_ = false;
-  std::map<const Model*, ModelAccuracy> accuracies_;
+  std::map<Scored, ModelAccuracy> accuracies_;
   std::map<std::tuple<std::string, std::string, int>, Probed> ceilings_;
 };
 

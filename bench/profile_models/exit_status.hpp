@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tenscope/error.hpp"
+#include "tenscope/report.hpp"
 
 namespace tenscope::cli {
 
@@ -14,6 +15,10 @@ inline constexpr int kInternalError = 70;
 
 inline int status_of(const Error& error) {
   return dynamic_cast<const InvalidInput*>(&error) != nullptr ? kBadInput : kUnavailable;
+}
+
+inline bool is_over_budget(const Report& report) {
+  return !report.recommendation || !report.recommendation->best;
 }
 
 }  // namespace tenscope::cli

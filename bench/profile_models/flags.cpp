@@ -94,9 +94,23 @@ class Flags {
 };
 
 // Whose path may hold commas.
-bool is_onnx_file(const std::string& text) {
+bool is_one_path(const std::string& text) {
   std::error_code no_such_file;
-  return lowercase(text).ends_with(".onnx") && std::filesystem::exists(text, no_such_file);
+  return std::filesystem::exists(text, no_such_file);
+}
+
+void add_shapes(ShapeLists& lists, const std::string& flag, const std::string& text) {
+  const auto spelled = [](const std::vector<Shape>& shapes) {
+    std::string all;
+    for (const Shape& shape : shapes) all += (all.empty() ? "" : ", ") + to_string(shape);
+    return all;
+  };
+  for (auto& [name, shapes] : parse_shape_lists(flag, text)) {
+    if (const auto known = lists.find(name); known != lists.end() && known->second != shapes) {
+      warn_of_repeat(flag + " " + in_quotes(name), spelled(known->second), spelled(shapes));
+    }
+    lists[name] = std::move(shapes);
+  }
 }
 
 void add_photo_flags(CLI::App& app, Request& request) {
@@ -133,19 +147,28 @@ void add_photo_flags(CLI::App& app, Request& request) {
 void add_sweep_flags(CLI::App& app, Request& request) {
   SweepOptions& sweep = request.sweep;
   Flags what(app, "What to run");
-  what.repeatable("--model", "A,B",
-                  "Names from --list-models, all, or .onnx files [resnet18,resnet50,vit_b_16]",
-                  [&](auto& flag, auto& text) {
-                    if (is_onnx_file(parse_path(text)))
-                      return request.models.push_back(parse_path(text));
-                    for (const std::string& name : parse_list(flag, text)) {
-                      request.models.push_back(parse_path(name));
-                    }
-                  });
+  what.repeatable(
+      "--model", "A,B",
+      "Names from --list-models, all, model folders or .onnx files [resnet18,resnet50,vit_b_16]",
+      [&](auto& flag, auto& text) {
+        if (is_one_path(parse_path(text))) return request.models.push_back(parse_path(text));
+        for (const std::string& name : parse_list(flag, text)) {
+          request.models.push_back(parse_path(name));
+        }
+      });
   what.list("--device", "cpu, cuda, cuda:N or all [cpu]", sweep.devices);
   what.list("--batch-sizes", "[1,4 on the CPU; 1,8,32,128 on CUDA]", sweep.batch_sizes);
   what.list("--threads", "[the cores that affinity and the cgroup quota allow]", sweep.threads);
   what.list("--concurrency", "Callers at once, each with --threads threads [1]", sweep.concurrency);
+  what.repeatable("--rate", "X,X",
+                  "Poisson arrivals a second, which the callers serve from a queue",
+                  [&](auto& flag, auto& text) {
+                    for (const std::string& item : parse_list(flag, text))
+                      sweep.rates.push_back(parse_rate(flag, item));
+                  });
+  what.toggle("--measure-all",
+              "Also what is too large to fit the budget [skipped with --rate or --data]",
+              [&] { sweep.measure_all = true; });
   what.list("--precision", "fp32; int8 on the CPU; tf32, fp16 or bf16 on a GPU [fp32]",
             sweep.precisions);
   what.list("--kernels", "tuned, blas, or tuned:TARGET for one SIMD target [tuned]", sweep.kernels);
@@ -170,23 +193,15 @@ void add_sweep_flags(CLI::App& app, Request& request) {
             request.model.weights);
   data.add("--seed", "N", "Of random weights and input [0]",
            [&](auto& flag, auto& text) { request.model.seed = parse_number<int64_t>(flag, text); });
-  data.add("--input-size", "N|HxW", "The size of the images [224]",
-           [&](auto& flag, auto& text) { sweep.input_size = parse_size(flag, text); });
-  data.repeatable(
-      "--shape", "NAME=1x128", "The sizes of an ONNX model's input or free dimension; repeatable",
-      [&](auto& flag, auto& text) {
-        // A name may hold commas.
-        const bool single = std::ranges::count(text, '=') == 1;
-        for (const std::string& item : single ? std::vector{text} : parse_list(flag, text)) {
-          auto [name, shape] = parse_named_shape(flag, item);
-          const auto known = sweep.shapes.find(name);
-          if (known != sweep.shapes.end() && known->second != shape) {
-            warn_of_repeat(flag + " " + in_quotes(name), to_string(known->second),
-                           to_string(shape));
-          }
-          sweep.shapes[std::move(name)] = shape;
-        }
-      });
+  data.add("--input-size", "N|HxW,...", "The sizes of the images [224]",
+           [&](auto& flag, auto& text) {
+             sweep.input_sizes.clear();
+             for (const std::string& item : parse_list(flag, text))
+               sweep.input_sizes.push_back(parse_size(flag, item));
+           });
+  data.repeatable("--shape", "NAME=1x128,...",
+                  "The sizes of an ONNX model's input or free dimension; repeatable",
+                  [&](auto& flag, auto& text) { add_shapes(request.shapes, flag, text); });
   data.path("--input", "FILE",
             "Safetensors with \"input\" (normalised NCHW images), or with an ONNX model's inputs",
             request.input);
@@ -236,11 +251,14 @@ void add_output_flags(CLI::App& app, OutputRequest& outputs) {
   flags.path("--output-dir", "FOLDER", "Write every report into this folder", outputs.folder);
 }
 
-void add_budget_flags(CLI::App& app, std::optional<Budget>& wanted) {
+void add_budget_flags(CLI::App& app, Request& request) {
+  std::optional<Budget>& wanted = request.sweep.budget;
   const auto budget = [&wanted]() -> Budget& { return wanted ? *wanted : wanted.emplace(); };
-  Flags flags(app, "The configuration with the most throughput within a budget");
+  Flags flags(app,
+              "The most accurate configuration within a budget, or without labels the fastest");
   flags.add(
-      "--latency-budget-ms", "X", "At --budget-percentile, host copies included",
+      "--latency-budget-ms", "X",
+      "At --budget-percentile, with host copies and the queueing of --rate",
       [=](auto& flag, auto& text) { budget().latency_ms = parse_number<double>(flag, text); });
   flags.add("--memory-budget", "SIZE", "Such as 512MiB",
             [=](auto& flag, auto& text) { budget().memory_bytes = parse_bytes(flag, text); });
@@ -256,6 +274,8 @@ void add_budget_flags(CLI::App& app, std::optional<Budget>& wanted) {
     print_warning(fmt::format("{} takes a percentile, so {} is read as p{}", flag, in_quotes(text),
                               budget().percentile));
   });
+  flags.toggle("--fail-over-budget", "Exit with 1 if nothing fits",
+               [&] { request.fail_over_budget = true; });
 }
 
 void add_queries(CLI::App& app, Request& request) {
@@ -279,8 +299,22 @@ void add_compare_flags(CLI::App& app, Request& request) {
             percent(request.gate.fail_above_percent));
   flags.add("--fail-memory-above", "PERCENT", "Exit with 1 if peak memory grew by more",
             percent(request.gate.fail_memory_above_percent));
-  flags.add("--markdown", "FILE", "Write the comparison as Markdown; - is standard output",
-            [&](auto&, auto& text) { request.outputs.files["--markdown"] = parse_path(text); });
+  flags.add("--fail-p99-above", "PERCENT", "Likewise for p99 latency, with any queueing; or with 4",
+            percent(request.gate.fail_p99_above_percent));
+  flags.add("--fail-flops-above", "PERCENT", "Likewise for the model's FLOPs",
+            percent(request.gate.fail_flops_above_percent));
+  flags.add("--fail-accuracy-loss", "POINTS",
+            "Exit with 1 if top-1, or else agreement, fell by more",
+            percent(request.gate.fail_accuracy_loss));
+  flags.add("--as", "NAME", "Compare one model on each side, whatever their names",
+            [&](auto&, auto& text) { request.gate.as_model = text; });
+  for (const auto& [flag, help] :
+       {std::pair{"--markdown", "Write the comparison as Markdown; - is standard output"},
+        {"--html", "Or as one page that works offline"}}) {
+    flags.add(flag, "FILE", help, [&request, key = flag](auto&, auto& text) {
+      request.outputs.files[key] = parse_path(text);
+    });
+  }
 }
 
 /// Adds the flags of the subcommand that `word` names, or else those of a sweep.
@@ -304,7 +338,19 @@ void add_flags(CLI::App& app, Request& request, std::string_view word) {
     add_sweep_flags(app, request);
   }
   add_output_flags(app, request.outputs);
-  add_budget_flags(app, request.sweep.budget);
+  add_budget_flags(app, request);
+}
+
+std::vector<std::string> flags_to_pass_on(const CLI::App& app) {
+  std::vector<std::string> words;
+  for (const char* flag : {"--input", "--scales", "--labels", "--rescale", "--mean", "--std",
+                           "--crop-fraction", "--filter", "--squash"}) {
+    const CLI::Option* option = app.get_option_no_throw(flag);
+    if (option == nullptr || option->empty()) continue;
+    words.emplace_back(flag);
+    if (option->get_items_expected_max() > 0) words.push_back(option->results().back());
+  }
+  return words;
 }
 
 [[noreturn]] void reject_argument(const CLI::App& app, bool has_subcommand) {
@@ -338,21 +384,16 @@ Request parse_flags(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     throw InvalidInput(fmt::format("{}; see --help", error.what()));
   }
+  request.sweep.shape_sets = shape_sets_of(request.shapes);
+  request.passed_on = flags_to_pass_on(app);
   for (std::string& path : request.saved) path = parse_path(path);
   if (request.outputs.text.rows.value_or(0) < 0) throw InvalidInput("--rows must be 0 or more");
   return request;
 }
 
 std::string quoted_command(int argc, char** argv) {
-  constexpr std::string_view kPlain =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
   std::string command = "profile_models";
-  for (const std::string_view word : std::span(argv, argc).subspan(1)) {
-    const bool plain = !word.empty() && word.find_first_not_of(kPlain) == std::string_view::npos;
-    command += plain ? " " : " '";
-    for (const char c : word) command += c == '\'' ? std::string("'\\''") : std::string(1, c);
-    if (!plain) command += '\'';
-  }
+  for (const char* word : std::span(argv, argc).subspan(1)) command += " " + shell_word(word);
   return command;
 }
 

@@ -9,6 +9,7 @@
 #include "outputs.hpp"
 #include "tenscope/compare.hpp"
 #include "tenscope/sweep.hpp"
+#include "values.hpp"
 
 namespace tenscope::cli {
 
@@ -20,6 +21,10 @@ struct Request {
   std::vector<std::string> models;
   ModelOptions model;
   SweepOptions sweep;
+  ShapeLists shapes;
+  bool fail_over_budget = false;
+  /// The flags that the library never sees, and that a result's command needs too.
+  std::vector<std::string> passed_on;
   /// Changes to the models' own.
   std::vector<std::function<void(Preprocessing&)>> preprocessing;
   std::filesystem::path labels;

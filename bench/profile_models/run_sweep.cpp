@@ -77,7 +77,9 @@ void require_one_configuration(SweepOptions& sweep, const std::vector<Model>& mo
            {"--threads", sweep.threads.size()},
            {"--concurrency", sweep.concurrency.size()},
            {"--precision", sweep.precisions.size()},
-           {"--kernels", sweep.kernels.size()}}) {
+           {"--kernels", sweep.kernels.size()},
+           {"--input-size", sweep.input_sizes.size()},
+           {"--shape", sweep.shape_sets.size()}}) {
     if (count > 1) {
       throw InvalidInput(
           fmt::format("--save-output keeps one result, so {} needs one value", flag));
@@ -98,6 +100,9 @@ void check_int8_flags(const Request& request, size_t models) {
   if (models != 1 && !(request.scales.empty() && request.save_scales.empty())) {
     throw InvalidInput("--scales and --save-scales need exactly one --model");
   }
+  if (!request.save_scales.empty() && request.sweep.input_sizes.size() > 1) {
+    throw InvalidInput("--save-scales needs one --input-size, since each is calibrated by itself");
+  }
   if (request.sweep.budget && request.sweep.budget->max_accuracy_loss &&
       request.sweep.data.empty()) {
     throw InvalidInput("--max-accuracy-loss needs --data, to measure the loss on");
@@ -115,14 +120,18 @@ std::vector<std::filesystem::path> input_files(const Request& request,
     if (!path.empty()) files.push_back(path);
   }
   if (!request.sweep.data.empty()) files.push_back(request.sweep.data / "labels.csv");
-  if (request.model.weights.empty()) return files;
-  files.push_back(request.model.weights);
-  std::error_code not_a_folder;
-  for (const auto& entry :
-       std::filesystem::directory_iterator(request.model.weights, not_a_folder)) {
-    const std::string name = entry.path().filename();
-    if (name.find(".safetensors") != std::string::npos || name.ends_with("config.json")) {
-      files.push_back(entry.path());
+  std::vector<std::filesystem::path> checkpoints(request.models.begin(), request.models.end());
+  if (!request.model.weights.empty()) {
+    files.push_back(request.model.weights);
+    checkpoints = {request.model.weights};
+  }
+  for (const std::filesystem::path& checkpoint : checkpoints) {
+    std::error_code not_a_folder;
+    for (const auto& entry : std::filesystem::directory_iterator(checkpoint, not_a_folder)) {
+      const std::string name = entry.path().filename();
+      if (name.find(".safetensors") != std::string::npos || name.ends_with("config.json")) {
+        files.push_back(entry.path());
+      }
     }
   }
   return files;
@@ -138,6 +147,10 @@ int run_sweep(Request request, const std::string& command) {
   }
   if (!request.input.empty() && !sweep.images.empty()) {
     throw InvalidInput("give --input or --image, not both");
+  }
+  if (request.fail_over_budget && !sweep.budget && sweep.rates.empty()) {
+    throw InvalidInput(
+        "--fail-over-budget needs a budget, such as --latency-budget-ms, or a --rate");
   }
   check_int8_flags(request, names.size());
   if (!request.scales.empty()) request.model.scales = Int8Scales::load(request.scales);
@@ -167,6 +180,9 @@ int run_sweep(Request request, const std::string& command) {
     return profile(models, sweep);
   }();
   report.command = command;
+  for (Result& result : report.results) {
+    std::ranges::copy(request.passed_on, std::back_inserter(result.reproduction->arguments));
+  }
 
   bool written = saved_output.empty() || write_output(request.save_output, saved_output);
   if (!request.save_scales.empty()) {
@@ -183,7 +199,9 @@ int run_sweep(Request request, const std::string& command) {
                             more > 0 ? fmt::format(" (and {} more failed)", more) : ""));
   }
   if (stop_status() != 0) return stop_status();
-  return status == kDone && !written ? kBadInput : status;
+  if (status != kDone) return status;
+  if (request.fail_over_budget && is_over_budget(report)) return kRegression;
+  return written ? kDone : kBadInput;
 }
 
 }  // namespace tenscope::cli

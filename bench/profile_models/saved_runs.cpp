@@ -41,8 +41,13 @@ int run_report(Request request) {
   const std::vector<fs::path> files = files_of(request.saved);
   Report report = files.size() == 1 ? Report::load(files[0]) : ranked(files);
   if (request.sweep.budget) apply_budget(report, *request.sweep.budget);
+  if (request.fail_over_budget && !report.recommendation) {
+    throw InvalidInput("--fail-over-budget needs a budget, and the reports have no common one");
+  }
   request.outputs.redraw = true;
-  return Outputs(request.outputs, files).write(report) ? kDone : kBadInput;
+  const bool written = Outputs(request.outputs, files).write(report);
+  if (request.fail_over_budget && is_over_budget(report)) return kRegression;
+  return written ? kDone : kBadInput;
 }
 
 int run_compare(const Request& request) {
@@ -51,13 +56,18 @@ int run_compare(const Request& request) {
         fmt::format("compare takes two paths, OLD and NEW, not {}; put repeated runs in a folder",
                     request.saved.size()));
   }
-  std::vector<std::string> markdown;
-  if (!request.outputs.files.empty()) markdown.push_back(request.outputs.files.at("--markdown"));
-  const bool stdout_taken = check_paths(markdown, files_of(request.saved));
+  std::vector<std::string> paths;
+  for (const auto& [flag, path] : request.outputs.files) paths.push_back(path);
+  const bool stdout_taken = check_paths(paths, files_of(request.saved));
   const std::vector<Report> old_runs = load_reports(request.saved[0]);
   const Comparison comparison = compare(old_runs, load_reports(request.saved[1]), request.gate);
 
-  bool written = markdown.empty() || write_output(markdown[0], to_markdown(comparison));
+  bool written = true;
+  for (const auto& [flag, path] : request.outputs.files) {
+    written =
+        write_output(path, flag == "--html" ? to_html(comparison) : to_markdown(comparison)) &&
+        written;
+  }
   const auto summary = [&](bool color) { return to_text(comparison, color); };
   written = print_summary(summary, stdout_taken) && written;
   if (comparison.gate == Comparison::Gate::failed) return kRegression;

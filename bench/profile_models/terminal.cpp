@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -32,6 +33,12 @@ void on_signal(int number) {
   stop = true;
 }
 
+std::string time_left(std::optional<double> seconds) {
+  if (!seconds) return "";
+  return *seconds < 100 ? fmt::format(", about {:.0f} s left", 5 * std::ceil(*seconds / 5))
+                        : fmt::format(", about {:.0f} min left", *seconds / 60);
+}
+
 bool stderr_is_a_screen() {
   const char* type = std::getenv("TERM");
   return ::isatty(STDERR_FILENO) != 0 && (type == nullptr || std::string_view(type) != "dumb");
@@ -49,8 +56,9 @@ void ProgressLine::show(const SweepProgress& progress) const {
   if (!enabled_) return;
   winsize size{};
   const bool known = ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1;
-  const std::string line = fmt::format("[{}/{}] {}: {}", progress.index + 1, progress.count,
-                                       progress.configuration, progress.phase);
+  const std::string line =
+      fmt::format("[{}/{}{}] {}: {}", progress.index + 1, progress.count,
+                  time_left(progress.seconds_left), progress.configuration, progress.phase);
   std::fputs((kClearLine + line.substr(0, known ? size.ws_col - 1 : 79)).c_str(), stderr);
 }
 

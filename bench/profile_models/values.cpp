@@ -33,6 +33,18 @@ std::optional<Number> to_number(std::string_view text) {
   return value;
 }
 
+std::optional<Shape> to_shape(std::string_view text) {
+  Shape shape;
+  for (size_t begin = 0; begin <= text.size();) {
+    const size_t end = std::min(text.find_first_of("xX", begin), text.size());
+    const auto size = to_number<int64_t>(text.substr(begin, end - begin));
+    if (!size || shape.rank() == Shape::kMaxRank) return {};
+    shape.push_back(*size);
+    begin = end + 1;
+  }
+  return shape;
+}
+
 }  // namespace
 
 std::vector<std::string> parse_list(std::string_view flag, std::string_view text) {
@@ -92,19 +104,53 @@ Size2d parse_size(std::string_view flag, std::string_view text) {
   return {*height, *width};
 }
 
-std::pair<std::string, Shape> parse_named_shape(std::string_view flag, std::string_view text) {
+ShapeLists parse_shape_lists(std::string_view flag, std::string_view text) {
   constexpr std::string_view kWanted = "a name and up to eight sizes, such as input_ids=1x128";
-  const size_t equals = text.rfind('=');
-  if (equals == std::string_view::npos || equals == 0) reject(flag, text, kWanted);
-  Shape shape;
-  for (size_t begin = equals + 1; begin <= text.size();) {
-    const size_t end = std::min(text.find_first_of("xX", begin), text.size());
-    const auto size = to_number<int64_t>(text.substr(begin, end - begin));
-    if (!size || shape.rank() == Shape::kMaxRank) reject(flag, text, kWanted);
-    shape.push_back(*size);
-    begin = end + 1;
+  // A name may hold commas if it is the only one.
+  const size_t whole = std::ranges::count(text, '=') == 1 ? text.find('=') : 0;
+  std::vector<std::string> items = parse_list(flag, text.substr(whole));
+  items[0].insert(0, text.substr(0, whole));
+  ShapeLists lists;
+  std::vector<Shape>* list = nullptr;
+  for (std::string_view item : items) {
+    if (const size_t equals = item.rfind('='); equals != std::string_view::npos && equals > 0) {
+      list = &(lists[std::string(trimmed(item.substr(0, equals)))] = {});
+      item.remove_prefix(equals + 1);
+    }
+    const std::optional<Shape> shape = to_shape(item);
+    if (list == nullptr || !shape) reject(flag, text, kWanted);
+    list->push_back(*shape);
   }
-  return {std::string(trimmed(text.substr(0, equals))), shape};
+  return lists;
+}
+
+std::vector<NamedShapes> shape_sets_of(const ShapeLists& lists) {
+  const auto is_whole = [](const std::vector<Shape>& shapes) { return shapes[0].rank() > 1; };
+  std::vector<NamedShapes> sets(1);
+  for (const auto& [name, shapes] : lists) {
+    if (!is_whole(shapes) || shapes.size() == 1) continue;
+    if (sets.size() > 1 && sets.size() != shapes.size()) {
+      throw InvalidInput(fmt::format("--shape gives {} shapes for {}, but {} for another input",
+                                     shapes.size(), in_quotes(name), sets.size()));
+    }
+    sets.resize(shapes.size());
+    for (size_t i = 0; i < sets.size(); ++i) sets[i][name] = shapes[i];
+  }
+  for (const auto& [name, shapes] : lists) {
+    if (is_whole(shapes) && shapes.size() > 1) continue;
+    std::vector<NamedShapes> product;
+    for (const NamedShapes& set : sets) {
+      for (const Shape& shape : shapes) product.emplace_back(set)[name] = shape;
+    }
+    sets = std::move(product);
+  }
+  return sets;
+}
+
+double parse_rate(std::string_view flag, std::string_view text) {
+  const auto rate = to_number<double>(text.substr(0, text.size() - (text.ends_with("/s") ? 2 : 0)));
+  if (!rate) reject(flag, text, "requests a second, such as 40 or 40,80");
+  return *rate;
 }
 
 int64_t parse_bytes(std::string_view flag, std::string_view text) {

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "tenscope/image.hpp"
+#include "tenscope/model.hpp"
 
 namespace tenscope::cli {
 
@@ -22,8 +23,15 @@ Number parse_listed_number(std::string_view flag, std::string_view text);
 std::string parse_path(const std::string& text);
 /// "224" or "224x320"
 Size2d parse_size(std::string_view flag, std::string_view text);
-/// "input_ids=1x128" or "length=128"
-std::pair<std::string, Shape> parse_named_shape(std::string_view flag, std::string_view text);
+/// By the name of an input or a free dimension, the shapes or sizes to sweep over.
+using ShapeLists = std::map<std::string, std::vector<Shape>>;
+/// "input_ids=1x128", "length=32,128" or "past=0,512,length=1"
+ShapeLists parse_shape_lists(std::string_view flag, std::string_view text);
+/// Every combination of the sizes. The shapes of whole inputs go together, the first with the
+/// first.
+std::vector<NamedShapes> shape_sets_of(const ShapeLists& lists);
+/// "40" or "40/s"
+double parse_rate(std::string_view flag, std::string_view text);
 /// "512MiB", "1.5 GB" or a count of bytes. K, M, G and T alone are powers of 1024.
 int64_t parse_bytes(std::string_view flag, std::string_view text);
 /// "0.875" or "1/255"

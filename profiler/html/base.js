@@ -1,6 +1,6 @@
 // The data, and what every part draws with. The scripts are joined in the order of embed.cmake.
-// Text from the report only ever becomes text nodes.
-const { report, words } = JSON.parse(document.getElementById("data").textContent);
+// Text from the data only ever becomes text nodes.
+const data = JSON.parse(document.getElementById("data").textContent);
 
 const present = (items) => items.flat(Infinity).filter((item) => item != null && item !== false);
 const join = (parts, separator = " · ") => parts.filter(Boolean).join(separator);
@@ -60,43 +60,13 @@ const gigaRate = (amount, ms) => (amount > 0 && ms > 0 ? amount / ms / 1e6 : nul
 
 const color = (index) => `color: var(--c${index % 8})`;
 
-const results = report.results.map((result, index) => ({ ...result, index }));
-const setting = (heading) => words.settings.find((item) => item.heading === heading);
-const varies = (item, among = results) =>
-  distinct(among.map((result) => item.values[result.index])).length > 1;
-const describe = (result, settings) =>
-  join(settings.map((item) => item.phrases[result.index]), ", ");
-const telling = words.settings.filter((item) => item.heading === "model" || varies(item));
-const nameOf = (result) => describe(result, telling);
-const sampleUnit = results.every(({ inputs }) => inputs.length === 1 && inputs[0].shape.length === 4)
-  ? "images/s" : "samples/s";
-
-const runsOf = (result) => Math.max(1, result.traced?.runs ?? 1);
-const msPerCall = (op, result) => (result.mode === "session" ? null : op.time_ms.p50) ?? op.time_ms.mean;
-const msPerRun = (op, result) => (msPerCall(op, result) * op.calls) / runsOf(result);
-/** The interquartile range, in percent of the median. */
-const spread = ({ time_ms: { p25, p50, p75, min, max } }) => (p50 > 0 && max > min ? (100 * (p75 - p25)) / p50 : null);
-const omittedOps = ({ omitted }) => omitted.ops > 0 && `${counted(omitted.ops, "shorter step")} left out`;
-
-/** The seven slowest kinds have colours of their own. */
-function kindColor(result, kind) {
-  const index = result.kinds.findIndex(({ name }) => name === kind);
-  return color(index < 0 ? 7 : Math.min(index, 7));
+function switchTheme() {
+  const { dataset } = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  dataset.theme = (dataset.theme ?? system) === "dark" ? "light" : "dark";
 }
-
-function opTip(op, result) {
-  return [op.name,
-    ["time per run", `${time(msPerRun(op, result))} (${percent(op.percent)})`],
-    ["middle half of calls", op.time_ms.p50 != null && `${time(op.time_ms.p25)} to ${time(op.time_ms.p75)}`],
-    ["ONNX node", join([op.node_op, op.node], " ")],
-    ["kernel", op.kernel], ["fused with", op.absorbed.join(", ")],
-    ["inputs", op.input_shapes.map(shape).join(", ")], ["output", shape(op.output_shape)],
-    ["executed GFLOP/s", number(gigaRate(op.executed_flops, msPerCall(op, result)))],
-    ["FLOPs per byte", number(op.intensity)], ["of its roof", percent(op.roof_percent)],
-    ["bound by", op.bound],
-    ["reads from", join(distinct(op.operands.filter(({ use }) => use === "read").map(({ level }) => level)), ", ")],
-    ["line", place(op)]];
-}
+const themeButton = () =>
+  html("button", { id: "theme", onclick: switchTheme, "aria-label": "Switch between light and dark" }, "Theme");
 
 function showTip(event) {
   const tooltip = document.getElementById("tooltip");

@@ -1,14 +1,8 @@
 // The page as a whole. The address ends in #result-N for the result that is shown.
 
-function switchTheme() {
-  const { dataset } = document.documentElement;
-  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  dataset.theme = (dataset.theme ?? system) === "dark" ? "light" : "dark";
-}
-
 function heading() {
-  const models = distinct([...results, ...report.failures].map(({ model }) => model));
-  const title = report.label || (models.length > 4 ? counted(models.length, "model") : models.join(", "));
+  const tried = distinct([...results, ...report.failures].map(({ model }) => model));
+  const title = report.label || (tried.length > 4 ? counted(tried.length, "model") : tried.join(", "));
   document.title = join([title, "tenscope"]);
   return html("header", {},
     html("div", {}, html("p", { class: "brand" }, `tenscope ${report.tenscope_version}`),
@@ -16,7 +10,7 @@ function heading() {
       html("p", { class: "soft" }, words.machine && `${words.machine} · `,
         html("time", {}, report.timestamp.replace(/T(.*)Z/, " $1 UTC"))),
       report.sources.map(({ name }, i) => html("p", { class: "soft" }, html("b", {}, name), " ", words.origins[i]))),
-    html("button", { id: "theme", onclick: switchTheme, "aria-label": "Switch between light and dark" }, "Theme"));
+    themeButton());
 }
 
 function footer() {
@@ -50,10 +44,11 @@ function showAddressed() {
 }
 
 fill(document.querySelector("main"), {}, [
-  heading(), busyCard(), results.length === 1 && tiles(results[0]),
-  results.length > 0 && summaryCard(choose),
-  budgetCard(), pair(warningsCard(), topFindingsCard()), scalingCards(choose),
+  heading(), busyCard(), verdictCard(), results.length === 1 && tiles(results[0]),
+  results.length > 0 && summaryCard(choose), pair(paretoCard(choose), rateCard(choose)),
+  choicesCard(), pair(warningsCard(), topFindingsCard()), scalingCards(choose),
   results.length > 1 && html("div", { class: "picker" }, html("h2", {}, "Details"), picker),
   details, footer()]);
 showAddressed();
+drawCharts();
 addEventListener("hashchange", showAddressed);

@@ -12,11 +12,13 @@ function summaryCard(choose) {
   const columns = present([
     ranked && numberColumn("rank", ({ index }) => words.ranks[index], count),
     shown.map(settingColumn),
-    numberColumn("p50 ms", (result) => result.latency_ms?.p50),
-    (results.length > 1 ? barColumn : numberColumn)(sampleUnit, (result) => result.samples_per_second),
-    numberColumn("p99 ms", (result) => result.latency_ms?.p99),
-    numberColumn("runs", (result) => result.latency_ms?.samples, count),
-    numberColumn("GFLOP/s", (result) => result.achieved_gflops),
+    results.length > 1 && words.verdict && textColumn("verdict", ({ index }) => words.verdict.standings[index]),
+    results.some(({ load }) => load) ? loadColumns() : [
+      numberColumn("p50 ms", (result) => result.latency_ms?.p50),
+      (results.length > 1 ? barColumn : numberColumn)(sampleUnit, (result) => result.samples_per_second),
+      numberColumn("p99 ms", (result) => result.latency_ms?.p99),
+      numberColumn("runs", (result) => result.latency_ms?.samples, count),
+      numberColumn("GFLOP/s", (result) => result.achieved_gflops)],
     numberColumn("peak memory", (result) => result.memory_bytes?.peak, bytes),
     scoreColumn("top-1", "top1_percent"), scoreColumn("top-5", "top5_percent"), scoreColumn("agreement", "agreement_percent"),
     scoreColumn("cosine", "cosine", orEmpty((value) => value.toFixed(4))), scoreColumn("scored", "samples", count),
@@ -33,18 +35,6 @@ function summaryCard(choose) {
 const busyCard = () => words.busy !== "" &&
   card("busy", "A busy machine", "", remarks([{ tag: "Warning", tone: "doubt", text: words.busy }]));
 
-function budgetCard() {
-  if (!report.recommendation) return null;
-  const { budget, choices } = report.recommendation;
-  const limits = join([budget.latency_ms && `${budget.latency_ms} ms at p${budget.percentile}`,
-    bytes(budget.memory_bytes), budget.max_accuracy_loss != null && `${budget.max_accuracy_loss} points of accuracy`], " and ");
-  return card("budget", join(["Most throughput", limits], " within "), "", remarks(choices.map((choice) => {
-    const result = results[choice.result];
-    const [tag, tone] = !result ? ["None fits", "bad"] : choice.proven ? ["Proven", "good"] : ["Unproven", "doubt"];
-    return { tag, tone, text: result ? nameOf(result) : choice.model, detail: choice.reason };
-  })));
-}
-
 /** Says which results something holds for, unless that is all of them. */
 function subjects(some) {
   if (some.length >= results.length) return "";
@@ -52,8 +42,8 @@ function subjects(some) {
 }
 
 function warningsCard() {
-  const failure = (tag, tone) => ({ model, device, batch_size: batch, error }) =>
-    ({ tag, tone, text: error, detail: join([model, device, batch && `batch ${batch}`], ", ") });
+  const failure = (tag, tone) => ({ model, device, batch_size: batch, precision, error }) =>
+    ({ tag, tone, text: error, detail: join([model, device, batch && `batch ${batch}`, precision], ", ") });
   const isSaid = ({ text }) => words.busy !== "" && text.startsWith("Other work took");
   const warnings = groupBy(results.flatMap((result) => result.warnings.map((text) => ({ text, result })))
     .filter((warning) => !isSaid(warning)), ({ text }) => text);
@@ -96,19 +86,25 @@ function topFindingsCard() {
 }
 
 /** Colours tell models apart, and dashes their other settings. With one model, colours do that. */
-function scalingSeries(timed, lever) {
+function seriesOver(lever, some) {
   const model = setting("model");
-  const others = words.settings.filter((item) => item !== lever && item !== model && varies(item, timed));
-  const models = distinct(timed.map((result) => result.model));
-  const variants = distinct(timed.map((result) => describe(result, others)));
+  const others = words.settings.filter((item) => item !== lever && item !== model && varies(item, some));
+  const variants = distinct(some.map((result) => describe(result, others)));
   const dashes = ["", "6 4", "2 3", "10 3 2 3"];
   const at = (result) => Number(lever.values[result.index]);
-  return [...groupBy(timed, (result) => describe(result, [model, ...others]))].map(([name, members]) => {
+  return [...groupBy(some, (result) => describe(result, [model, ...others]))].map(([name, members]) => {
     const variant = variants.indexOf(describe(members[0], others));
     return { name, at, members: members.sort((a, b) => at(a) - at(b)),
-      style: color(models.length > 1 ? models.indexOf(members[0].model) : variant),
+      style: models.length > 1 ? modelColor(members[0]) : color(variant),
       dash: dashes[(models.length > 1 ? variant : Math.floor(variant / 8)) % dashes.length] };
   });
+}
+
+/** Of many series it names only the models, and the tooltips tell the rest. */
+function seriesLegend(series) {
+  if (series.length <= 12 || models.length === 1) return legend(series);
+  const first = [...groupBy(series, ({ members }) => members[0].model).values()].map(([item]) => item);
+  return legend(first.map(({ members, style }) => ({ name: members[0].model, style })));
 }
 
 function scalingPlot(series, across, title, value, choose) {
@@ -120,17 +116,21 @@ function scalingPlot(series, across, title, value, choose) {
     svg("path", { class: "curve", "stroke-dasharray": dash || null,
       d: path(members.map((result) => [x(at(result)), y(value(result))])) }),
     members.map((result) => svg("circle", { class: "mark", r: 4.5, cx: x(at(result)),
-      cy: y(value(result)), tip: tip(result), onclick: () => choose(result.index) }))))), legend(series)];
+      cy: y(value(result)), tip: tip(result), onclick: () => choose(result.index) }))))), seriesLegend(series)];
 }
 
 /** Against batch size; if that is fixed, against the threads or callers. */
 function scalingCards(choose) {
-  const timed = results.filter((result) => result.latency_ms?.p50 > 0 && result.samples_per_second > 0);
+  // A configuration's results at several rates share their back-to-back runs.
+  const rateless = words.settings.filter(({ heading }) => heading !== "rate");
+  const isRepeat = (result) => result.load && results[result.index - 1]?.load &&
+    describe(result, rateless) === describe(results[result.index - 1], rateless);
+  const timed = results.filter((result) => result.latency_ms?.p50 > 0 && result.samples_per_second > 0 && !isRepeat(result));
   return [...groupBy(timed, ({ device }) => device)].map(([device, some]) => {
     const lever = ["batch", "threads", "callers"].map(setting).find((item) => varies(item, some));
     if (!lever) return null;
     const name = lever.heading === "batch" ? "batch size" : lever.heading;
-    const series = scalingSeries(some, lever);
+    const series = seriesOver(lever, some);
     const stops = distinct(some.map(series[0].at)).sort((a, b) => a - b);
     if (!(stops[0] > 0)) return null;
     const across = logAxis(name, stops, stops);

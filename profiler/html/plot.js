@@ -34,7 +34,8 @@ function logAxis(title, values, marked) {
     return ticks.filter((tick) => tick >= low && tick <= high);
   };
   return { title, low, high, log: true, ticks(room) {
-    const all = marked ?? [[1, 2, 5], [1, 3]].map(round).find((ticks) => ticks.length <= room) ?? round([1]);
+    const factors = [[1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9], [1, 1.5, 2, 3, 5, 7], [1, 2, 5], [1, 3]];
+    const all = marked ?? factors.map(round).find((ticks) => ticks.length <= Math.min(room, 8)) ?? round([1]);
     return all.filter((_, i) => i % Math.ceil(all.length / room) === 0);
   } };
 }
@@ -55,15 +56,26 @@ function drawCharts() {
 addEventListener("resize", drawCharts);
 
 /** `draw(width)` gives {height, shapes}. `drawCharts` calls it once the box is on the page. */
-function chart(label, draw) {
+function chart(label, draw, role = "img") {
   const box = html("div");
   box.redraw = () => {
     const width = (box.drawnWidth = box.clientWidth);
     const { height, shapes } = draw(width);
-    box.replaceChildren(svg("svg", { width: "100%", height, role: "img", "aria-label": label }, shapes));
+    box.replaceChildren(svg("svg", { width: "100%", height, role, "aria-label": label }, shapes));
   };
   shownCharts.push(box);
   return box;
+}
+
+/** Leaves out each tick whose label would touch the one before it. */
+function spacedTicks(axis, x, width) {
+  let free = -Infinity;
+  return axis.ticks(Math.max(2, Math.floor(width / 46))).filter((tick) => {
+    const half = 3.5 * tickText(tick).length + 3;
+    if (x(tick) - half < free) return false;
+    free = x(tick) + half;
+    return true;
+  });
 }
 
 /** `marks(x, y)` draws with the two scales. */
@@ -79,7 +91,7 @@ function plot(across, up, marks, height = 260) {
       upTicks.map((tick) => [
         svg("line", { class: "grid", x1: left, x2: right, y1: y(tick), y2: y(tick) }),
         svg("text", { x: left - 6, y: y(tick) + 4, "text-anchor": "end" }, tickText(tick))]),
-      across.ticks(Math.max(2, Math.floor((right - left) / 46))).map((tick) => [
+      spacedTicks(across, x, right - left).map((tick) => [
         svg("line", { class: "rule", x1: x(tick), x2: x(tick), y1: bottom, y2: bottom + 4 }),
         svg("text", { x: x(tick), y: bottom + 17, "text-anchor": "middle" }, tickText(tick))]),
       svg("line", { class: "rule", x1: left, x2: right, y1: bottom, y2: bottom }),

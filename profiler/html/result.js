@@ -8,12 +8,15 @@ function tile(title, figure, remark) {
 }
 
 function tiles(result) {
-  const { latency_ms: latency, memory_bytes: memory } = result;
+  const { latency_ms: latency, memory_bytes: memory, load } = result;
   const withUnit = (value, unit) => value > 0 && `${number(value)} ${unit}`;
   return html("div", { class: "tiles", "data-part": "tiles" },
     tile("Median latency", time(latency?.p50), latency?.p50_low != null
       ? `95% interval ${time(latency.p50_low)} to ${time(latency.p50_high)}` : `p99 ${time(latency?.p99)}`),
     !latency && tile("Recorded", time(result.traced?.wall_ms), "no runs were marked"),
+    load && (load.overloaded
+      ? tile("Overloaded", withUnit(load.achieved_rate, "requests/s"), `of the ${number(load.rate)} that arrive`)
+      : tile("p99 under load", time(load.latency_ms.p99), `at ${number(load.rate)} requests/s`)),
     tile("Throughput", withUnit(result.samples_per_second, sampleUnit),
       describe(result, ["batch", "threads", "callers"].map(setting))),
     tile("Compute", withUnit(result.achieved_gflops, "GFLOP/s"), withUnit(result.flops / 1e9, "GFLOP a run")),
@@ -91,7 +94,7 @@ function resultParts(result) {
   return present([
     several && tiles(result),
     pair(distributionCard(result), rooflineCard(result)),
-    flameCards(result),
+    flameCards(result), graphCard(result),
     pair(runMemoryCard(result), sessionMemoryCard(result)),
     blocksCard("peak", "Alive at the peak", memorySplit(result.memory_bytes), result.memory?.at_peak),
     blocksCard("leaks", "Not freed", "", result.memory?.leaks),

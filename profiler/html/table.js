@@ -25,7 +25,7 @@ function tableCell(column, row, largest) {
   if (column.code) return html("td", { class: "source" }, html("code", {}, text));
   if (!column.numeric) {
     const short = shortened(text, innerWidth < 600 ? 25 : 64);
-    return html("td", { tip: short !== text && (() => [text]) }, short);
+    return html("td", { class: column.tone?.(row) || null, tip: short !== text && (() => [text]) }, short);
   }
   return html("td", column.bar && value > 0
     ? { class: "number bar", style: `--part: ${(100 * value) / largest}%` }

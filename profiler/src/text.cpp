@@ -7,10 +7,21 @@
 #include <memory>
 #include <numeric>
 
+#include "tenscope/report.hpp"
+
 namespace tenscope {
 
 std::string in_quotes(std::string_view text) {
   return fmt::format("{:?}", detail::shortened(text));
+}
+
+std::string shell_word(std::string_view text) {
+  constexpr std::string_view kPlain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
+  if (!text.empty() && text.find_first_not_of(kPlain) == text.npos) return std::string(text);
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return word + "'";
 }
 
 namespace detail {
@@ -58,6 +69,8 @@ std::string escaped(std::string_view text) {
   const std::string quoted = in_quotes(text);
   return quoted.substr(1, quoted.size() - 2);
 }
+
+std::string string_literal(std::string_view text) { return fmt::format("{:?}", text); }
 
 std::string some_in_quotes(const std::vector<std::string>& names) {
   constexpr size_t kShown = 3;

@@ -4,6 +4,7 @@ import collections
 import copy
 import functools
 import json
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -99,6 +100,53 @@ def session():
         "predictions": [[{"index": 281, "label": "tabby", "probability": 0.625}]],
     }
     return redrawn("session", {"schema_version": 1, "results": [result]})
+
+
+@functools.cache
+def loaded():
+    """A real sweep under load, of two models with a score."""
+    models = ",".join(f"{ROOT}/tests/fixtures/models/resnet_{name}" for name in ("basic", "bottleneck"))
+    flags = "--input-size 16 --batch-sizes 1 --threads 1 --iterations 100 --rate 1000,1e8"
+    flags += " --latency-budget-ms 1000 --precision fp32,int8"
+    photos = SCRATCH / "photos"
+    photos.mkdir()
+    for number in range(4):
+        shutil.copy(ROOT / "tests/fixtures/images/rgb.png", photos / f"{number}.png")
+    program("--model", models, *flags.split(), "--data", photos, "--output-dir", SCRATCH / "loaded")
+    return SCRATCH / "loaded"
+
+
+def candidates(figures):
+    """A report with a result under load for each top-1 and latency. No latency is an overload."""
+    report = load(loaded() / "report.json")
+    real = report["results"][0]
+    report["results"] = []
+    for number, (top1, ms) in enumerate(figures):
+        result = copy.deepcopy(real) | {"model": f"net {number // 6}", "threads": 1 + number % 6}
+        result["accuracy"]["top1_percent"] = top1
+        rate = 200 / (ms or 100)
+        curve = [{"rate": rate * k, "latency_ms": (ms or 100) * (1 + k**3 / 9)} for k in (1, 2, 4)]
+        result["load"] |= {"rate": 5, "overloaded": not ms, "samples_ms": [ms or 9e3] * 400}
+        result["load"] |= {"predicted": curve, "trials": []}
+        report["results"].append(result)
+    saved = SCRATCH / "candidates.json"
+    saved.write_text(json.dumps(report))
+    folder = SCRATCH / f"candidates{len(figures)}"
+    program("report", saved, "--latency-budget-ms", "30", "--output-dir", folder)
+    return folder
+
+
+def deep(blocks):
+    """A residual network of four steps a block."""
+    report = load(sweep() / "report.json")
+    result = report["results"][0]
+    ops = []
+    for step in range(4 * blocks):
+        layer = f"stage{step // 200}.{step // 4 % 50}.conv{step % 4}"
+        reads = [at for at in ((step - 4, step - 1) if step % 4 == 3 else (step - 1,)) if at >= 0]
+        named = {"name": f"{layer}/conv2d", "layer": layer, "step": step, "input_steps": reads}
+        ops.append(result["ops"][1 + step % 7] | named | {"operands": []})
+    return redrawn("deep", report | {"results": [result | {"ops": ops}], "recommendation": None})
 
 
 def forty():

@@ -1,61 +1,13 @@
 """The HTML report in headless Chromium."""
 
-import json
-import unittest
-
 import samples
-from chromium import start_browser
+from page_case import PageCase
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
 
-def emulate(browser, width, scheme, height=900, scale=1):
-    size = {"width": width, "height": height, "deviceScaleFactor": scale, "mobile": False}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
-    features = [{"name": "prefers-color-scheme", "value": scheme}]
-    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
-
-
-class Page(unittest.TestCase):
-    @classmethod
-    def setUpClass(cls):
-        cls.browser = start_browser()
-        cls.addClassCleanup(cls.browser.quit)
-
-    def open(self, folder, width=1280, scheme="light"):
-        self.browser.get("about:blank")
-        self.browser.get_log("performance")
-        emulate(self.browser, width, scheme)
-        self.address = (folder / "report.html").as_uri()
-        self.browser.get(self.address)
-        return samples.load(folder / "report.json")
-
-    def check_health(self):
-        self.assertEqual(self.browser.get_log("browser"), [])
-        events = [json.loads(e["message"])["message"] for e in self.browser.get_log("performance")]
-        sent = [e["params"]["request"]["url"] for e in events if e["method"].endswith("WillBeSent")]
-        self.assertEqual([url for url in sent if not url.startswith("data:")], [self.address])
-        page = self.value("document.querySelector('main').innerHTML")
-        self.assertNotRegex(page, r"NaN|Infinity|undefined|\bnull\b|\[object")
-        self.assertLessEqual(
-            self.value("document.documentElement.scrollWidth"), self.value("innerWidth")
-        )
-
-    def value(self, expression):
-        return self.browser.execute_script(f"return {expression}")
-
-    def all(self, part, selector):
-        return self.browser.find_elements(By.CSS_SELECTOR, f"[data-part={part}] {selector}")
-
-    def texts(self, part, selector):
-        nodes = f"[...document.querySelectorAll('[data-part={part}] {selector}')]"
-        return self.value(f"{nodes}.map((node) => node.textContent)")
-
-    def click(self, element):
-        self.browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", element)
-        element.click()
-
+class Page(PageCase):
     def test_charts_have_a_mark_for_each_figure(self):
         result = self.open(samples.sweep())["results"][0]
         ops = result["ops"]
@@ -101,7 +53,7 @@ class Page(unittest.TestCase):
         self.open(samples.forty(), width=360)
         self.assertEqual(len(self.all("latency", "circle.mark")), 40)
         self.click(self.all("summary", "tbody td:first-child")[1])
-        picker = Select(self.browser.find_element(By.TAG_NAME, "select"))
+        picker = Select(self.browser.find_element(By.CSS_SELECTOR, ".picker select"))
         self.assertEqual(picker.first_selected_option, picker.options[1])
         picker.select_by_index(39)
         self.assertIn("batch 2, 1 thread, 2 callers", self.texts("tiles", ".note"))

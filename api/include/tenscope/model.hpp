@@ -137,11 +137,12 @@ class Model {
 };
 
 /// "resnet18", "resnet50", "vit_b_16" or "vit_l_16". Case, `-` and `_` don't matter.
-/// Or the path of a file that ends in ".onnx".
+/// Or the path of a file that ends in ".onnx", or of a downloaded folder that holds such a file or
+/// the checkpoint of a ResNet or ViT of any size.
 Model load_model(std::string_view name, const ModelOptions& options = {});
 
-/// The usual spelling of a built-in model's name, or an ONNX file's path as it is. Throws
-/// `InvalidInput`, with the nearest name, for anything else.
+/// The usual spelling of a built-in model's name, or the path of an ONNX file or a folder as it is.
+/// Throws `InvalidInput`, with the nearest name, for anything else.
 std::string canonical_model_name(std::string_view name);
 
 struct BuiltInModel {

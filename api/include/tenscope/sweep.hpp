@@ -21,8 +21,11 @@ struct SweepProgress {
   int count = 0;
   /// Such as "resnet18, cpu, batch 4, 2 threads, tuned".
   std::string_view configuration;
-  /// "calibrating", "loading", "warming up", "measuring", "tracing" or "scoring".
+  /// "calibrating", "loading", "warming up", "measuring", "tracing" or "scoring"; or under load
+  /// such as "40 requests/s" and "confirming 95 requests/s".
   std::string_view phase;
+  /// A guess from the configurations that are done; empty during the first.
+  std::optional<double> seconds_left = {};
 };
 
 /// Every combination of the lists is one configuration. An empty list means what the model was
@@ -95,6 +98,25 @@ struct SweepOptions {
   std::filesystem::path calibration = {};
   /// Gets the scales that a model runs with in int8, once they are settled.
   std::function<void(const Model&, const Int8Scales&)> on_scales = {};
+
+  // Choosing among candidates. docs/choosing.md walks through it.
+
+  /// Requests a second. Each configuration then serves Poisson arrivals from a queue, and has one
+  /// result for each rate. A caller takes what is waiting, up to the batch size. A latency budget
+  /// includes the wait, and the sweep looks for the highest rate that keeps it.
+  ///
+  /// `iterations` counts the requests for each caller, and `max_time_s` is how long they arrive.
+  /// Unset, they arrive until they can bound the percentile, for 2 to 30 s. `fill_input` is not
+  /// called for them.
+  std::vector<double> rates = {};
+  /// Sweeps in place of `input_size`, and over `shapes`: each set adds to those, or replaces them.
+  /// One that a model cannot take is skipped for it.
+  std::vector<Size2d> input_sizes = {};
+  std::vector<NamedShapes> shape_sets = {};
+  /// With `rates` or `data`, a configuration is skipped if a smaller batch or input is already over
+  /// the budget, and the highest rate of one that has lost may be only predicted. This measures
+  /// all.
+  bool measure_all = false;
 };
 
 /// Each configuration loads the model anew, so that its figures don't depend on any other.

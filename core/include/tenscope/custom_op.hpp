@@ -1,4 +1,4 @@
-// An op of your own, which runs and is reported like a built-in one. See docs/extending.md.
+// An op of your own, which runs and is reported like a built-in one. See docs/library.md.
 #pragma once
 
 #include <cstdint>

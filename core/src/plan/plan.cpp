@@ -7,6 +7,7 @@
 #include "dispatch.hpp"
 #include "plan/replays.hpp"
 #include "plan/schedule.hpp"
+#include "tenscope/detail/operand_log.hpp"
 
 namespace tenscope::detail {
 namespace {
@@ -71,6 +72,15 @@ void for_each_step(const Addresses& address, Recorder* recorder, int32_t ledger,
   }
 }
 
+void log_edges(const Schedule& schedule, OperandLog& log) {
+  for (const Step& step : schedule.steps) {
+    std::vector<const OpSite*> producers;
+    producers.reserve(step.producers.size());
+    for (const int index : step.producers) producers.push_back(schedule.steps[index].site.get());
+    log.add_edges(*step.site, std::move(producers));
+  }
+}
+
 std::atomic<uint64_t> next_serial = 0;
 
 }  // namespace
@@ -130,6 +140,8 @@ void Plan::run(Runtime& runtime, Workspace& workspace, std::span<std::byte* cons
   const Addresses address{*schedule_, workspace.arena->data(), inputs, outputs};
   const int32_t ledger = ledger_of(backend_->device());
   Recorder* recorder = active_recorder();
+  if (OperandLog* log = recorder != nullptr ? OperandLog::current() : nullptr)
+    log_edges(*schedule_, *log);
   const auto run_step = [&](const Step& step) {
     workspace.inputs.clear();
     workspace.outputs.clear();

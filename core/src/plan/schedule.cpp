@@ -1,6 +1,7 @@
 #include "plan/schedule.hpp"
 
 #include <map>
+#include <set>
 
 #include "constant_storage.hpp"
 #include "dispatch.hpp"
@@ -126,6 +127,20 @@ void link_weights(Schedule& schedule) {
   }
 }
 
+// Until the buffers are placed, each has one writer.
+void link_producers(Schedule& schedule) {
+  std::vector<int> writers(schedule.buffers.size(), -1);
+  for (int index = 0; index < std::ssize(schedule.steps); ++index) {
+    Step& step = schedule.steps[index];
+    std::set<int> producers;
+    for (const BufferRef& input : step.inputs) {
+      if (input.buffer >= 0 && writers[input.buffer] >= 0) producers.insert(writers[input.buffer]);
+    }
+    step.producers.assign(producers.begin(), producers.end());
+    for (const BufferRef& output : step.outputs) writers[output.buffer] = index;
+  }
+}
+
 }  // namespace
 
 Schedule schedule_steps(const Graph& graph, const Backend& backend) {
@@ -147,6 +162,7 @@ Schedule schedule_steps(const Graph& graph, const Backend& backend) {
   }
   for (const Tensor& output : graph.outputs) scheduler->add_output(values[output], type_of(output));
   link_weights(scheduler->schedule);
+  link_producers(scheduler->schedule);
   return std::move(scheduler->schedule);
 }
 

@@ -29,6 +29,8 @@ struct Step {
   std::vector<BufferRef> outputs;
   BufferRef scratch;
   BufferRef next_weights;
+  /// The steps that make its inputs.
+  std::vector<int> producers;
   /// The arena's buffers that this step is the first, and the last, to use.
   std::vector<int> born;
   std::vector<int> dying;

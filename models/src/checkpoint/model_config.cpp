@@ -117,6 +117,16 @@ std::map<int64_t, std::string> ModelConfig::labels() const {
   return labels;
 }
 
+std::string ModelConfig::family() const {
+  const Json name = json_["model_type"].otherwise(json_["architecture"]);
+  return name ? name.text() : "";
+}
+
+std::optional<int64_t> ModelConfig::heads() const {
+  const Json heads = json_["num_attention_heads"].otherwise(json_["model_args"]["num_heads"]);
+  return heads ? std::optional(heads.integer(1)) : std::nullopt;
+}
+
 std::optional<float> ModelConfig::layer_norm_epsilon() const {
   const Json epsilon = json_["layer_norm_eps"];
   if (!epsilon) return std::nullopt;

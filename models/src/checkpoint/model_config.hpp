@@ -21,6 +21,9 @@ class ModelConfig {
 
   /// By class index.
   std::map<int64_t, std::string> labels() const;
+  /// Such as "bert" or "convnext_tiny"; empty if the config does not say.
+  std::string family() const;
+  std::optional<int64_t> heads() const;
   std::optional<float> layer_norm_epsilon() const;
   /// The size that the model was built for.
   std::optional<Size2d> image_size() const;

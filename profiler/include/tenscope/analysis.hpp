@@ -23,9 +23,9 @@ struct Thresholds {
 /// other work disturbed. A result that lost ops when it was saved keeps the analysis it has.
 void analyze(Report& report, const Thresholds& thresholds = {});
 
-/// For each model, the configuration with the most throughput within the budget. One that is
-/// proven to keep to it wins over a faster one that is not. Throws `InvalidInput` for a budget
-/// that makes no sense.
+/// The most accurate configuration within the budget, or without labels the fastest; and for each
+/// model, the one with the most throughput. One that is proven to keep to the budget wins over a
+/// faster one that is not. Throws `InvalidInput` for a budget that makes no sense.
 Recommendation recommend(const Report& report, const Budget& budget);
 
 /// Sets the report's recommendation, and replaces its suggestions with those within the budget.

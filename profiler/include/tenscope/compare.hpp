@@ -17,6 +17,13 @@ struct CompareOptions {
   std::optional<double> fail_above_percent = {};
   /// Gates on a growth of peak memory of more than this.
   std::optional<double> fail_memory_above_percent = {};
+  /// Gates on a growth of more than this in FLOPs, or in p99 latency beyond the noise.
+  std::optional<double> fail_flops_above_percent = {}, fail_p99_above_percent = {};
+  /// Gates on a fall of more than so many points of top-1, or of agreement without labels.
+  std::optional<double> fail_accuracy_loss = {};
+  /// Compares the one model of each side under this name, whatever their own. If each side has one
+  /// precision, those need not match either.
+  std::string as_model = {};
 };
 
 /// The time per run of some ops, on each side.
@@ -49,6 +56,11 @@ struct Change {
   int shared_runs = 0;
   /// Of the first run on each side that was scored.
   std::optional<Accuracy> old_accuracy = {}, new_accuracy = {};
+  /// p99 latency, with queueing for a result under load, and the 95% interval of its change.
+  std::optional<double> old_p99_ms = {}, new_p99_ms = {};
+  std::optional<double> p99_low_percent = {}, p99_high_percent = {};
+  /// Whether most runs of that side could not keep up with their rate.
+  bool old_overloaded = false, new_overloaded = false;
 };
 
 struct Comparison {
@@ -70,6 +82,8 @@ Comparison compare(std::span<const Report> old_runs, std::span<const Report> new
 
 std::string to_text(const Comparison& comparison, bool color = false);
 std::string to_markdown(const Comparison& comparison);
+/// One page of tables and charts that needs no network.
+std::string to_html(const Comparison& comparison);
 
 /// A file itself, or the .json files under a folder, traces aside. Throws `InvalidInput` for a
 /// folder that has none.
@@ -83,7 +97,8 @@ struct NamedReport {
 };
 
 /// One report with the results of all, each model's by falling throughput. Every format shows the
-/// ranks and where each result came from. A name that repeats gets a number.
+/// ranks and where each result came from. A name that repeats gets a number. Reports that were
+/// made with one budget get a verdict within it.
 Report rank(std::vector<NamedReport> reports);
 
 }  // namespace tenscope

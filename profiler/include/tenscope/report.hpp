@@ -24,16 +24,19 @@ struct Failure {
   std::string model, device;
   std::optional<int64_t> batch_size;
   std::string error;
+  std::optional<std::string> precision = {};
 };
 
 /// Limits that a recommended configuration keeps to.
 struct Budget {
-  std::optional<double> latency_ms = {};  ///< at `percentile`, host copies included
+  std::optional<double> latency_ms = {};  ///< at `percentile`, with host copies and any queueing
   double percentile = 99;
   std::optional<int64_t> memory_bytes = {};  ///< against the larger of peak and reserved
   /// In points of top-1 against fp32, or of agreement where there are no labels. A sweep returns an
   /// int8 model's layers to float until this is met.
   std::optional<double> max_accuracy_loss = {};
+
+  bool operator==(const Budget&) const = default;
 };
 
 /// A model's configuration with the most throughput within the budget.
@@ -44,9 +47,28 @@ struct Choice {
   std::string reason;
 };
 
+/// Why a result is not the best.
+struct Loss {
+  int64_t result = 0;
+  std::string reason;  ///< such as "overloaded" or "top-1 2.7 lower"
+};
+
 struct Recommendation {
   Budget budget;
   std::vector<Choice> choices;  ///< one per model
+
+  // The verdict across models. Each number is an index into `Report::results`.
+
+  /// What decides among the results that fit at the highest rate: "top1" if any was scored on
+  /// labels, or else "latency" under load and "throughput" without.
+  std::string criterion = {};
+  std::optional<int64_t> best = {};  ///< empty if none fits
+  /// The best of another model, precision or input size; failing that, the second best.
+  std::optional<int64_t> runner_up = {};
+  std::optional<int64_t> nearest_miss = {};  ///< only if none fits
+  bool proven = false;                       ///< as in `Choice`, for `best`
+  std::string reason = {};                   ///< about `best`, or else about `nearest_miss`
+  std::vector<Loss> losses = {};             ///< for every other result that was timed
 };
 
 /// One of the reports that `rank` put together.
@@ -79,6 +101,9 @@ struct Report {
 
 /// This release, as a report names it: "0.1.0".
 std::string_view version();
+
+/// `text` as one word of a shell's command, such as `Report::command`.
+std::string shell_word(std::string_view text);
 
 /// A few megabytes at most for a model: very many raw samples are thinned, and very long tables
 /// lose their smallest rows. Every statistic is that of the whole.

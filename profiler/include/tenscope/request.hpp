@@ -1,4 +1,4 @@
-// A profile for each request of a service, and percentiles over the latest. See docs/serving.md.
+// A profile for each request of a service, and percentiles over the latest. See docs/library.md.
 #pragma once
 
 #include <cstdint>

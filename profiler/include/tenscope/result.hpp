@@ -1,5 +1,5 @@
 // The figures of one configuration or session. Members are named as in the JSON report, and an
-// empty optional is a figure that could not be measured. docs/report.md describes each.
+// empty optional is a figure that could not be measured. docs/reports.md describes each.
 #pragma once
 
 #include <cstdint>
@@ -122,6 +122,10 @@ struct OpStats {
   std::vector<OperandStats> operands = {};
   /// The name and the op of the ONNX node that the step came from.
   std::optional<std::string> node = {}, node_op = {};
+  /// Of a planned model in a sweep: the step's number, and those of the steps whose results it
+  /// reads.
+  std::optional<int64_t> step = {};
+  std::vector<int64_t> input_steps = {};
 };
 
 /// The ops of a kind or under a layer. `calls` counts over all traced runs and `time_ms` is per
@@ -259,6 +263,48 @@ struct LayerError {
   double saved_ms = 0;   ///< against fp32, at batch 1 on the sweep's most threads
 };
 
+/// The latency at `Load::percentile`, queueing included, at so many requests a second.
+struct RatePoint {
+  double rate = 0, latency_ms = 0;
+};
+
+/// An open-loop run: requests of one sample each arrive by a Poisson process, and wait for a
+/// caller. Rates are in requests a second.
+struct Load {
+  double rate = 0, achieved_rate = 0;
+  /// The callers did not keep up. The queue then grows for as long as the run lasts, and the
+  /// latency with it.
+  bool overloaded = false;
+  /// Those that arrived, and of them those still waiting at the end, which count with their wait
+  /// until then.
+  int64_t requests = 0, unserved = 0;
+  /// From a request's planned arrival to its answer; to the start of its run; and of that run.
+  LatencyStats latency_ms, queue_ms, service_ms;
+  std::vector<double> samples_ms;  ///< the latencies; a saved report keeps 10,000 at most
+  double mean_batch_size = 1;
+  std::optional<double> contention_percent;
+
+  /// What the rest refers to: the sweep's latency budget, and its percentile.
+  std::optional<double> budget_ms;
+  double percentile = 99;
+  /// What a long run at `rate` would give, simulated with the measured service times.
+  std::optional<double> predicted_ms;
+  /// The highest rate that keeps the budget: as simulated, and as a run confirmed.
+  std::optional<double> predicted_max_rate, max_rate;
+  std::string max_rate_note;  ///< why a budget has no `max_rate`
+  /// The simulation at rising rates, and the runs that looked for `max_rate`.
+  std::vector<RatePoint> predicted, trials;
+};
+
+/// How to measure one configuration again.
+struct Reproduction {
+  /// For profile_models. Empty for a model or an input that only the application has.
+  std::vector<std::string> arguments;
+  /// What to initialise `ModelOptions` and `SweepOptions` with, such as ".threads = 2".
+  std::vector<std::string> model_options, sweep_options;
+  std::string model;  ///< for `load_model`; empty for a model of the application's own
+};
+
 struct Result {
   std::string model, device;
   int64_t batch_size = 1;
@@ -322,6 +368,9 @@ struct Result {
   std::vector<LayerError> layer_errors = {};
   /// The layers that would be faster in int8, but stay in float for their accuracy.
   std::vector<std::string> float_layers = {};
+  /// In a sweep over rates. The other figures are still those of back-to-back runs.
+  std::optional<Load> load = {};
+  std::optional<Reproduction> reproduction = {};
 };
 
 }  // namespace tenscope

@@ -106,6 +106,25 @@ void OperandLog::add_step(const OpSite& site, std::span<const void* const> input
   for (size_t i = 0; i < inputs.size(); ++i) add(step.inputs, inputs[i], i);
 }
 
+void OperandLog::add_edges(const OpSite& site, std::vector<const OpSite*> producers) {
+  producers_[&site] = std::move(producers);
+}
+
+void OperandLog::describe_graph(Snapshot& snapshot) const {
+  std::unordered_map<const Site*, int64_t> numbers;
+  for (const Site* site : snapshot.op_sites) numbers.emplace(site, std::ssize(numbers));
+  for (const auto& [site, producers] : producers_) {
+    const auto number = numbers.find(site);
+    if (number == numbers.end()) continue;
+    OpStats& op = snapshot.ops[number->second];
+    op.step = number->second;
+    for (const OpSite* producer : producers) {
+      if (const auto other = numbers.find(producer); other != numbers.end())
+        op.input_steps.push_back(other->second);
+    }
+  }
+}
+
 // The first pass leaves the caches as the run before would.
 void OperandLog::describe_operands(Snapshot& snapshot) const {
   std::unordered_map<const Site*, OpStats*> ops;

@@ -84,10 +84,11 @@ Warning check_probes(const Result& result) {
 }
 
 Warning check_sample_count(const Result& result) {
-  if (!result.latency_ms) return {};
+  if (!result.latency_ms || (result.load && result.load->overloaded)) return {};
+  const int64_t samples = result.load ? result.load->requests : result.latency_ms->samples;
   for (const int percentile : {50, 90, 95, 99}) {
     const int64_t needed = samples_to_bound(percentile);
-    if (result.latency_ms->samples >= needed) continue;
+    if (samples >= needed) continue;
     return fmt::format("{}to bound p{}{} with 95% confidence: p{} takes {}.", kRoutineLead,
                        percentile, percentile < 99 ? " and above" : "", percentile, needed);
   }

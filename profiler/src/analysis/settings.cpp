@@ -1,5 +1,7 @@
 #include "analysis/settings.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <map>
@@ -57,6 +59,14 @@ std::string callers_phrase(const Result& result) {
   return result.concurrency == 1 ? "" : counted(result.concurrency, "caller");
 }
 
+std::string rate_text(const Result& result) {
+  return result.load ? fmt::format("{:.6g}", result.load->rate) : "";
+}
+
+std::string rate_phrase(const Result& result) {
+  return result.load ? rate_text(result) + " requests/s" : "";
+}
+
 constexpr std::array kAllSettings = {
     Setting{"model", false, text_of<&Result::model>, text_of<&Result::model>},
     Setting{"device", false, text_of<&Result::device>, text_of<&Result::device>},
@@ -67,6 +77,7 @@ constexpr std::array kAllSettings = {
     Setting{"precision", false, text_of<&Result::precision>, text_of<&Result::precision>},
     Setting{"kernels", false, text_of<&Result::kernels>, text_of<&Result::kernels>},
     Setting{"mode", false, text_of<&Result::mode>, text_of<&Result::mode>},
+    Setting{"rate", true, rate_text, rate_phrase},
     Setting{"source", false, text_of<&Result::source>, text_of<&Result::source>},
 };
 

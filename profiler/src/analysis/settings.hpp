@@ -18,7 +18,7 @@ struct Setting {
   std::string (*phrase)(const Result&);
 };
 
-/// Model, device, input size, batch, threads, callers, precision, kernels, mode and source.
+/// Model, device, input size, batch, threads, callers, precision, kernels, mode, rate and source.
 std::span<const Setting> settings();
 
 /// "resnet18, cpu, batch 1, 2 threads, fp32, tuned, planned"
@@ -40,6 +40,10 @@ std::string counted(int64_t count, std::string_view noun);
 
 /// "1x3x224x224"
 std::string format_shape(std::span<const int64_t> shape);
+
+inline bool has_random_weights(const Result& result) {
+  return result.weights_source.starts_with("random (seed ");
+}
 
 inline bool is_session(const Result& result) { return result.mode == "session"; }
 

@@ -1,4 +1,4 @@
-// Matching the configurations of two sides, their verdicts, and the gate.
+// Matching the configurations of two sides, and their verdicts.
 #include "tenscope/compare.hpp"
 
 #include <fmt/core.h>
@@ -8,10 +8,11 @@
 
 #include "analysis/settings.hpp"
 #include "compare/disturbance.hpp"
+#include "compare/gate.hpp"
 #include "compare/interval.hpp"
 #include "compare/op_changes.hpp"
 #include "compare/side.hpp"
-#include "compare/wording.hpp"
+#include "compare/tail.hpp"
 #include "report/page.hpp"
 #include "tenscope/error.hpp"
 #include "units.hpp"
@@ -21,7 +22,6 @@ namespace detail {
 namespace {
 
 using Verdict = Change::Verdict;
-using Gate = Comparison::Gate;
 
 /// An interval within this is "unchanged", where no threshold is given.
 constexpr double kUsualThresholdPercent = 5;
@@ -96,6 +96,7 @@ Change change_of(std::string name, std::vector<const Result*> before,
   } else if (same_cpu && change.reason.empty()) {
     drop_shared_runs(change, before, after);
   }
+  compare_tails(change, before, after, same_runs);
   const Timings old_times = timings_of(before);
   const Timings new_times = timings_of(after);
   change.old_runs = static_cast<int>(old_times.medians_ms.size());
@@ -118,65 +119,6 @@ Change change_of(std::string name, std::vector<const Result*> before,
     explain(change, before, after);
   }
   return change;
-}
-
-/// What stands against a pass.
-struct Objections {
-  std::vector<std::string> failures, doubts;
-};
-
-/// Five runs on a shared machine seldom rule out the threshold itself, and a gate that seldom
-/// passes gets turned off. So a pass needs an estimate within it, and an interval within twice it.
-void check_time(Objections& objections, const Change& change, double threshold) {
-  if (change.old_runs == 0) return;
-  if (change.new_runs == 0) {
-    objections.failures.push_back(change.name + " has no timings in the new reports.");
-  } else if (!change.reason.empty()) {
-    objections.doubts.push_back(reason_text(change));
-  } else if (!change.low_percent) {
-    objections.doubts.push_back(change.name + " has too few samples for an interval.");
-  } else if (change.low_percent > 0 && change.percent > threshold) {
-    objections.failures.push_back(fmt::format("{} is {:.1f}% slower ({}), past {}%.", change.name,
-                                              *change.percent, interval_text(change), threshold));
-  } else if (change.verdict == Verdict::inconclusive &&
-             (change.percent > threshold || change.high_percent > 2 * threshold)) {
-    objections.doubts.push_back(fmt::format("{} may be unchanged, or over {}% slower ({}).",
-                                            change.name, threshold, interval_text(change)));
-  }
-}
-
-void check_memory(Objections& objections, const Change& change, double threshold) {
-  if (!change.old_peak_bytes || !change.new_peak_bytes) {
-    objections.doubts.push_back(change.name + " has no peak memory on one side.");
-    return;
-  }
-  const auto before = static_cast<double>(*change.old_peak_bytes);
-  const auto after = static_cast<double>(*change.new_peak_bytes);
-  if (100 * (after - before) <= threshold * before) return;
-  objections.failures.push_back(fmt::format("{} peaks at {}, over {}% up from {}.", change.name,
-                                            format_bytes(after), threshold, format_bytes(before)));
-}
-
-void apply_gate(Comparison& comparison, const CompareOptions& options) {
-  const auto& [time_limit, memory_limit] = options;
-  if (!time_limit && !memory_limit) return;
-  Objections objections;
-  for (const Change& change : comparison.changes) {
-    if (time_limit) check_time(objections, change, *time_limit);
-    if (memory_limit) check_memory(objections, change, *memory_limit);
-  }
-  if (time_limit && std::ranges::none_of(comparison.changes, &Change::old_runs)) {
-    objections.doubts.emplace_back("No configuration was timed on both sides.");
-  }
-  if (const auto lost = std::ssize(comparison.only_old) + std::ssize(comparison.failed_in_new)) {
-    objections.failures.push_back(
-        fmt::format("The new reports lack {} of the old.", counted(lost, "result")));
-  }
-  const bool failed = !objections.failures.empty();
-  comparison.gate = failed                      ? Gate::failed
-                    : objections.doubts.empty() ? Gate::passed
-                                                : Gate::too_noisy;
-  comparison.reasons = failed ? objections.failures : objections.doubts;
 }
 
 /// Tells each configuration from all the others of both sides.
@@ -219,12 +161,6 @@ void add_warnings(Comparison& comparison, const Side& before, const Side& after)
   }
 }
 
-void check_threshold(std::optional<double> percent) {
-  if (percent && !(std::isfinite(*percent) && *percent >= 0)) {
-    throw InvalidInput(fmt::format("the threshold is {}%, but must be 0 or more", *percent));
-  }
-}
-
 std::string first_of(const Side& side, const std::map<Key, std::string>& names) {
   if (side.order.empty()) return "no results";
   const std::string name = in_quotes(names.at(side.order[0]));
@@ -237,8 +173,13 @@ std::string first_of(const Side& side, const std::map<Key, std::string>& names) 
 Comparison compare(std::span<const Report> old_runs, std::span<const Report> new_runs,
                    const CompareOptions& options) {
   using namespace detail;
-  check_threshold(options.fail_above_percent);
-  check_threshold(options.fail_memory_above_percent);
+  check_thresholds(options);
+  if (!options.as_model.empty()) {
+    const auto [old_renamed, new_renamed] = as_one_model(old_runs, new_runs, options.as_model);
+    CompareOptions by_name = options;
+    by_name.as_model.clear();
+    return compare(old_renamed, new_renamed, by_name);
+  }
   const Side before(old_runs);
   const Side after(new_runs);
   const auto names = names_of(before, after);

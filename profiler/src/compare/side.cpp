@@ -10,6 +10,7 @@
 #include "analysis/settings.hpp"
 #include "report/ranking.hpp"
 #include "tenscope/compare.hpp"
+#include "tenscope/detail/text.hpp"
 #include "tenscope/error.hpp"
 
 namespace tenscope {
@@ -57,6 +58,14 @@ std::vector<std::string> tuning_files(const Side& side) {
     }
   }
   return {files.begin(), files.end()};
+}
+
+std::vector<std::string> distinct(std::span<const Report> reports, std::string Result::*member) {
+  std::set<std::string> values;
+  for (const Report& report : reports) {
+    for (const Result& result : report.results) values.insert(result.*member);
+  }
+  return {values.begin(), values.end()};
 }
 
 }  // namespace
@@ -124,6 +133,32 @@ std::vector<std::string> Side::warnings(std::string_view name) const {
         fmt::format("{}, in {} of {}: {}", name, count, counted(results, "result"), first));
   }
   return texts;
+}
+
+std::array<std::vector<Report>, 2> as_one_model(std::span<const Report> old_runs,
+                                                std::span<const Report> new_runs,
+                                                const std::string& name) {
+  for (const auto& [side, runs] : {std::pair{"old", old_runs}, {"new", new_runs}}) {
+    if (const auto models = distinct(runs, &Result::model); models.size() > 1) {
+      throw InvalidInput(fmt::format("one model on each side is to be compared, but the {} has {}",
+                                     side, some_in_quotes(models)));
+    }
+  }
+  const auto was = distinct(old_runs, &Result::precision);
+  const auto is = distinct(new_runs, &Result::precision);
+  const bool crosses = was.size() == 1 && is.size() == 1 && was != is;
+  std::array sides = {std::vector(old_runs.begin(), old_runs.end()),
+                      std::vector(new_runs.begin(), new_runs.end())};
+  for (std::vector<Report>& side : sides) {
+    for (Report& report : side) {
+      for (Failure& failure : report.failures) failure.model = name;
+      for (Result& result : report.results) {
+        result.model = crosses ? fmt::format("{} ({} to {})", name, was[0], is[0]) : name;
+        if (crosses) result.precision.clear();
+      }
+    }
+  }
+  return sides;
 }
 
 bool have_one_cpu(const Side& before, const Side& after) {

@@ -1,6 +1,7 @@
 // The reports of one side of a comparison, by configuration.
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
 #include <span>
@@ -29,6 +30,13 @@ struct Side {
   std::map<Key, std::vector<const Result*>> runs;
   int copies = 0;  ///< results left out since they repeat another's samples
 };
+
+/// Copies of both sides' reports in which the model has `name`, and a precision that differs
+/// between the sides but not within one is named for both. Throws `InvalidInput` for a side of
+/// several models.
+std::array<std::vector<Report>, 2> as_one_model(std::span<const Report> old_runs,
+                                                std::span<const Report> new_runs,
+                                                const std::string& name);
 
 bool have_one_cpu(const Side& before, const Side& after);
 

@@ -1,4 +1,4 @@
-// A comparison as text or Markdown.
+// A comparison as text, Markdown or HTML.
 #include "compare/wording.hpp"
 
 #include <fmt/core.h>
@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <array>
 
+#include "report/html_pages.hpp"
+#include "report/json.hpp"
 #include "report/page.hpp"
 #include "units.hpp"
 
@@ -64,6 +66,23 @@ void print_changes(Page& page, const Comparison& comparison) {
                           growth(change.old_flops, change.new_flops)});
     table.tones.push_back(word_of(change).tone);
   }
+  page.gap();
+  page.table(table, 0);
+}
+
+/// Under load the median above is still that of back-to-back runs, and says nothing of the queue.
+void print_tails(Page& page, const Comparison& comparison) {
+  Table table{{{"p99", Holds::text}, {"old ms"}, {"new ms"}, {"change"}, {"95% interval"}}};
+  for (const Change& change : comparison.changes) {
+    if (!change.p99_low_percent && !change.old_overloaded && !change.new_overloaded) continue;
+    const bool both = change.old_p99_ms && change.new_p99_ms;
+    table.rows.push_back(
+        {change.name, change.old_overloaded ? "overloaded" : ms_cell(change.old_p99_ms),
+         change.new_overloaded ? "overloaded" : ms_cell(change.new_p99_ms),
+         both ? signed_percent(percent_of(*change.new_p99_ms, *change.old_p99_ms) - 100) : "",
+         p99_interval_text(change)});
+  }
+  if (table.rows.empty()) return;
   page.gap();
   page.table(table, 0);
 }
@@ -165,6 +184,7 @@ void print_outcome(Page& page, const Comparison& comparison) {
 std::string print(Page&& page, const Comparison& comparison) {
   print_outcome(page, comparison);
   print_changes(page, comparison);
+  print_tails(page, comparison);
   print_accuracy(page, comparison);
   page.gap();
   page.labelled("Old", comparison.old_origin);
@@ -177,6 +197,19 @@ std::string print(Page&& page, const Comparison& comparison) {
   return page.text();
 }
 
+/// For the chart of a comparison's page.
+std::string changes_json(const Comparison& comparison) {
+  std::vector<std::string> rows;
+  for (const Change& change : comparison.changes) {
+    rows.push_back(
+        fmt::format(R"({{"name":{},"verdict":"{}","tone":"{}","percent":{},"low":{},"high":{}}})",
+                    compact_json(change.name), word_of(change).text,
+                    tone_class(word_of(change).tone), compact_json(change.percent),
+                    compact_json(change.low_percent), compact_json(change.high_percent)));
+  }
+  return "[" + join(rows, ",") + "]";
+}
+
 }  // namespace
 
 std::string reason_text(const Change& change) {
@@ -187,6 +220,11 @@ std::string interval_text(const Change& change) {
   return join({signed_percent(change.low_percent), signed_percent(change.high_percent)}, " to ");
 }
 
+std::string p99_interval_text(const Change& change) {
+  return join({signed_percent(change.p99_low_percent), signed_percent(change.p99_high_percent)},
+              " to ");
+}
+
 }  // namespace detail
 
 std::string to_text(const Comparison& comparison, bool color) {
@@ -195,6 +233,12 @@ std::string to_text(const Comparison& comparison, bool color) {
 
 std::string to_markdown(const Comparison& comparison) {
   return detail::print(detail::MarkdownPage(), comparison);
+}
+
+std::string to_html(const Comparison& comparison) {
+  return detail::comparison_page(fmt::format(R"({{"blocks":{},"changes":{}}})",
+                                             detail::print(detail::BlockPage(), comparison),
+                                             detail::changes_json(comparison)));
 }
 
 }  // namespace tenscope

@@ -95,6 +95,7 @@ size_t keep_largest_rows(std::vector<Row>& rows, Weight Row::*weight, size_t byt
 Report abridged(Report report) {
   for (Result& result : report.results) {
     thin(result.samples_ms);
+    if (result.load) thin(result.load->samples_ms);
     const size_t share = kSavedTableBytes / std::min(report.results.size(), kMostSharingResults);
     const size_t all = share - std::min(share, json_bytes(result.inputs));
     OmittedRows& omitted = result.omitted;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <type_traits>
 
 #include "analysis/groups.hpp"
@@ -137,6 +138,17 @@ Row result_row(const Report& report, const Result& result) {
   row.add("relative_error", accuracy.relative_error);
   row.add("cosine", accuracy.cosine);
   row.add("float_layers", detail::join(result.float_layers, " "));
+  const auto of_load = [&](auto figure) {
+    return result.load ? std::optional(std::invoke(figure, *result.load)) : std::nullopt;
+  };
+  row.add("rate", of_load(&Load::rate));
+  row.add("achieved_rate", of_load(&Load::achieved_rate));
+  row.add("overloaded", of_load([](const Load& load) { return int{load.overloaded}; }));
+  row.add("load_p50_ms", of_load(&Load::latency_ms), &LatencyStats::p50);
+  row.add("load_p99_ms", of_load(&Load::latency_ms), &LatencyStats::p99);
+  row.add("queue_mean_ms", of_load(&Load::queue_ms), &LatencyStats::mean);
+  row.add("service_mean_ms", of_load(&Load::service_ms), &LatencyStats::mean);
+  row.add("max_rate", result.load, &Load::max_rate);
   return row;
 }
 
@@ -169,6 +181,7 @@ Row op_row(Row row, const Result& result, const OpStats& op) {
   row.add("p75_ms", op.time_ms.p75);
   row.add("node", op.node);
   row.add("node_op", op.node_op);
+  row.add("rate", result.load, &Load::rate);
   return row;
 }
 

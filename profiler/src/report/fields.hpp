@@ -57,7 +57,7 @@ TENSCOPE_FIELDS(OperandStats, use, bytes, reuse_bytes, level)
 TENSCOPE_FIELDS(OpStats, name, kind, layer, kernel, absorbed, absorbed_layers, input_shapes,
                 output_shape, file, line, calls, time_ms, percent, flops, executed_flops, bytes,
                 allocated_bytes, live_bytes, bound, intensity, roof_percent, precision, fusable,
-                tuned_flops, operands, node, node_op)
+                tuned_flops, operands, node, node_op, step, input_steps)
 TENSCOPE_FIELDS(GroupStats, name, depth, calls, time_ms, total_ms, self_ms, percent, flops,
                 executed_flops, bytes, allocated_bytes)
 TENSCOPE_FIELDS(ScopeStats, name, depth, tag, file, line, calls, time_ms, total_ms, self_ms,
@@ -80,6 +80,11 @@ TENSCOPE_FIELDS(OmittedRows, ops, layers, at_peak)
 TENSCOPE_FIELDS(Accuracy, samples, top1_percent, top5_percent, agreement_percent, relative_error,
                 fp32_top1_percent, cosine)
 TENSCOPE_FIELDS(LayerError, name, error, own_error, saved_ms)
+TENSCOPE_FIELDS(RatePoint, rate, latency_ms)
+TENSCOPE_FIELDS(Load, rate, achieved_rate, overloaded, requests, unserved, latency_ms, queue_ms,
+                service_ms, samples_ms, mean_batch_size, contention_percent, budget_ms, percentile,
+                predicted_ms, predicted_max_rate, max_rate, max_rate_note, predicted, trials)
+TENSCOPE_FIELDS(Reproduction, arguments, model_options, sweep_options, model)
 TENSCOPE_FIELDS(Result, model, device, batch_size, threads, concurrency, precision, kernels, mode,
                 weights_source, inputs, parameters, load_ms, first_run_ms, transfer_ms, enqueue_ms,
                 relative_error, latency_ms, samples_ms, samples_per_second, macs, flops,
@@ -87,15 +92,18 @@ TENSCOPE_FIELDS(Result, model, device, batch_size, threads, concurrency, precisi
                 allocations_per_run, traced, ops, kinds, layers, lines, scopes, events, timelines,
                 utilization, bottlenecks, findings, suggestions, warnings, predictions, images,
                 source, trace, contention_percent, contention_ms, sizes, fixed_batch, omitted,
-                issue_rate, tuning_ms, tuning_file, accuracy, layer_errors, float_layers)
+                issue_rate, tuning_ms, tuning_file, accuracy, layer_errors, float_layers, load,
+                reproduction)
 TENSCOPE_FIELDS(BuildInfo, commit, type, optimized)
 TENSCOPE_FIELDS(GpuInfo, name, memory_bytes, compute_capability, driver, clock_mhz,
                 memory_clock_mhz)
 TENSCOPE_FIELDS(Machine, cpu, cores, simd, blas, compiler, gpus)
-TENSCOPE_FIELDS(Failure, model, device, batch_size, error)
+TENSCOPE_FIELDS(Failure, model, device, batch_size, error, precision)
 TENSCOPE_FIELDS(Budget, latency_ms, percentile, memory_bytes, max_accuracy_loss)
 TENSCOPE_FIELDS(Choice, model, result, proven, reason)
-TENSCOPE_FIELDS(Recommendation, budget, choices)
+TENSCOPE_FIELDS(Loss, result, reason)
+TENSCOPE_FIELDS(Recommendation, budget, choices, criterion, best, runner_up, nearest_miss, proven,
+                reason, losses)
 TENSCOPE_FIELDS(Source, name, label, timestamp, build, machine)
 TENSCOPE_FIELDS(Report, schema_version, tenscope_version, timestamp, command, label, build, machine,
                 results, failures, skipped, recommendation, sources)

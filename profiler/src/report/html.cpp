@@ -1,13 +1,15 @@
-// The page in html/, with the report inside it as JSON. The page's script draws everything.
+// A report as the data of its HTML page.
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "analysis/settings.hpp"
-#include "html_page.inc"
+#include "report/html_pages.hpp"
 #include "report/json.hpp"
 #include "report/notes.hpp"
 #include "report/ranking.hpp"
+#include "report/verdict_words.hpp"
+#include "tenscope/detail/budget.hpp"
 #include "tenscope/detail/contention.hpp"
 
 namespace tenscope {
@@ -21,6 +23,35 @@ std::string each(const Report& report, Text text) {
   texts.reserve(report.results.size());
   for (const Result& result : report.results) texts.push_back(text(result));
   return compact_json(texts);
+}
+
+std::string verdict_json(const Report& report) {
+  if (!report.recommendation) return "null";
+  const VerdictWords words = verdict_words(report);
+  std::vector<std::string> notes;
+  for (const auto& [label, text] : words.notes)
+    notes.push_back(compact_json(std::vector{label, text}));
+  std::vector<std::string> listings;
+  for (const Listing& listing : words.listings) {
+    listings.push_back(compact_json(std::vector{listing.label, join(listing.pieces, " ")}));
+  }
+  return fmt::format(
+      R"({{"heading":{},"notes":[{}],"listings":[{}],"standings":{},"within":{},"choices":{}}})",
+      compact_json(words.heading), join(notes, ","), join(listings, ","),
+      compact_json(words.standings), compact_json(within_text(report.recommendation->budget)),
+      shows_choices(report));
+}
+
+/// Each result's latency as a budget counts it.
+std::string budgeted_json(const Report& report) {
+  Budget budget = report.recommendation ? report.recommendation->budget : Budget();
+  if (!(budget.percentile > 0 && budget.percentile < 100)) budget = {};
+  std::vector<std::string> times;
+  times.reserve(report.results.size());
+  for (const Result& result : report.results) {
+    times.push_back(compact_json(budgeted_latency_ms(result, budget)));
+  }
+  return fmt::format(R"({{"percentile":{},"ms":[{}]}})", budget.percentile, join(times, ","));
 }
 
 /// The words that the page shares with the other formats.
@@ -46,31 +77,19 @@ std::string words_json(const Report& report) {
   origins.reserve(report.sources.size());
   for (const Source& source : report.sources) origins.push_back(origin_text(source));
   return fmt::format(
-      R"({{"settings":[{}],"ranks":[{}],"machine":{},"origins":{},"busy":{},"contended":[{}]}})",
+      R"({{"settings":[{}],"ranks":[{}],"machine":{},"origins":{},"busy":{},"contended":[{}],)"
+      R"("verdict":{},"budgeted":{}}})",
       join(columns, ","), join(ranks, ","), compact_json(machine_text(report.machine)),
-      compact_json(origins), compact_json(contention_notice(report.results)), join(contended, ","));
-}
-
-/// In JSON, "<" occurs only in strings, where its escape means the same but cannot end a script.
-void append_in_script(std::string& html, std::string_view json) {
-  for (size_t next = json.find('<'); next != std::string_view::npos; next = json.find('<')) {
-    html.append(json.substr(0, next)).append("\\u003c");
-    json.remove_prefix(next + 1);
-  }
-  html += json;
+      compact_json(origins), compact_json(contention_notice(report.results)), join(contended, ","),
+      verdict_json(report), budgeted_json(report));
 }
 
 }  // namespace
 }  // namespace detail
 
 std::string to_html(const Report& report) {
-  constexpr std::string_view kSlot = "{{data}}";
-  const size_t at = detail::html_page.find(kSlot);
-  std::string html(detail::html_page.substr(0, at));
-  detail::append_in_script(html,
-                           fmt::format(R"({{"words":{},"report":{}}})", detail::words_json(report),
-                                       detail::compact_json(report)));
-  return html.append(detail::html_page.substr(at + kSlot.size()));
+  return detail::report_page(fmt::format(R"({{"words":{},"report":{}}})",
+                                         detail::words_json(report), detail::compact_json(report)));
 }
 
 }  // namespace tenscope

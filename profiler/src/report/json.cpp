@@ -78,6 +78,9 @@ std::string detail::compact_json(const Report& report) {
   return on_one_line(json_of(abridged(report)));
 }
 std::string detail::compact_json(const std::string& text) { return on_one_line(json_of(text)); }
+std::string detail::compact_json(const std::optional<double>& number) {
+  return on_one_line(json_of(number));
+}
 std::string detail::compact_json(const std::vector<std::string>& texts) {
   return on_one_line(json_of(texts));
 }

@@ -100,6 +100,14 @@ void MarkdownPage::labelled(std::string_view label, std::string_view text) {
                          : fmt::format("- **{}** {}\n", as_markdown(label), as_markdown(text));
 }
 
+// An indented block has no fence for the text to close. After a list it would continue the last
+// item, so the label stands between them.
+void MarkdownPage::listing(const Listing& listing) {
+  paragraph("", listing.label + ":");
+  for (const std::string& line : listing.lines(TextPage::kWidth)) text_ += "    " + line + "\n";
+  gap();
+}
+
 void MarkdownPage::add_table(const Table& table, int) {
   const std::vector<size_t> used = used_columns(table);
   if (used.empty()) return;

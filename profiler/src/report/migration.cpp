@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "analysis/candidates.hpp"
 #include "saturating.hpp"
 
 namespace tenscope::detail {
@@ -35,6 +36,14 @@ void add_back_end_facts(Result& result) {
 
 }  // namespace
 
-void migrate(Report& report) { std::ranges::for_each(report.results, add_back_end_facts); }
+void migrate(Report& report) {
+  std::ranges::for_each(report.results, add_back_end_facts);
+  // A recommendation of release 0.1 has no verdict, and its absent `best` would say that none fits.
+  if (auto& saved = report.recommendation; saved && saved->criterion.empty() &&
+                                           saved->budget.percentile > 0 &&
+                                           saved->budget.percentile < 100) {
+    add_verdict(*saved, report);
+  }
+}
 
 }  // namespace tenscope::detail

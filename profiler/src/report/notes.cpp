@@ -135,7 +135,8 @@ std::vector<std::string> best_configurations(const Report& report) {
   std::vector<std::vector<const Result*>> groups;
   std::map<std::string, size_t> index_of;
   for (const Result& result : results) {
-    if (!result.latency_ms || !result.samples_per_second || !fits_the_cores(result, report))
+    if (!result.latency_ms || !result.samples_per_second || result.load ||
+        !fits_the_cores(result, report))
       continue;
     const std::string work = result.model + '\0' + input_phrase(result);
     const auto [entry, is_new] = index_of.try_emplace(work, groups.size());

@@ -87,6 +87,8 @@ void fit(std::vector<LaidColumn>& columns, int room) {
   narrow(columns, room, 6);
 }
 
+std::string label_column(std::string_view label) { return fmt::format("  {:<12}", label); }
+
 void append_line(std::string& text, std::u32string_view line) {
   text += encode_utf8(line.substr(0, line.find_last_not_of(U' ') + 1)) + '\n';
 }
@@ -142,7 +144,32 @@ void TextPage::paragraph(std::string_view lead, std::string_view text) {
 }
 
 void TextPage::labelled(std::string_view label, std::string_view text) {
-  paragraph(fmt::format("  {:<12}", label), text);
+  paragraph(label_column(label), text);
+}
+
+std::vector<std::string> Listing::lines(int columns) const {
+  std::vector<std::string> all;
+  for (const std::string& raw : pieces) {
+    const std::string piece = encode_utf8(printable(raw));
+    if (!all.empty()) {
+      const std::string longer = fmt::format("{} {}{}", all.back(), piece, continuation);
+      if (width_of(decode_utf8(longer)) <= columns) {
+        all.back() += " " + piece;
+        continue;
+      }
+      all.back() += continuation;
+    }
+    all.push_back(all.empty() ? piece : "  " + piece);
+  }
+  return all;
+}
+
+void TextPage::listing(const Listing& listing) {
+  std::string lead = label_column(listing.label);
+  for (const std::string& line : listing.lines(kWidth - static_cast<int>(lead.size()))) {
+    text_ += lead + line + '\n';
+    std::ranges::fill(lead, ' ');
+  }
 }
 
 void TextPage::add_table(const Table& table, int indent) {

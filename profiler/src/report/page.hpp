@@ -29,6 +29,16 @@ struct Table {
   std::vector<Tone> tones;  ///< one for each row, or none
 };
 
+/// Source text, in the pieces between which a line may break.
+struct Listing {
+  std::string label;
+  std::vector<std::string> pieces;
+  std::string_view continuation;  ///< ends each line but the last
+
+  /// A piece that is wider than `columns` has a line to itself.
+  std::vector<std::string> lines(int columns) const;
+};
+
 class Page {
  public:
   virtual ~Page() = default;
@@ -43,6 +53,8 @@ class Page {
   virtual void item(std::string_view text) = 0;
   /// A paragraph under a label, unless `text` is empty.
   virtual void labelled(std::string_view label, std::string_view text) = 0;
+  /// Stays fit to copy and paste.
+  virtual void listing(const Listing& listing) = 0;
   void table(const Table& table, int indent = 2) { add_table(table, indent); }
   /// One blank line, however often it is called.
   void gap();
@@ -68,6 +80,7 @@ class TextPage : public Page {
   void paragraph(std::string_view lead, std::string_view text) override;
   void item(std::string_view text) override { paragraph("  - ", text); }
   void labelled(std::string_view label, std::string_view text) override;
+  void listing(const Listing& listing) override;
 
  private:
   void add_table(const Table& table, int indent) override;
@@ -85,6 +98,7 @@ class MarkdownPage : public Page {
   void paragraph(std::string_view lead, std::string_view text) override;
   void item(std::string_view text) override;
   void labelled(std::string_view label, std::string_view text) override;
+  void listing(const Listing& listing) override;
   /// Short enough for a comment: folds are left out from the last back, then the last lines.
   std::string text() const override;
 

@@ -6,7 +6,9 @@
 #include <map>
 
 #include "analysis/settings.hpp"
+#include "tenscope/analysis.hpp"
 #include "tenscope/compare.hpp"
+#include "tenscope/detail/budget.hpp"
 #include "tenscope/detail/snapshot.hpp"
 #include "units.hpp"
 
@@ -36,6 +38,18 @@ void add_failures(std::vector<Failure>& all, const std::vector<Failure>& failure
   for (const Failure& failure : failures) {
     all.emplace_back(failure).error = fmt::format("{} (in {})", failure.error, name);
   }
+}
+
+/// The budget of those that have one, if they agree.
+std::optional<Budget> shared_budget(const std::vector<NamedReport>& reports) {
+  std::optional<Budget> shared;
+  for (const NamedReport& named : reports) {
+    const std::optional<Recommendation>& own = named.report.recommendation;
+    if (!own) continue;
+    if (shared && own->budget != *shared) return {};
+    shared = own->budget;
+  }
+  return shared;
 }
 
 }  // namespace
@@ -92,6 +106,7 @@ std::vector<Source> sources_of(const Report& report) {
 Report rank(std::vector<NamedReport> reports) {
   Report all = detail::new_report();
   all.machine = {};
+  const std::optional<Budget> budget = detail::shared_budget(reports);
   for (NamedReport& named : reports) {
     const std::string& name = named.name;
     Report report = std::move(named.report);
@@ -112,6 +127,9 @@ Report rank(std::vector<NamedReport> reports) {
   std::ranges::stable_sort(all.results, {}, [](const Result& result) {
     return std::pair(detail::contest_of(result), -detail::throughput_of(result));
   });
+  if (budget || detail::calls_for_verdict(all.results)) {
+    all.recommendation = recommend(all, budget.value_or(Budget()));
+  }
   return all;
 }
 

@@ -10,16 +10,13 @@
 #include "report/notes.hpp"
 #include "report/ranking.hpp"
 #include "report/text_parts.hpp"
+#include "report/verdict_words.hpp"
 #include "tenscope/detail/contention.hpp"
 #include "units.hpp"
 
 namespace tenscope {
 namespace detail {
 namespace {
-
-using Holds = Column::Holds;
-
-std::string cell(std::optional<double> value) { return value ? format_number(*value) : ""; }
 
 void print_heading(Page& page, const Report& report) {
   if (const std::string notice = contention_notice(report.results); !notice.empty()) {
@@ -37,87 +34,22 @@ void print_heading(Page& page, const Report& report) {
   }
 }
 
-std::vector<std::string> summary_figures(const Result& result) {
-  std::vector<std::string> cells(5);
-  if (const auto& latency = result.latency_ms) {
-    cells = {cell(latency->p50), cell(latency->mean), cell(latency->std), cell(latency->p99),
-             std::to_string(latency->samples)};
-  }
-  cells.push_back(cell(result.samples_per_second));
-  cells.push_back(cell(result.achieved_gflops));
-  const auto& memory = result.memory_bytes;
-  cells.push_back(memory ? cell(static_cast<double>(memory->peak) / (1 << 20)) : "");
-  // Without labels the model may be no classifier, and then only its cosine means anything.
-  const Accuracy accuracy = result.accuracy.value_or(Accuracy{});
-  for (const auto& percent :
-       {accuracy.top1_percent, accuracy.top5_percent, accuracy.agreement_percent}) {
-    cells.push_back(percent ? fmt::format("{:.1f}%", *percent) : "");
-  }
-  cells.push_back(
-      accuracy.cosine && !accuracy.top1_percent ? fmt::format("{:.4f}", *accuracy.cosine) : "");
-  cells.push_back(is_contended(result) ? fmt::format("{:.0f}%", *worst_contention(result)) : "");
-  return cells;
-}
-
-/// A setting that all results share is said once, above the table.
-void print_summary(Page& page, const Report& report) {
-  const std::vector<Result>& results = report.results;
-  if (std::ranges::all_of(results, is_session)) return;
-  Table table{.rows = std::vector<std::vector<std::string>>(results.size())};
-  std::vector<std::string> shared;
-  for (const Setting& setting : settings()) {
-    if (setting.heading != "model" && setting.heading != "batch" && !varies(setting, results)) {
-      shared.push_back(setting.phrase(results.front()));
-      continue;
-    }
-    table.columns.push_back(
-        {std::string(setting.heading), setting.is_number ? Holds::numbers : Holds::text});
-    for (size_t i = 0; i < results.size(); ++i) table.rows[i].push_back(setting.value(results[i]));
-  }
-  table.columns.insert(table.columns.end(), {{"p50 ms"},
-                                             {"mean ms", Holds::numbers, 4},
-                                             {"std ms", Holds::numbers, 6},
-                                             {"p99 ms", Holds::numbers, 3},
-                                             {"runs", Holds::numbers, 5},
-                                             {sample_unit(results)},
-                                             {"GFLOP/s", Holds::numbers, 2},
-                                             {"peak MiB", Holds::numbers, 1},
-                                             {"top-1"},
-                                             {"top-5", Holds::numbers, 2},
-                                             {"agreement"},
-                                             {"cosine"},
-                                             {"other work"}});
-  for (size_t i = 0; i < results.size(); ++i) {
-    for (std::string& figure : summary_figures(results[i])) table.rows[i].push_back(figure);
-  }
-  if (!report.sources.empty()) add_ranks(table, results);
-  if (const auto scored =
-          std::ranges::find_if(results, [](const Result& it) { return it.accuracy.has_value(); });
-      scored != results.end() && report.sources.empty()) {
-    shared.push_back("scored on " + counted(scored->accuracy->samples, "sample"));
-  }
-  page.paragraph("", join(shared));
+void print_verdict(Page& page, const Report& report, const VerdictWords& words) {
+  page.heading(words.heading, report.recommendation->best ? Tone::good : Tone::bad);
+  for (const Note& note : words.notes) page.labelled(note.label, note.text);
+  for (const Listing& listing : words.listings) page.listing(listing);
   page.gap();
-  page.table(table, 0);
 }
 
-void print_recommendation(Page& page, const Report& report) {
-  if (!report.recommendation) return;
-  const Budget& budget = report.recommendation->budget;
-  const std::string limits = join(
-      {budget.latency_ms ? fmt::format("{} ms at p{}", *budget.latency_ms, budget.percentile) : "",
-       budget.memory_bytes ? format_bytes(*budget.memory_bytes) : "",
-       budget.max_accuracy_loss ? fmt::format("{} points of accuracy", *budget.max_accuracy_loss)
-                                : ""},
-      " and ");
-  page.heading(limits.empty() ? "Most throughput" : "Most throughput within " + limits,
+void print_choices(Page& page, const Report& report) {
+  page.heading("Most throughput" + within_text(report.recommendation->budget) + ", by model",
                Tone::plain);
   for (const Choice& choice : report.recommendation->choices) {
-    const bool found = choice.result >= 0 && choice.result < std::ssize(report.results);
-    const std::string name = found ? describe(report.results[*choice.result]) : choice.model;
-    page.item(
-        fmt::format("{}{}: {}", name, found && !choice.proven ? " (unproven)" : "", choice.reason));
+    const Result* found = result_at(report, choice.result);
+    page.item(fmt::format("{}{}: {}", found != nullptr ? describe(*found) : choice.model,
+                          found != nullptr && !choice.proven ? " (unproven)" : "", choice.reason));
   }
+  page.gap();
 }
 
 void print_float_layers(Page& page, const Report& report) {
@@ -131,10 +63,8 @@ void print_float_layers(Page& page, const Report& report) {
 void print_answer(Page& page, const Report& report) {
   page.gap();
   print_float_layers(page, report);
-  if (report.recommendation) {
-    print_recommendation(page, report);
-    return page.gap();
-  }
+  if (shows_choices(report)) print_choices(page, report);
+  if (report.recommendation && !within_text(report.recommendation->budget).empty()) return;
   for (const std::string& line : best_configurations(report)) page.labelled("Best", line);
 }
 
@@ -147,13 +77,22 @@ void print_failures(Page& page, std::string_view heading, Tone tone,
   for (const Failure& failure : failures) {
     const std::string batch =
         failure.batch_size ? fmt::format("batch {}", *failure.batch_size) : "";
-    subjects[failure.error].push_back(join({failure.model, failure.device, batch}));
+    const std::string precision = failure.precision.value_or("fp32");
+    const std::string subject =
+        join({failure.model, failure.device, batch, precision == "fp32" ? "" : precision});
+    std::vector<std::string>& same = subjects[failure.error];
+    if (std::ranges::count(same, subject) == 0) same.push_back(subject);
   }
   for (const Failure& failure : failures) {
     if (const auto same = subjects.extract(failure.error)) {
       page.item(join({join(same.mapped(), "; "), failure.error}, ": "));
     }
   }
+}
+
+void print_all_failures(Page& page, const Report& report) {
+  print_failures(page, "Skipped", Tone::doubtful, report.skipped);
+  print_failures(page, "Failed", Tone::bad, report.failures);
 }
 
 bool same_classes(const Result& a, const Result& b) {
@@ -185,17 +124,22 @@ class Overview {
   Overview(const Report& report, bool whole_analysis)
       : report_(report),
         whole_analysis_(whole_analysis),
+        verdict_(report.recommendation ? verdict_words(report) : VerdictWords()),
         warnings_(warning_notes(report.results)),
         findings_(whole_analysis ? std::vector<Note>() : finding_notes(report.results)) {}
 
   void print(Page& page, size_t most_notes) const {
     print_heading(page, report_);
-    print_summary(page, report_);
+    if (report_.recommendation) print_verdict(page, report_, verdict_);
+    print_summary(page, report_, verdict_.standings);
     print_answer(page, report_);
     if (std::ranges::any_of(report_.results, [](const Result& r) { return is_contended(r); }))
       --most_notes;
+    // Whoever asks for a verdict did not come for each model's bottleneck.
+    const bool answered = report_.recommendation && report_.results.size() > 1;
     const size_t warnings = std::min(warnings_.size(), whole_analysis_ ? SIZE_MAX : most_notes);
-    const size_t findings = std::min(findings_.size(), most_notes - std::min(warnings, most_notes));
+    const size_t spare = answered ? 0 : most_notes - std::min(warnings, most_notes);
+    const size_t findings = std::min(findings_.size(), spare);
     for (size_t i = 0; i < findings; ++i) page.labelled(findings_[i].label, findings_[i].text);
     for (size_t i = 0; i < warnings; ++i) page.labelled(warnings_[i].label, warnings_[i].text);
     if (const size_t more = warnings_.size() + findings_.size() - warnings - findings; more > 0) {
@@ -203,13 +147,17 @@ class Overview {
     }
   }
 
-  /// Fewer than five if they are long: 30 lines for six results, and 45 for sixteen.
+  /// Fewer than five if they are long: 30 lines for six results, and 45 for sixteen. With a verdict
+  /// the 30 lines hold twelve.
   size_t notes_that_fit() const {
-    const auto most_lines = 21 + 3 * std::max<int64_t>(std::ssize(report_.results), 6) / 2;
+    const int64_t rows = std::ssize(report_.results);
+    const int64_t most_lines = report_.recommendation ? 18 + std::max<int64_t>(rows, 12)
+                                                      : 21 + 3 * std::max<int64_t>(rows, 6) / 2;
     size_t notes = kMostNotes;
-    for (; notes > 2; --notes) {
+    for (; notes > (report_.recommendation ? 1 : 2); --notes) {
       TextPage trial(false);
       print(trial, notes);
+      if (report_.recommendation) print_all_failures(trial, report_);
       if (std::ranges::count(trial.text(), '\n') <= most_lines) break;
     }
     return notes;
@@ -218,6 +166,7 @@ class Overview {
  private:
   const Report& report_;
   bool whole_analysis_;
+  VerdictWords verdict_;
   std::vector<Note> warnings_, findings_;
 };
 
@@ -238,11 +187,6 @@ void print_results(Page& page, const Report& report, const Detail& shown) {
     print_predictions(page, result);
     classified = &result;
   }
-}
-
-void print_all_failures(Page& page, const Report& report) {
-  print_failures(page, "Skipped", Tone::doubtful, report.skipped);
-  print_failures(page, "Failed", Tone::bad, report.failures);
 }
 
 }  // namespace

@@ -42,6 +42,28 @@ std::string latency_text(const Result& result) {
                "max " + format_time(latency.max)});
 }
 
+std::string load_text(const Result& result) {
+  if (!result.load) return "";
+  const Load& load = *result.load;
+  const std::string served = fmt::format(
+      "{} of {:.6g} requests/s served, {} in a run of {}", format_number(load.achieved_rate),
+      load.rate, format_number(load.mean_batch_size), format_time(load.service_ms.mean));
+  if (load.overloaded) return "overloaded: " + served;
+  return join({served, "mean wait " + format_time(load.queue_ms.mean),
+               "p50 " + format_time(load.latency_ms.p50),
+               "p99 " + format_time(load.latency_ms.p99)});
+}
+
+std::string max_rate_text(const Result& result) {
+  if (!result.load || !result.load->budget_ms) return "";
+  const Load& load = *result.load;
+  return fmt::format(
+      "for {} ms at p{}: {}", *load.budget_ms, load.percentile,
+      join({phrase("{} requests/s", load.max_rate, format_number),
+            phrase("{} predicted", load.predicted_max_rate, format_number), load.max_rate_note},
+           "; "));
+}
+
 std::string other_times_text(const Result& result) {
   return join({phrase("load {}", result.load_ms, format_time),
                phrase("tuning {}", result.tuning_ms, format_time),
@@ -167,6 +189,8 @@ std::string short_place(const std::string& file, int line) {
 void print_figures(Page& page, const Result& result) {
   page.labelled(is_session(result) ? "Work" : "Model", model_text(result));
   page.labelled("Latency", latency_text(result));
+  page.labelled("Under load", load_text(result));
+  page.labelled("Max rate", max_rate_text(result));
   page.labelled("Other times", other_times_text(result));
   page.labelled("Accuracy", accuracy_text(result));
   if (!result.accuracy) {

@@ -1,4 +1,4 @@
-// The parts of the text report that concern one result.
+// The parts of the text report.
 #pragma once
 
 #include <span>
@@ -7,6 +7,9 @@
 #include "tenscope/report.hpp"
 
 namespace tenscope::detail {
+
+/// A row for each result. `standings` are those of a verdict, or none.
+void print_summary(Page& page, const Report& report, const std::vector<std::string>& standings);
 
 /// The model's size, latency, memory, and how the traced runs went.
 void print_figures(Page& page, const Result& result);

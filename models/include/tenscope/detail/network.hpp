@@ -67,6 +67,8 @@ struct Network {
   bool casts_to_double = false;
   /// Set if its plan may depend on data. `forward` then throws where it does.
   Staging stages = {};
+  /// What `load_model` was given. Empty for a model of the application's own.
+  std::string source = {};
 
   /// Of both kinds.
   std::vector<std::string> photo_warnings() const;
@@ -95,5 +97,8 @@ std::string canonical_network_name(std::string_view name);
 
 /// Checks the checkpoint's names and shapes against the model, but reads no tensor data.
 Network make_network(std::string_view name, const NetworkOptions& options = {});
+
+/// The ResNet or ViT in the folder's checkpoint, or else its ONNX file, under the folder's name.
+Network make_folder_network(const std::filesystem::path& folder);
 
 }  // namespace tenscope::detail

@@ -1,4 +1,4 @@
-// The JSON file that keeps the CPU kernels that `--tune` chose. docs/tuning.md has the format.
+// The JSON file that keeps the CPU kernels that `--tune` chose. See docs/command-line.md.
 #pragma once
 
 #include <filesystem>

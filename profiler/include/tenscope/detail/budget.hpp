@@ -1,8 +1,9 @@
-// What a sweep asks to know where more samples would change its recommendation.
+// How results stand against a budget.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "tenscope/report.hpp"
@@ -12,7 +13,8 @@ namespace tenscope::detail {
 /// Throws `InvalidInput` unless the limits are positive and the percentile is between 0 and 100.
 void check_budget(const Budget& budget);
 
-/// The latency at the budget's percentile, host copies included. Empty if there are no samples.
+/// The latency at the budget's percentile, with host copies and, under load, queueing. Empty if
+/// there are no samples.
 std::optional<double> budgeted_latency_ms(const Result& result, const Budget& budget);
 /// The larger of the peak and the bytes reserved.
 std::optional<int64_t> budgeted_bytes(const Result& result);
@@ -23,12 +25,17 @@ bool fits_accuracy(const Result& result, const Budget& budget);
 
 enum class Verdict : uint8_t { within, over, undecided };
 
-/// Whether `samples_ms`, with `transfer_ms` added, show with 95% confidence that the percentile
-/// is within the budget's latency or over it. Sample on while it is undecided.
+/// Whether the samples show with 95% confidence that the percentile is within the budget's latency
+/// or over it. Sample on while it is undecided. Waits in a queue are not independent samples, so
+/// under load the prediction for a long run must agree.
 Verdict latency_verdict(const Result& result, const Budget& budget);
 
 /// The results that are undecided, fit the memory, and have more throughput than any of their
 /// model's that is proven. Each model's most promising comes first.
 std::vector<size_t> contenders(const Report& report, const Budget& budget);
+
+/// Whether the results call for a verdict though no budget was given: they were run under load, or
+/// are of several models that have real weights or a score.
+bool calls_for_verdict(std::span<const Result> results);
 
 }  // namespace tenscope::detail

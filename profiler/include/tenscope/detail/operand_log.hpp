@@ -1,7 +1,9 @@
-// The memory that each step of one run touches, from which the roofline learns what is in cache.
+// The memory that each step of one run touches, from which the roofline learns what is in cache,
+// and the steps that feed it.
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -37,10 +39,15 @@ class OperandLog {
   void add_step(const OpSite& site, std::span<const void* const> inputs,
                 std::span<void* const> outputs, ByteRange scratch);
 
+  /// A step of a plan, and those of that plan whose results it reads.
+  void add_edges(const OpSite& site, std::vector<const OpSite*> producers);
+
   int64_t steps() const { return std::ssize(steps_); }
 
   /// Sets the `operands` of the snapshot's ops, as they are when this run repeats.
   void describe_operands(Snapshot& snapshot) const;
+  /// Sets the `step` and `input_steps` of those that a plan ran.
+  void describe_graph(Snapshot& snapshot) const;
 
  private:
   struct Step {
@@ -50,6 +57,7 @@ class OperandLog {
   };
 
   std::vector<Step> steps_;
+  std::map<const OpSite*, std::vector<const OpSite*>> producers_;
 };
 
 }  // namespace tenscope::detail

@@ -20,6 +20,9 @@ std::string shortened(std::string_view text);
 /// What `in_quotes` puts between its quotes.
 std::string escaped(std::string_view text);
 
+/// As C++ source.
+std::string string_literal(std::string_view text);
+
 /// The first few of `names`, each `in_quotes`, and how many more there are.
 std::string some_in_quotes(const std::vector<std::string>& names);
 

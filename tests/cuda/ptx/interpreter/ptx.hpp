@@ -1,4 +1,4 @@
-// Runs PTX on the CPU, and is stricter than a GPU. docs/testing.md lists what it checks.
+// Runs PTX on the CPU, and is stricter than a GPU. CONTRIBUTING.md lists what it checks.
 #pragma once
 
 #include <cstdint>
