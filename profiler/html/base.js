@@ -39,7 +39,7 @@ const pair = (...cards) => html("div", { class: "pair" }, cards);
 
 // Each format gives "" for a figure that is absent.
 const orEmpty = (format) => (value) => (Number.isFinite(value) ? format(value) : "");
-const count = orEmpty((value) => value.toLocaleString("en-US", { maximumFractionDigits: 1 }));
+const count = orEmpty(new Intl.NumberFormat("en-US", { maximumFractionDigits: 1 }).format);
 const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 const number = orEmpty((value) =>
   Math.abs(value) >= 99.95 || value === 0 ? count(Math.round(value)) : value.toPrecision(3));

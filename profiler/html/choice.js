@@ -1,6 +1,7 @@
 // Choosing among the results: the verdict, accuracy against latency, and latency against rate.
 
 const budget = report.recommendation?.budget ?? {};
+const namedResult = results[report.recommendation?.best ?? report.recommendation?.nearest_miss] ?? results[0];
 const tailName = `p${words.budgeted.percentile}`;
 /** As a budget counts it. What an overloaded queue reaches says only how long the run was. */
 const tailMs = ({ index, load }) => (load?.overloaded ? null : words.budgeted.ms[index]);
@@ -61,8 +62,7 @@ const nameAmong = (result) => describe(result, telling.filter(({ heading }) => [
 
 function paretoCard(choose) {
   const field = ["top1_percent", "agreement_percent"].find((name) => results.some(({ accuracy }) => accuracy?.[name] != null));
-  const named = results[report.recommendation?.best ?? report.recommendation?.nearest_miss] ?? results[0];
-  const scored = results.filter(({ accuracy, load }) => accuracy?.[field] != null && load?.rate === named.load?.rate);
+  const scored = results.filter(({ accuracy, load }) => accuracy?.[field] != null && load?.rate === namedResult.load?.rate);
   const dots = scored.map((result) => ({ result, ms: tailMs(result), score: result.accuracy[field] }));
   const steady = dots.filter(({ ms }) => ms > 0);
   if (dots.length < 2 || steady.length === 0) return null;
@@ -81,7 +81,7 @@ function paretoCard(choose) {
     onclick: () => choose(result.index), tip: () => [nameOf(result), [title, percent(score)],
       [tailName, time(tailMs(result))], ["verdict", words.verdict?.standings[result.index]]] });
   return card("pareto", "Accuracy against latency",
-    join([named.load ? `at ${number(named.load.rate)} requests/s, with queueing` : "without queueing", "the line is the Pareto front"]),
+    join([namedResult.load ? `at ${describe(namedResult, [setting("rate")])}, with queueing` : "without queueing", "the line is the Pareto front"]),
     plot(finite, up, (x, y) => [
       budget.latency_ms > 0 && [
         svg("line", { class: "rule dashed", x1: x(budget.latency_ms), x2: x(budget.latency_ms), y1: y(up.low), y2: y(up.high) }),
@@ -90,7 +90,7 @@ function paretoCard(choose) {
       svg("path", { class: "rule", d: path(front.flatMap((dot, i) =>
         present([i > 0 && front[i - 1], dot]).map(({ score }) => [x(dot.ms), y(score)]))) }),
       [...steady, ...overloaded].map(mark(x, y)),
-      dotLabels([...steady.filter(({ result }) => result === named), ...front.filter(({ result }) => result !== named), ...overloaded],
+      dotLabels([...steady.filter(({ result }) => result === namedResult), ...front.filter(({ result }) => result !== namedResult), ...overloaded],
         x, y, [x(across.low), x(across.high)])], 300),
     legend(distinct(scored.map(({ model }) => model)).map((model) => ({ name: model, style: modelColor({ model }) }))));
 }
@@ -110,7 +110,7 @@ function rateCard(choose) {
   const across = logAxis("requests/s", [...points, ...results.map(({ load }) => load ?? points[0])].map(({ rate }) => rate));
   const up = logAxis(`${tailName} latency (ms)`, present([points.map((point) => point.latency_ms), budget.latency_ms > 0 && budget.latency_ms]));
   const at = (x, y) => ({ rate, latency_ms: ms }) => [x(rate), y(ms)];
-  return card("rate", "Latency against rate", "dots are runs · lines are simulated from the measured service times, up to 95% of capacity",
+  return card("rate", "Latency against rate", "dots are runs · lines are simulated from the measured service times",
     plot(across, up, (x, y) => [
       budget.latency_ms > 0 && [
         svg("line", { class: "rule dashed", x1: x(across.low), x2: x(across.high), y1: y(budget.latency_ms), y2: y(budget.latency_ms) }),

@@ -40,7 +40,7 @@ function choose(index) {
 
 function showAddressed() {
   const index = Number(location.hash.match(/^#result-(\d+)$/)?.[1]) - 1;
-  if (results.length > 0) show(results[index] ? index : 0);
+  if (results.length > 0) show(results[index] ? index : namedResult.index);
 }
 
 fill(document.querySelector("main"), {}, [

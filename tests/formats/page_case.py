@@ -32,6 +32,11 @@ class PageCase(unittest.TestCase):
         self.visit(folder / "report.html", width, scheme)
         return samples.load(folder / "report.json")
 
+    def open_first(self, folder):
+        """The result whose details the page starts with."""
+        report = self.open(folder)
+        return report["results"][report["recommendation"]["best"]]
+
     def check_health(self):
         self.assertEqual(self.browser.get_log("browser"), [])
         events = [json.loads(e["message"])["message"] for e in self.browser.get_log("performance")]

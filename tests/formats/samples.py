@@ -111,7 +111,7 @@ def loaded():
     photos = SCRATCH / "photos"
     photos.mkdir()
     for number in range(4):
-        shutil.copy(ROOT / "tests/fixtures/images/rgb.png", photos / f"{number}.png")
+        shutil.copy(ROOT / "tests/fixtures/images/decode/rgb_8.png", photos / f"{number}.png")
     program("--model", models, *flags.split(), "--data", photos, "--output-dir", SCRATCH / "loaded")
     return SCRATCH / "loaded"
 

@@ -51,7 +51,7 @@ class Choosing(PageCase):
             self.check_health()
 
     def test_the_graph_folds_by_layer_and_draws_each_edge(self):
-        ops = self.open(samples.sweep())["results"][0]["ops"]
+        ops = self.open_first(samples.sweep())["ops"]
         fold, unfold = self.all("graph", ".filter button")
         self.click(unfold)
         self.assertEqual(len(self.all("graph", "rect.node")), len(ops))

@@ -9,7 +9,7 @@ from selenium.webdriver.support.select import Select
 
 class Page(PageCase):
     def test_charts_have_a_mark_for_each_figure(self):
-        result = self.open(samples.sweep())["results"][0]
+        result = self.open_first(samples.sweep())
         ops = result["ops"]
         working = [op for op in ops if op["executed_flops"] > 0]
         self.assertEqual(len(self.all("roofline", "circle.mark")), len(working))
@@ -22,7 +22,7 @@ class Page(PageCase):
         self.check_health()
 
     def test_ops_sort_and_filter(self):
-        ops = self.open(samples.sweep())["results"][0]["ops"]
+        ops = self.open_first(samples.sweep())["ops"]
         by_time = [op["name"] for op in sorted(ops, key=lambda op: -op["time_ms"]["p50"])]
         self.assertEqual(self.texts("ops", "td:nth-child(2)"), by_time)
         step = self.all("ops", "th button")[0]

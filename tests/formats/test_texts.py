@@ -19,7 +19,8 @@ class Texts(unittest.TestCase):
         validator = jsonschema.Draft202012Validator(schema)
         ranking = samples.SCRATCH / "ranking.json"
         samples.program("report", samples.VERSION_1, samples.VERSION_1, "--json", ranking)
-        for path in samples.sweep() / "report.json", ranking, samples.VERSION_1:
+        measured = [folder / "report.json" for folder in (samples.sweep(), samples.loaded())]
+        for path in *measured, ranking, samples.VERSION_1:
             validator.validate(samples.load(path))
         self.assertFalse(validator.is_valid({**samples.load(ranking), "results": [{}]}))
 
@@ -41,7 +42,7 @@ class Texts(unittest.TestCase):
         extensions = ["-e", "table", "-e", "strikethrough", "-e", "autolink"]
         command = ["cmark-gfm", "--unsafe", *extensions, samples.odd() / "report.md"]
         page = subprocess.check_output(command).decode()
-        ours = "h3 h4 p ul li strong table thead tbody tr th td details summary"
+        ours = "pre code h3 h4 p ul li strong table thead tbody tr th td details summary"
         self.assertEqual(set(re.findall(r"<([^/][^ >]*)", page)), set(ours.split()))
         first_cell = re.search(r"<td[^>]*>(.*)</td>", page)[1]
         self.assertEqual(html.unescape(first_cell), samples.ODD.replace("\n", " "))

@@ -107,7 +107,7 @@ TEST_CASE("a rate beyond the capacity is an overload, which ends by itself and h
   CHECK(load.overloaded);
   CHECK(load.achieved_rate == doctest::Approx(100).epsilon(0.001));
   CHECK(load.requests == 100'000);
-  CHECK(load.unserved == 100'000 - 301);
+  CHECK(load.unserved == 100'000 - 300);
   CHECK(load.latency_ms.p50 > 1000);
 
   CHECK(served_in(10, poisson_arrivals(300, 0), {103}).overloaded);

@@ -63,7 +63,8 @@ std::string figures_of(const Candidate& candidate, const Budget& budget) {
   const std::string latency =
       candidate.overloaded
           ? fmt::format("serves only {} requests/s", format_number(result.load->achieved_rate))
-          : fmt::format("p{} {} over {}", budget.percentile, format_time(candidate.latency_ms),
+          : fmt::format("p{} {} {} {}", budget.percentile, format_time(candidate.latency_ms),
+                        result.load ? "for" : "over",
                         counted(taken_samples(result), sample_noun(result)));
   return join(
       {candidate.top1_percent ? fmt::format("top-1 {:.1f}%", *candidate.top1_percent) : "",
