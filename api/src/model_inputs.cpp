@@ -168,11 +168,11 @@ void ModelInputs::take_photos(const Model& model, const SweepOptions& options) {
 }
 
 void ModelInputs::fill_with_photos(const Tensor& input, int64_t first) const {
-  const Tensor batch = format_.batched ? input : input.reshape({1, -1});
+  const Tensor batch = format_.batched ? input : input.reshape(format_.shape_of_one());
   for (int64_t i = 0; i < batch.size(0); ++i) {
     const Tensor slot = batch.select(0, i);
     if (i < photo_count()) {
-      load_image(photos_[(first + i) % photo_count()], preprocessing_, format_, slot);
+      load_image(photos_[(first + i) % photo_count()], preprocessing_, slot);
     } else {
       std::copy_n(address_of(batch.select(0, i - photo_count())), slot.bytes(), address_of(slot));
     }

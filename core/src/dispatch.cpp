@@ -177,6 +177,16 @@ int64_t dispatch(const Kernel& kernel, const Launch& launch, Recorder* recorder,
   return end_ns;
 }
 
+void run_host_step(FunctionRef<void()> work,
+                   FunctionRef<std::shared_ptr<const OpSite>()> describe) {
+  Recorder* recorder = active_recorder();
+  if (recorder == nullptr) return work();
+  const int64_t start_ns = now_ns(*recorder);
+  work();
+  const int64_t end_ns = now_ns(*recorder);
+  record_op(*recorder, *describe(), {start_ns, end_ns});
+}
+
 std::vector<Tensor> run_now(const GraphNode& node, Runtime& runtime) {
   LoweredNode lowered = lower(node, runtime.backend());
   std::vector<const void*> addresses;

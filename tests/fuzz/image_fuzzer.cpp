@@ -8,7 +8,6 @@
 #include "file_kind.hpp"
 #include "image/decode.hpp"
 #include "image/orientation.hpp"
-#include "image/preprocess.hpp"
 #include "target.hpp"
 
 namespace tenscope::testing {
@@ -82,7 +81,8 @@ void fuzz(std::string_view input) {
     const RgbImage image = decode_image(InputFile(path));
     const Preprocessing preprocessing = preprocessing_from(std::hash<std::string>{}(bytes));
     std::vector<float> planes(3 * preprocessing.size.height * preprocessing.size.width, NAN);
-    normalise(cropped(image, preprocessing), preprocessing, planes);
+    const auto [height, width] = preprocessing.size;
+    Preprocessor{preprocessing}(image.pixels(), Tensor::wrap({3, height, width}, planes));
     for (const float value : planes) require(std::isfinite(value), "a pixel is no number");
   });
 }

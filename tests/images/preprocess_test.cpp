@@ -22,7 +22,10 @@ const std::map<std::string, Filter> filters = {{"nearest", Filter::nearest},
                                                {"lanczos", Filter::lanczos}};
 
 RgbImage crop(const RgbImage& image, const Preprocessing& settings) {
-  return resize(image, centre_window({image.height, image.width}, settings), settings.filter);
+  RgbImage result = RgbImage::black(settings.size.height, settings.size.width);
+  Preprocessor{settings}(image.pixels(),
+                         Tensor::wrap({result.height, result.width, 3}, result.values));
+  return result;
 }
 
 RgbImage stored(const std::string& name) {
@@ -85,8 +88,12 @@ TEST_CASE("a picture one pixel thick is never scaled whole") {
 
 TEST_CASE("each channel is normalised into its own plane") {
   std::vector<float> planes(6);
-  normalise({1, 2, {10, 20, 30, 40, 50, 60}},
-            {.rescale = 0.5F, .mean = {1, 2, 3}, .std = {2, 4, 0.5F}}, planes);
+  Preprocessor prepare({.size = {1, 2},
+                        .crop_fraction = 1,
+                        .rescale = 0.5F,
+                        .mean = {1, 2, 3},
+                        .std = {2, 4, 0.5F}});
+  prepare(RgbImage{1, 2, {10, 20, 30, 40, 50, 60}}.pixels(), Tensor::wrap({3, 1, 2}, planes));
   CHECK(planes == std::vector<float>{2, 9.5F, 2, 5.75F, 24, 54});
 }
 

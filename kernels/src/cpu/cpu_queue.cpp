@@ -25,7 +25,7 @@ class CpuQueue final : public Queue {
   // Each worker goes through its own share of the tasks in order, so that it can fetch ahead and
   // finds what it wrote in the step before in its own cache. Then it helps with the others' shares,
   // so a thread that wakes late only does less.
-  void run(int64_t tasks, FunctionRef<void(int64_t, int)> body) {
+  void parallel_for(int64_t tasks, FunctionRef<void(int64_t, int)> body) override {
     most_tasks_ = std::max(most_tasks_, tasks);
     const auto workers = static_cast<int>(std::min<int64_t>(threads_, tasks));
     if (workers == 1) {
@@ -51,6 +51,7 @@ class CpuQueue final : public Queue {
     team_.run(workers, work);
   }
 
+  int workers() const override { return threads_; }
   int64_t most_tasks() const { return most_tasks_; }
 
  private:
@@ -83,7 +84,7 @@ int pool_thread_limit() {
 int64_t most_tasks(const Queue& queue) { return static_cast<const CpuQueue&>(queue).most_tasks(); }
 
 void parallel_for(const Launch& launch, int64_t tasks, FunctionRef<void(int64_t, int)> body) {
-  static_cast<CpuQueue&>(launch.queue).run(tasks, body);
+  static_cast<CpuQueue&>(launch.queue).parallel_for(tasks, body);
 }
 
 }  // namespace tenscope::detail::cpu

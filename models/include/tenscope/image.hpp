@@ -3,6 +3,8 @@
 
 #include <array>
 #include <filesystem>
+#include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -26,6 +28,41 @@ struct Preprocessing {
   float rescale = 1.0F / 255;
   std::array<float, 3> mean = {0.485F, 0.456F, 0.406F};
   std::array<float, 3> std = {0.229F, 0.224F, 0.225F};
+};
+
+/// A picture in the caller's memory, with a byte for each channel, and its rows from the top.
+struct Pixels {
+  /// Alpha is dropped, as it is from a file.
+  enum class Format : uint8_t { rgb, bgr, rgba, bgra, grey, grey_alpha };
+
+  std::span<const uint8_t> bytes;
+  int64_t height = 0, width = 0;
+  Format format = Format::rgb;
+  /// From one row to the next; 0 for rows without padding.
+  int64_t row_bytes = 0;
+};
+
+/// Turns pictures into a model's input, as `load_images` and a sweep's `data` do. Used by one
+/// thread at a time. It shares the work among the threads of the caller's `Context`, and reports
+/// the steps "preprocess/decode", "preprocess/resize" and "preprocess/normalize".
+class Preprocessor {
+ public:
+  /// Throws `InvalidInput` for settings that make no sense.
+  explicit Preprocessor(const Preprocessing& preprocessing = {});
+  Preprocessor(Preprocessor&&) noexcept;
+  Preprocessor& operator=(Preprocessor&&) noexcept;
+  ~Preprocessor();
+
+  /// `input` is one contiguous picture on the CPU, such as `batch.select(0, i)`: [3, height, width]
+  /// or [height, width, 3], with or without a batch of 1. f32 is normalised, and u8 is not. A
+  /// picture of the same size as an earlier one allocates nothing.
+  void operator()(const Pixels& pixels, const Tensor& input);
+  /// The bytes of a JPEG or PNG file. Decoding them allocates.
+  void operator()(std::span<const uint8_t> encoded, const Tensor& input);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 /// JPEG and PNG files as one [files, 3, height, width] tensor, upright and in RGB.

@@ -48,7 +48,7 @@ Dataset::Source photo_source(const fs::path& folder, const Dataset::Options& opt
   std::ranges::copy(network.photo_warnings(), std::back_inserter(source.warnings));
   source.read = [=, photos = std::move(found.photos)](size_t /*input*/, int64_t index) {
     Tensor pixels = Tensor::empty(type.shape, type.dtype);
-    load_image(photos[index], preprocessing, format, pixels);
+    load_image(photos[index], preprocessing, pixels);
     return pixels;
   };
   return source;

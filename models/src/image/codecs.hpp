@@ -6,9 +6,16 @@
 
 #include "image/orientation.hpp"
 #include "image/rgb_image.hpp"
-#include "tenscope/detail/input_file.hpp"
 
 namespace tenscope::detail {
+
+/// The bytes of an image file, and what errors call it.
+struct EncodedImage {
+  std::string_view bytes;
+  std::string_view name;
+
+  [[noreturn]] void reject(std::string_view problem) const;
+};
 
 /// A picture as its file holds it, which may be on its side.
 struct StoredImage {
@@ -16,11 +23,11 @@ struct StoredImage {
   ImageMetadata metadata;
 };
 
-StoredImage decode_jpeg(const InputFile& file);
-StoredImage decode_png(const InputFile& file);
+StoredImage decode_jpeg(const EncodedImage& file);
+StoredImage decode_png(const EncodedImage& file);
 
 /// Refuses a size that no photo has, before any memory is spent on it.
-void check_image_size(const InputFile& file, int64_t height, int64_t width);
+void check_image_size(const EncodedImage& file, int64_t height, int64_t width);
 
 /// Runs `calls` into a C library that reports errors by a jump to `target`; false if it jumped.
 /// The jump leaves only the frame of `calls`, which must hold nothing that has a destructor.

@@ -31,7 +31,7 @@ void inks_to_rgb(std::span<const uint8_t> inks, uint8_t* rgb) {
 
 class JpegDecoder {
  public:
-  explicit JpegDecoder(const InputFile& file) : file_(file), bytes_(file.head(file.size())) {
+  explicit JpegDecoder(const EncodedImage& file) : file_(file) {
     info_.err = jpeg_std_error(&errors_);
     info_.client_data = this;
     errors_.error_exit = on_error;
@@ -96,7 +96,8 @@ class JpegDecoder {
     run([&] {
       jpeg_create_decompress(&info_);
       info_.progress = &progress_;
-      jpeg_mem_src(&info_, reinterpret_cast<const uint8_t*>(bytes_.data()), bytes_.size());
+      jpeg_mem_src(&info_, reinterpret_cast<const uint8_t*>(file_.bytes.data()),
+                   file_.bytes.size());
       jpeg_save_markers(&info_, kMetadataMarker, 0xffff);
       jpeg_read_header(&info_, TRUE);
       // A single Huffman scan warns by itself when it runs out of data.
@@ -128,8 +129,7 @@ class JpegDecoder {
     return found;
   }
 
-  const InputFile& file_;
-  std::string bytes_;
+  EncodedImage file_;
   jpeg_decompress_struct info_{};
   jpeg_error_mgr errors_{};
   jpeg_progress_mgr progress_{};
@@ -140,6 +140,6 @@ class JpegDecoder {
 
 }  // namespace
 
-StoredImage decode_jpeg(const InputFile& file) { return JpegDecoder(file).decode(); }
+StoredImage decode_jpeg(const EncodedImage& file) { return JpegDecoder(file).decode(); }
 
 }  // namespace tenscope::detail

@@ -2,8 +2,8 @@
 
 #include "image/decode.hpp"
 #include "image/preprocess.hpp"
-#include "tenscope/detail/float_mode.hpp"
 #include "tenscope/detail/image_file.hpp"
+#include "tenscope/detail/recording.hpp"
 #include "tenscope/error.hpp"
 #include "tenscope/image.hpp"
 
@@ -13,7 +13,6 @@ namespace {
 
 template <class Use>
 void with_decoded(const std::filesystem::path& file, Use use) {
-  const StandardFloatMode mode;
   try {
     use(decode_image(InputFile(file)));
   } catch (const std::bad_alloc&) {
@@ -48,20 +47,12 @@ std::optional<PhotoFormat> photo_format(const DeclaredInput& input) {
   return photo_format(input, shape);
 }
 
-void load_image(const std::filesystem::path& file, Preprocessing preprocessing,
-                const PhotoFormat& format, const Tensor& slot) {
-  preprocessing.size = format.size;
-  with_decoded(file, [&](const RgbImage& photo) {
-    const RgbImage image = cropped(photo, preprocessing);
-    if (format.dtype == DType::f32)
-      return normalise(image, preprocessing, slot.data(), format.channels_last);
-    const std::span<uint8_t> values = slot.data<uint8_t>();
-    const int64_t pixels = image.height * image.width;
-    for (int64_t at = 0; at < std::ssize(values); ++at) {
-      const int64_t in_planes = at % RgbImage::kChannels * pixels + at / RgbImage::kChannels;
-      values[format.channels_last ? at : in_planes] = image.values[at];
-    }
-  });
+void load_image(const std::filesystem::path& file, const Preprocessing& preprocessing,
+                const Tensor& slot) {
+  // Reading the samples is no part of what a session measures.
+  const RecorderBinding unrecorded(nullptr);
+  with_decoded(file,
+               [&](const RgbImage& photo) { Preprocessor{preprocessing}(photo.pixels(), slot); });
 }
 
 }  // namespace detail
@@ -73,7 +64,7 @@ Tensor load_images(const std::vector<std::filesystem::path>& files,
   const detail::PhotoFormat format{.size = preprocessing.size};
   Tensor batch = Tensor::empty(format.shape(std::ssize(files)));
   for (int64_t i = 0; i < batch.size(0); ++i)
-    detail::load_image(files[i], preprocessing, format, batch.select(0, i));
+    detail::load_image(files[i], preprocessing, batch.select(0, i));
   return batch;
 }
 

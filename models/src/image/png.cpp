@@ -15,8 +15,7 @@ constexpr uint32_t kMaxTextChunks = 64;
 
 class PngDecoder {
  public:
-  explicit PngDecoder(const InputFile& file)
-      : file_(file), bytes_(file.head(file.size())), unread_(bytes_) {}
+  explicit PngDecoder(const EncodedImage& file) : file_(file), unread_(file.bytes) {}
   PngDecoder(const PngDecoder&) = delete;
   PngDecoder& operator=(const PngDecoder&) = delete;
   ~PngDecoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
@@ -109,8 +108,7 @@ class PngDecoder {
     return found;
   }
 
-  const InputFile& file_;
-  std::string bytes_;
+  EncodedImage file_;
   std::string_view unread_;
   png_structp png_ = nullptr;
   png_infop info_ = nullptr;
@@ -121,6 +119,6 @@ class PngDecoder {
 
 }  // namespace
 
-StoredImage decode_png(const InputFile& file) { return PngDecoder(file).decode(); }
+StoredImage decode_png(const EncodedImage& file) { return PngDecoder(file).decode(); }
 
 }  // namespace tenscope::detail

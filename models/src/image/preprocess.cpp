@@ -75,22 +75,4 @@ ResizeWindow centre_window(Size2d picture, const Preprocessing& preprocessing) {
   return {centred(scaled.height, size.height), centred(scaled.width, size.width)};
 }
 
-void normalise(const RgbImage& image, const Preprocessing& preprocessing, std::span<float> values,
-               bool channels_last) {
-  const int64_t pixels = image.height * image.width;
-  for (int64_t c = 0; c < RgbImage::kChannels; ++c) {
-    for (int64_t i = 0; i < pixels; ++i) {
-      const int64_t at = i * RgbImage::kChannels + c;
-      const auto value = static_cast<float>(image.values[at]);
-      values[channels_last ? at : c * pixels + i] =
-          (value * preprocessing.rescale - preprocessing.mean[c]) / preprocessing.std[c];
-    }
-  }
-}
-
-RgbImage cropped(const RgbImage& image, const Preprocessing& preprocessing) {
-  const ResizeWindow window = centre_window({image.height, image.width}, preprocessing);
-  return resize(image, window, preprocessing.filter);
-}
-
 }  // namespace tenscope::detail

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "tenscope/image.hpp"
+
 namespace tenscope::detail {
 
 /// Rows from the top, without padding; red, green and blue in a byte each.
@@ -17,6 +19,7 @@ struct RgbImage {
   static RgbImage black(int64_t rows, int64_t columns) {
     return {rows, columns, std::vector<uint8_t>(rows * columns * kChannels)};
   }
+  Pixels pixels() const { return {values, height, width}; }
   uint8_t* pixel(int64_t y, int64_t x) { return &values[(y * width + x) * kChannels]; }
   const uint8_t* pixel(int64_t y, int64_t x) const { return &values[(y * width + x) * kChannels]; }
 };

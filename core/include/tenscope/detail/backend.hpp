@@ -10,6 +10,7 @@
 
 #include "tenscope/context.hpp"
 #include "tenscope/detail/allocator.hpp"
+#include "tenscope/detail/function_ref.hpp"
 #include "tenscope/detail/op.hpp"
 
 namespace tenscope {
@@ -32,6 +33,13 @@ class Queue {
   virtual void download(void* host, const void* device, int64_t bytes) = 0;
   /// Null if a kernel has finished when its call returns.
   virtual Stream* stream() { return nullptr; }
+
+  /// For work on the host. Calls `body(task, worker)` for each task, and returns when all are done.
+  /// `worker` is below both `tasks` and `workers()`, and no two calls with the same one overlap.
+  virtual void parallel_for(int64_t tasks, FunctionRef<void(int64_t, int)> body) {
+    for (int64_t task = 0; task < tasks; ++task) body(task, 0);
+  }
+  virtual int workers() const { return 1; }
 };
 
 /// The addresses of one call of a kernel. Shapes and strides were fixed when it was made.

@@ -84,4 +84,8 @@ class Runtime {
   Purpose purpose_;
 };
 
+/// Runs work on the host that is no op, such as decoding a photo, and reports it as a step.
+/// `describe` is called afterwards, and only while something is recorded.
+void run_host_step(FunctionRef<void()> work, FunctionRef<std::shared_ptr<const OpSite>()> describe);
+
 }  // namespace tenscope::detail

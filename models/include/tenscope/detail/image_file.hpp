@@ -25,6 +25,8 @@ struct PhotoFormat {
                                     : Shape{batch, 3, size.height, size.width};
     return batched ? all : Shape{all[1], all[2], all[3]};
   }
+  /// As a batch, whether the model takes one or not.
+  Shape shape_of_one() const { return PhotoFormat{dtype, channels_last, size}.shape(1); }
 };
 
 /// Unset for an input that photos can't fill at this shape, or else at its declared one. A size
@@ -32,9 +34,8 @@ struct PhotoFormat {
 std::optional<PhotoFormat> photo_format(const DeclaredInput& input, const Shape& shape);
 std::optional<PhotoFormat> photo_format(const DeclaredInput& input);
 
-/// Writes `slot`, which is one photo of a contiguous batch in that format. The preprocessing must
-/// have been checked.
-void load_image(const std::filesystem::path& file, Preprocessing preprocessing,
-                const PhotoFormat& format, const Tensor& slot);
+/// Writes `slot` as a `Preprocessor` does.
+void load_image(const std::filesystem::path& file, const Preprocessing& preprocessing,
+                const Tensor& slot);
 
 }  // namespace tenscope::detail
