@@ -6,6 +6,7 @@
 #include "tenscope/context.hpp"
 #include "tenscope/custom_op.hpp"
 #include "tenscope/devices.hpp"
+#include "tenscope/dlpack.hpp"
 #include "tenscope/error.hpp"
 #include "tenscope/image.hpp"
 #include "tenscope/layers.hpp"

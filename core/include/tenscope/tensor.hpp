@@ -39,6 +39,22 @@ constexpr DType dtype_of() {
 }
 }  // namespace detail
 
+/// Elements in memory that tenscope did not allocate.
+struct ExternalMemory {
+  /// The first element. On a GPU, whatever writes there must have finished.
+  const void* data = nullptr;
+  Shape shape;
+  /// In elements, and not negative. Empty for row-major.
+  Shape strides = {};
+  DType dtype = DType::f32;
+  Device device = {};
+  /// Needed for a model's output, and for `data` with a type that is not `const`.
+  bool writable = false;
+  /// Kept until the last tensor and view of the memory is gone, and dropped on that thread. Without
+  /// one, the memory must outlive them.
+  std::shared_ptr<const void> owner = {};
+};
+
 /// A handle: copies and views share the storage. Ops never change their inputs, and their results
 /// are row-major. Factories make CPU tensors. Axes may be negative, counting from the end.
 class Tensor {
@@ -68,6 +84,12 @@ class Tensor {
     return wrap_host(shape, {detail::dtype_of<std::remove_const_t<T>>(), !std::is_const_v<T>},
                      all.data(), all.size());
   }
+
+  /// Any strided memory, on the host or a GPU, without a copy.
+  static Tensor wrap(const ExternalMemory& memory);
+  /// Where the elements lie, with an owner that keeps them. Throws `InvalidInput` for a tensor that
+  /// holds no data, such as a model's weight.
+  ExternalMemory memory() const;
 
   bool defined() const { return storage_ != nullptr; }
   const Shape& shape() const { return shape_; }

@@ -46,6 +46,18 @@ TEST_CASE("inputs and outputs may be views at any offset") {
   }
 }
 
+TEST_CASE("wrapped device memory may start anywhere, and have strides") {
+  const Tensor whole = Tensor::from({7}, {0, 1, 2, 3, 4, 5, 6}).to("cuda");
+  ExternalMemory memory = whole.slice(0, 1, 7).memory();
+  const Model twice("twice", [](const Tensor& x) { return x + x; }, {.device = "cuda"});
+  CHECK(twice.run(Tensor::wrap(memory)).to_vector() == std::vector<float>{2, 4, 6, 8, 10, 12});
+  memory.shape = {3};
+  memory.strides = {2};
+  const Tensor odd = from_dlpack(to_dlpack(Tensor::wrap(memory)));
+  CHECK(odd.device() == whole.device());
+  CHECK(twice.run(odd).to_vector() == std::vector<float>{2, 6, 10});
+}
+
 TEST_CASE("a tensor may cross threads and outlive its context") {
   const Tensor x = std::async(std::launch::async, [] {
                      const Context context({.device = "cuda"});

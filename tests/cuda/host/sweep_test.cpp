@@ -132,6 +132,15 @@ TEST_CASE_FIXTURE(SmallSweep, "all is each device, and a precision that one lack
   CHECK(report.failures.empty());
 }
 
+TEST_CASE_FIXTURE(SmallSweep, "requests under load come from the host, in batches of any size") {
+  options.batch_sizes = {2};
+  options.iterations = 5;
+  options.rates = {1e6};
+  const Load load = profile(model, options).results.at(0).load.value();
+  CHECK(load.service_ms.samples == 5);
+  CHECK(load.mean_batch_size > 1);
+}
+
 TEST_CASE_FIXTURE(SmallSweep, "the sweep goes on after a batch that does not fit") {
   options.batch_sizes = {1, 5000, 2};
   const Report report = profile(model, options);
