@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "tenscope/detail/graph.hpp"
-#include "tenscope/detail/onnx.hpp"
+#include "tenscope/detail/model_folder.hpp"
 #include "tenscope/error.hpp"
 #include "tenscope/model.hpp"
 
@@ -68,7 +68,8 @@ Network named_network(std::string_view name, const ModelOptions& options) {
     throw InvalidInput(fmt::format("{}: {} brings its own weights", name,
                                    folder ? "a model folder" : "an ONNX model"));
   }
-  Network network = folder ? make_folder_network(name) : import_onnx(name);
+  Network network = folder ? make_folder_network(name, options.custom_ops)
+                           : import_onnx(name, options.custom_ops);
   network.source = name;
   return network;
 }
@@ -84,7 +85,11 @@ int64_t flops_per_image(const Network& network) {
 }  // namespace
 
 Model load_model(std::string_view name, const ModelOptions& options) {
-  return {named_network(name, options), options};
+  Network network = named_network(name, options);
+  if (network.files.empty() && !options.custom_ops.empty()) {
+    throw InvalidInput(fmt::format("{} is no ONNX model, so it has no node for a custom op", name));
+  }
+  return {std::move(network), options};
 }
 
 std::string canonical_model_name(std::string_view name) {

@@ -68,6 +68,7 @@ void add_model_options(Reproduction& all, const ModelOptions& options) {
   if (options.scales && options.precision == "int8") list.member("scales", "scales");
   list.toggle("--tune", "tune", options.tune);
   list.text("--tuning-file", "tuning_file", options.tuning_file);
+  if (!options.custom_ops.empty()) list.member("custom_ops", "custom_ops");
 }
 
 void add_budget(std::vector<std::string>& arguments, OptionList& sweep, const Budget& budget) {
@@ -133,7 +134,7 @@ Reproduction reproduction_of(const Configuration& configuration, const SweepOpti
     list.text("--calibrate", "calibration", sweep.calibration);
   }
   if (rate) list.list_of_one("--rate", "rates", *rate);
-  if (all.model.empty()) all.arguments.clear();
+  if (all.model.empty() || !configuration.options.custom_ops.empty()) all.arguments.clear();
   return all;
 }
 

@@ -1,11 +1,12 @@
 // A downloaded folder as a model.
+#include "tenscope/detail/model_folder.hpp"
+
 #include <fmt/format.h>
 
 #include <set>
 
 #include "json.hpp"
 #include "networks/infer_architecture.hpp"
-#include "tenscope/detail/onnx.hpp"
 #include "tenscope/detail/text.hpp"
 
 namespace tenscope::detail {
@@ -61,11 +62,11 @@ Network from_safetensors(const fs::path& folder, const std::string& name) {
 
 }  // namespace
 
-Network make_folder_network(const fs::path& folder) {
+Network make_folder_network(const fs::path& folder, const CustomNodes& custom) {
   const std::string name = name_of_folder(folder);
   const std::vector<std::string> exported = onnx_files_in(folder);
   try {
-    return from_safetensors(folder, name);
+    if (custom.empty() || exported.empty()) return from_safetensors(folder, name);
   } catch (const InvalidInput&) {
     if (exported.empty()) throw;
   }
@@ -73,7 +74,7 @@ Network make_folder_network(const fs::path& folder) {
     throw InvalidInput(fmt::format("{}: holds {}; name the one to use", folder.string(),
                                    some_in_quotes(exported)));
   }
-  Network network = import_onnx(folder / exported[0]);
+  Network network = import_onnx(folder / exported[0], custom);
   network.name = name;
   return network;
 }

@@ -74,6 +74,20 @@ TEST_CASE("a custom op in a model sees row-major values, and passes leave it alo
   }
 }
 
+TEST_CASE("an element-wise custom op broadcasts its inputs, whatever their layouts") {
+  const CustomOp difference({.name = "difference",
+                             .cpu =
+                                 [](OpInputs in, const OpOutput& out) {
+                                   std::ranges::transform(in[0].values, in[1].values,
+                                                          out.values.begin(), std::minus{});
+                                 },
+                             .elementwise = true});
+  const Tensor x = Tensor::from({2, 3}, {1, 2, 3, 4, 5, 6}).transpose(0, 1);
+  CHECK(difference({x, Tensor::from({2}, {1, 10})}).to_vector() == Floats{0, -6, 1, -5, 2, -4});
+  CHECK(difference({x, x.contiguous()}).to_vector() == Floats(6));
+  CHECK_THROWS_AS(difference({x, Tensor::zeros({3})}), InvalidInput);
+}
+
 TEST_CASE("a plan with a custom op allocates nothing in a run") {
   const CustomOp twice = times(2);
   const Model model("m", [&](const Tensor& x) { return relu(twice(relu(x))); }, {.threads = 1});

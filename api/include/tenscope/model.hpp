@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tenscope/custom_op.hpp"
 #include "tenscope/image.hpp"
 #include "tenscope/scales.hpp"
 #include "tenscope/tensor.hpp"
@@ -43,6 +44,8 @@ struct ModelOptions {
   bool tune = false;
   /// Keeps those choices for later runs. Empty for one in the user's cache folder.
   std::filesystem::path tuning_file = {};
+  /// Ops of your own that stand for an ONNX model's nodes.
+  CustomNodes custom_ops = {};
 };
 
 using NamedTensors = std::map<std::string, Tensor>;

@@ -4,9 +4,12 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "tenscope/error.hpp"
 #include "tenscope/tensor.hpp"
@@ -44,6 +47,10 @@ struct OpDefinition {
   /// Writes the whole output, on the calling thread; it is not called for an empty one. Equal
   /// inputs must give equal results, since an op on weights alone is computed once.
   std::function<void(std::span<const OpInput> inputs, const OpOutput& output)> cpu;
+  /// Says that each element of the result depends only on the same element of each input. The
+  /// inputs are broadcast, and `shape` is left out. `cpu` then gets all as vectors of one length,
+  /// in whatever order the elements lie in memory, so that none is copied into another layout.
+  bool elementwise = false;
 };
 
 /// A handle: copies are the same op. It takes and gives f32, and runs on the CPU; on a GPU it
@@ -52,7 +59,7 @@ class CustomOp {
  public:
   static constexpr int kMaxInputs = 16;
 
-  /// Throws `InvalidInput` if the name, the shape rule or the CPU function is missing.
+  /// Throws `InvalidInput` if the name, the CPU function or a needed shape rule is missing.
   explicit CustomOp(OpDefinition definition);
 
   Tensor operator()(std::span<const Tensor> inputs, Where where = Where::current()) const;
@@ -67,5 +74,29 @@ class CustomOp {
   std::shared_ptr<const OpDefinition> definition_;
   uint64_t serial_;
 };
+
+/// An ONNX node's attributes by name. One number is a list of one.
+struct NodeAttributes {
+  std::map<std::string, std::vector<int64_t>> integers;
+  std::map<std::string, std::vector<float>> floats;
+  std::map<std::string, std::string> strings;
+};
+
+/// What stands for an ONNX node of one output.
+struct CustomNode {
+  /// For nodes without attributes.
+  CustomNode(CustomOp plain) : op(std::move(plain)) {}
+  /// A function from a node's `NodeAttributes` to its op, which is called once for each node.
+  template <class Make>
+    requires std::is_invocable_r_v<CustomOp, Make, const NodeAttributes&>
+  CustomNode(Make function) : make(std::move(function)) {}
+
+  std::optional<CustomOp> op;
+  std::function<CustomOp(const NodeAttributes&)> make;
+};
+
+/// By the op's type with its domain, such as "com.example.Snake", or by one node's name. They
+/// replace tenscope's own op of that type, and the model's function of that name.
+using CustomNodes = std::map<std::string, CustomNode>;
 
 }  // namespace tenscope

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "ops/checks.hpp"
+#include "tenscope/detail/constant.hpp"
 #include "tenscope/detail/runtime.hpp"
 
 namespace tenscope {
@@ -38,9 +39,29 @@ Cost checked(std::string_view op, const OpCost& cost) {
   return {cost.macs, cost.other_flops};
 }
 
+Shape output_shape(const OpDefinition& definition, std::span<const Shape> inputs) {
+  if (!definition.elementwise) return definition.shape(inputs);
+  Shape shape;
+  for (const Shape& input : inputs) shape = broadcast_shape(definition.name, shape, input);
+  if (definition.shape && definition.shape(inputs) != shape) {
+    reject(definition.name, "it is element-wise, but its shape rule does not give {}",
+           to_string(shape));
+  }
+  return shape;
+}
+
+// That of the first input that is whole, and no weight: a weight is laid out anew only once.
+Order elementwise_order(const Operands& operands) {
+  for (const Tensor& input : operands.inputs) {
+    if (input.shape() == operands.output().shape && !is_constant(input)) return order_of(input);
+  }
+  return row_major(operands.output().shape.rank());
+}
+
 OpDefinition checked(OpDefinition definition) {
   if (definition.name.empty()) throw InvalidInput("an op of your own needs a name");
-  if (!definition.shape) reject(definition.name, "the op has no shape rule");
+  if (!definition.shape && !definition.elementwise)
+    reject(definition.name, "the op has no shape rule");
   if (!definition.cpu) reject(definition.name, "the op has no CPU function");
   return definition;
 }
@@ -51,7 +72,7 @@ UserOp::UserOp(std::shared_ptr<const OpDefinition> definition, uint64_t serial, 
     : definition_(std::move(definition)),
       serial_(serial),
       inputs_(shapes_of(definition_->name, inputs)),
-      output_(definition_->shape(inputs_)) {
+      output_(output_shape(*definition_, inputs_)) {
   try {
     output_.elements();
   } catch (const InvalidInput& error) {
@@ -61,14 +82,19 @@ UserOp::UserOp(std::shared_ptr<const OpDefinition> definition, uint64_t serial, 
 }
 
 Kernel UserOp::make_kernel(Operands& operands) const {
+  const bool flat = definition_->elementwise;
+  const Order order = flat ? elementwise_order(operands) : row_major(output_.rank());
+  UserOp seen = *this;
+  if (flat) std::ranges::fill(seen.inputs_, seen.output_ = Shape{output_.elements()});
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (const DType dtype = operands.inputs[i].dtype(); dtype != DType::f32) {
       throw Unavailable(fmt::format("{}: an op of your own takes f32, but input {} holds {}",
                                     kind(), i, to_string(dtype)));
     }
-    operands.require_row_major(i);
+    if (flat) operands.inputs[i] = operands.inputs[i].expand(output_);
+    operands.require(i, flat ? order : row_major(inputs_[i].rank()));
   }
-  const auto run = [op = *this](const Launch& launch) {
+  const auto run = [op = std::move(seen)](const Launch& launch) {
     std::array<OpInput, CustomOp::kMaxInputs> inputs;
     for (size_t i = 0; i < op.inputs_.size(); ++i) {
       const Shape& shape = op.inputs_[i];
@@ -80,7 +106,7 @@ Kernel UserOp::make_kernel(Operands& operands) const {
     const RecorderBinding unrecorded(nullptr);
     op.definition_->cpu(std::span(inputs).first(op.inputs_.size()), {op.output_, values});
   };
-  return {.run = run, .order = row_major(output_.rank())};
+  return {.run = run, .order = order};
 }
 
 }  // namespace detail

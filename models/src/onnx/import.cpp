@@ -56,18 +56,25 @@ bool is_onnx_path(std::string_view name) {
          std::ranges::equal(name.substr(name.size() - kSuffix.size()), kSuffix, same);
 }
 
-Network import_onnx(const std::filesystem::path& path) {
+Network import_onnx(const std::filesystem::path& path, const CustomNodes& custom) {
   using namespace onnx;
   const auto file = std::make_shared<const InputFile>(path);
   try {
     ModelFile model = read_or_explain(file);
+    std::erase_if(model.functions, [&](const auto& it) { return custom.contains(it.first.first); });
     inline_functions(model);
     link_nodes(model);
+    const std::vector<std::string> unused = assign_custom_ops(model, custom);
     require_support(model);
     describe_nodes(model);
     Network network = declarations_of(model);
     network.name = path.stem().string();
     network.weights_source = path.string();
+    if (!unused.empty()) {
+      network.warnings.push_back(
+          fmt::format("No node or op type is named {}, so that custom op is not used.",
+                      some_in_quotes(unused)));
+    }
     read_configs_beside(path, network);
     network.set_stages(
         std::bind_front(&FirstStages::for_types, std::make_shared<FirstStages>(std::move(model))));

@@ -64,7 +64,7 @@ class StageLowering {
       const std::span<const Slot> inputs = std::span(task.inputs).first(node.inputs.size());
       const NodeCall call(node, work_.model->opset, values_in(inputs),
                           {&task.progress, values_in(task.returned), &noise_});
-      const Operator& op = *find_operator(node.op);
+      const Operator& op = node.custom ? custom_operator() : *find_operator(node.op);
       if (call.has(0) && !op.accepts(call[0].dtype())) {
         refuse("the type {} is not supported for this op", to_string(call[0].dtype()));
       }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "onnx/stored_tensor.hpp"
+#include "tenscope/custom_op.hpp"
 #include "tenscope/detail/network.hpp"
 
 namespace tenscope::detail::onnx {
@@ -54,6 +55,8 @@ struct Node {
   /// Set by `describe_nodes`. The layer is a path, such as "layer1.0.conv1".
   std::string layer = {};
   ImportedNodePtr source = {};
+  /// Set by `assign_custom_ops`.
+  std::optional<CustomOp> custom = {};
 
   /// Takes off the last inputs and outputs, as far as they are left out.
   void drop_trailing_gaps();
@@ -108,6 +111,10 @@ void inline_functions(ModelFile& model);
 /// Numbers the values, puts the nodes in an order that can run, and drops those that no output
 /// needs. An input that has an initializer is a constant, and no longer an input.
 void link_nodes(ModelFile& model);
+
+/// Gives each node the user's op that stands for it, if one does. Returns the keys that matched
+/// none.
+std::vector<std::string> assign_custom_ops(ModelFile& model, const CustomNodes& custom);
 
 /// Throws one error that lists every op, attribute and type of the model that is not supported.
 void require_support(const ModelFile& model);

@@ -83,6 +83,9 @@ std::span<const Operator> fused_operators();
 Tensor lower_as(std::string_view op, const NodeCall& call, const std::vector<Tensor>& inputs,
                 int64_t opset = kNewestOpset);
 
+/// Applies a node's `custom` op.
+const Operator& custom_operator();
+
 /// All of them, sorted by name.
 const std::vector<Operator>& all_operators();
 /// Null if there is none.

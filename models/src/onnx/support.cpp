@@ -77,6 +77,7 @@ std::string excess_of(const Node& node, const Operator& op, int64_t opset) {
 }
 
 void check_node(const Node& node, int64_t opset, Lacks& lacks) {
+  if (node.custom) return;
   const Operator* op = find_operator(node.op);
   if (op == nullptr) return lacks.add(lack_of(node.op), escaped(node.op), node.label());
   if (const std::string excess = excess_of(node, *op, opset); !excess.empty()) {

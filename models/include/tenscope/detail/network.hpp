@@ -98,7 +98,4 @@ std::string canonical_network_name(std::string_view name);
 /// Checks the checkpoint's names and shapes against the model, but reads no tensor data.
 Network make_network(std::string_view name, const NetworkOptions& options = {});
 
-/// The ResNet or ViT in the folder's checkpoint, or else its ONNX file, under the folder's name.
-Network make_folder_network(const std::filesystem::path& folder);
-
 }  // namespace tenscope::detail
