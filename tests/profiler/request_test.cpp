@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "support/checks.hpp"
@@ -167,6 +168,34 @@ TEST_CASE("threads merge their requests while others read") {
   CHECK(summary.requests == 800);
   CHECK(summary.peak_bytes.p50 == 400.5);
   CHECK(summary.ops.at(0).time_ms.p99 == Approx(792.01));
+}
+
+TEST_CASE("a request's profile prints, and is JSON whatever its names") {
+  Request request;
+  record_op_of("a\"b\n", 3'000'000);
+  record_op_of("fc", 5'000'000);
+  const RequestProfile profile = request.close();
+  const auto json = nlohmann::json::parse(profile.to_json());
+  CHECK(json.at("ops").at(0).at("layer") == "a\"b\n");
+  CHECK(json.at("ops").at(1).at("total_ms") == 5);
+  CHECK(json.at("latency_ms") == profile.latency_ms());
+  CHECK(contains(profile.to_text(1), "fc/linear      1  5.00"));
+  CHECK(contains(profile.to_text(1), "and 1 shorter op"));
+}
+
+TEST_CASE("Prometheus gets quantiles of the window, and a count of all requests") {
+  RollingProfile rolling(3);
+  CHECK(rolling.to_prometheus().ends_with("_sum 0\ntenscope_request_duration_seconds_count 0\n"));
+  for (const int64_t size : {900, 10, 20, 30}) rolling.add(request_of(size, "a\"\\\n"));
+  const std::string text = rolling.to_prometheus({"net", {{"model", "m"}}});
+  CHECK(contains(text, "# TYPE net_request_duration_seconds summary\n"));
+  CHECK(contains(text, "\nnet_request_duration_seconds_count{model=\"m\"} 4\n"));
+  CHECK(contains(text, "\nnet_request_peak_bytes{model=\"m\",quantile=\"0.5\"} 20\n"));
+  CHECK(contains(text,
+                 R"(net_op_duration_seconds{model="m",op="a\"\\\n/linear",quantile="0.5"} 0.02)"));
+  CHECK(!contains(rolling.to_prometheus({.most_ops = 0}), "op_duration"));
+  CHECK_THROWS_AS(rolling.to_prometheus({"my-app"}), InvalidInput);
+  CHECK_THROWS_AS(rolling.to_prometheus({.labels = {{"quantile", "1"}}}), InvalidInput);
 }
 
 }  // namespace tenscope::testing

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <iosfwd>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -39,6 +41,12 @@ class RequestProfile {
   /// Those that ended before the request closed, in the same order.
   std::span<const RequestStep> scopes() const { return scopes_; }
 
+  /// The latency and the peak, and tables of the scopes and ops that took longest; 0 `rows` for
+  /// all.
+  std::string to_text(int rows = 10) const;
+  /// One line, for a log. The members are named as these functions are.
+  std::string to_json() const;
+
  private:
   friend class Request;
   RequestProfile() = default;
@@ -48,6 +56,8 @@ class RequestProfile {
   int64_t peak_bytes_ = 0, gpu_peak_bytes_ = 0;
   std::vector<RequestStep> ops_, scopes_;
 };
+
+std::ostream& operator<<(std::ostream& stream, const RequestProfile& profile);
 
 /// While this lives, the thread's ops, scopes and memory report to it and to no other session, as
 /// with a `Profiler::Binding`. It starts no thread and reads no file. A worker joins the request by
@@ -82,6 +92,16 @@ struct RollingSummary {
   Percentiles latency_ms, peak_bytes, gpu_peak_bytes;
   /// The most time in all first.
   std::vector<StepPercentiles> ops, scopes;
+  double total_latency_ms = 0;  ///< of all that were ever added
+};
+
+struct PrometheusOptions {
+  /// Starts the name of each metric.
+  std::string prefix = "tenscope";
+  /// Added to each sample, such as {{"model", "resnet50"}}.
+  std::map<std::string, std::string> labels = {};
+  /// Each op that is shown takes four time series, so only those with the most time are.
+  int most_ops = 10;
 };
 
 /// Exact percentiles over the latest requests. It keeps 16 bytes for each name in each of them.
@@ -96,6 +116,9 @@ class RollingProfile {
   void add(const RequestProfile& profile);
   /// Empty until a request has been added.
   std::optional<RollingSummary> summary() const;
+  /// The summary in Prometheus's text format, in seconds and bytes. Throws `InvalidInput` for a
+  /// prefix or a label's name that the format does not allow.
+  std::string to_prometheus(const PrometheusOptions& options = {}) const;
 
  private:
   struct Window;

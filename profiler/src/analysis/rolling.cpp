@@ -80,6 +80,7 @@ class NamedSeries {
 
 struct Figures {
   int64_t requests = 0;
+  double total_latency_ms = 0;
   Series latency_ms, peak_bytes, gpu_peak_bytes;
   NamedSeries ops, scopes;
 
@@ -89,6 +90,7 @@ struct Figures {
     gpu_peak_bytes.add(requests, static_cast<double>(profile.gpu_peak_bytes()));
     ops.add(requests, profile.ops());
     scopes.add(requests, profile.scopes());
+    total_latency_ms += profile.latency_ms();
     ++requests;
   }
 
@@ -140,7 +142,8 @@ std::optional<RollingSummary> RollingProfile::summary() const {
                         figures.peak_bytes.percentiles(),
                         figures.gpu_peak_bytes.percentiles(),
                         figures.ops.percentiles(),
-                        figures.scopes.percentiles()};
+                        figures.scopes.percentiles(),
+                        figures.total_latency_ms};
 }
 
 }  // namespace tenscope
