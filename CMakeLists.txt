@@ -1,9 +1,10 @@
 cmake_minimum_required(VERSION 3.22)
-project(tenscope VERSION 0.1.0 LANGUAGES CXX
+project(tenscope VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "A tensor runtime with a built-in profiler")
 
 option(TENSCOPE_BUILD_TESTS "Build the test suites" ${PROJECT_IS_TOP_LEVEL})
 option(TENSCOPE_BUILD_PROGRAMS "Build profile_models and tenscope_bench" ${PROJECT_IS_TOP_LEVEL})
+option(TENSCOPE_BUILD_PYTHON "Build the Python module, as `pip install .` does" OFF)
 option(TENSCOPE_INSTALL "Add tenscope to what is installed" ${PROJECT_IS_TOP_LEVEL})
 option(TENSCOPE_PROFILER_ONLY "Build tenscope::profiler alone, and look for nothing else" OFF)
 option(TENSCOPE_WERROR "Treat compiler warnings as errors" OFF)
@@ -43,6 +44,9 @@ if(NOT TENSCOPE_PROFILER_ONLY)
   add_subdirectory(api)
   if(TENSCOPE_BUILD_PROGRAMS)
     add_subdirectory(bench)
+  endif()
+  if(TENSCOPE_BUILD_PYTHON)
+    add_subdirectory(python)
   endif()
 endif()
 

@@ -105,7 +105,9 @@ def session():
 @functools.cache
 def loaded():
     """A real sweep under load, of two models with a score."""
-    models = ",".join(f"{ROOT}/tests/fixtures/models/resnet_{name}" for name in ("basic", "bottleneck"))
+    models = ",".join(
+        f"{ROOT}/tests/fixtures/models/resnet_{name}" for name in ("basic", "bottleneck")
+    )
     flags = "--input-size 16 --batch-sizes 1 --threads 1 --iterations 100 --rate 1000,1e8"
     flags += " --latency-budget-ms 1000 --precision fp32,int8"
     photos = SCRATCH / "photos"

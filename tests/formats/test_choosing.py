@@ -22,7 +22,9 @@ class Choosing(PageCase):
 
     def test_the_verdict_comes_first_and_every_other_result_says_why_it_lost(self):
         report = self.open(samples.loaded())
-        self.assertEqual(self.value("document.querySelector('[data-part]').dataset.part"), "verdict")
+        self.assertEqual(
+            self.value("document.querySelector('[data-part]').dataset.part"), "verdict"
+        )
         best = report["results"][report["recommendation"]["best"]]
         self.assertIn(best["model"], self.texts("verdict", "li")[0])
         self.assertIn("--rate 1000", self.texts("verdict", "code")[0])

@@ -99,7 +99,7 @@ struct Report {
   static Report load(const std::filesystem::path& path);
 };
 
-/// This release, as a report names it: "0.1.0".
+/// This release, as a report names it: "0.2.0".
 std::string_view version();
 
 /// `text` as one word of a shell's command, such as `Report::command`.
