@@ -48,7 +48,7 @@ void Pruning::note(const Configuration& configuration, const Result& result) {
 std::optional<std::string> Pruning::why_hopeless(const Configuration& configuration) const {
   for (const auto& [smaller, budget] : misses_) {
     if (is_no_larger(*smaller, configuration))
-      return fmt::format("a smaller size is over the {} budget", budget);
+      return fmt::format("{}{} budget", kPrunedLead, budget);
   }
   return {};
 }

@@ -67,6 +67,21 @@ TEST_CASE("the most accurate within the budget wins, and queueing changes which 
   }
 }
 
+TEST_CASE("a verdict over nine results keeps to 30 lines, whatever there is to warn of") {
+  Report report{.skipped = {3, {"large", "cpu", 4, "a smaller size is over the latency budget"}}};
+  for (int i = 0; i < 9; ++i) {
+    Result& result = report.results.emplace_back(
+        under_load(candidate("net " + std::to_string(i), 5, 70 + i), 40, 9));
+    result.warnings = {std::string(250, static_cast<char>('a' + i))};
+    const std::vector<std::string> words(4, "--" + std::string(30, 'x'));
+    result.reproduction = {words, words, {".rates = {40}"}, "net"};
+  }
+  apply_budget(report, {.latency_ms = 30});
+  CHECK(std::ranges::count(to_text(report), '\n') <= 30);
+  CHECK(contains(to_text(report), "Skipped     3 configurations"));
+  CHECK(contains(to_text(report, {.by = Breakdown::kind}), "large, cpu, batch 4"));
+}
+
 TEST_CASE("without labels the fastest wins, and the runner-up is another model") {
   Report report{.results = {candidate("a", 10), candidate("a", 5), candidate("b", 20)}};
   report.results[1].threads = 2;

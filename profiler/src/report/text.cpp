@@ -11,6 +11,7 @@
 #include "report/ranking.hpp"
 #include "report/text_parts.hpp"
 #include "report/verdict_words.hpp"
+#include "tenscope/detail/budget.hpp"
 #include "tenscope/detail/contention.hpp"
 #include "units.hpp"
 
@@ -90,8 +91,16 @@ void print_failures(Page& page, std::string_view heading, Tone tone,
   }
 }
 
-void print_all_failures(Page& page, const Report& report) {
-  print_failures(page, "Skipped", Tone::doubtful, report.skipped);
+void print_all_failures(Page& page, const Report& report, bool in_full) {
+  // Beside a verdict, one line says it for those that had no chance.
+  std::vector<Failure> skipped = report.skipped;
+  const auto is_pruned = [](const Failure& it) { return it.error.starts_with(kPrunedLead); };
+  if (const int64_t pruned = std::ranges::count_if(skipped, is_pruned); pruned > 0 && !in_full) {
+    page.labelled("Skipped", fmt::format("{}, since a smaller size is over the budget.",
+                                         counted(pruned, "configuration")));
+    std::erase_if(skipped, is_pruned);
+  }
+  print_failures(page, "Skipped", Tone::doubtful, skipped);
   print_failures(page, "Failed", Tone::bad, report.failures);
 }
 
@@ -134,7 +143,7 @@ class Overview {
     print_summary(page, report_, verdict_.standings);
     print_answer(page, report_);
     if (std::ranges::any_of(report_.results, [](const Result& r) { return is_contended(r); }))
-      --most_notes;
+      most_notes -= std::min<size_t>(most_notes, 1);
     // Whoever asks for a verdict did not come for each model's bottleneck.
     const bool answered = report_.recommendation && report_.results.size() > 1;
     const size_t warnings = std::min(warnings_.size(), whole_analysis_ ? SIZE_MAX : most_notes);
@@ -143,7 +152,13 @@ class Overview {
     for (size_t i = 0; i < findings; ++i) page.labelled(findings_[i].label, findings_[i].text);
     for (size_t i = 0; i < warnings; ++i) page.labelled(warnings_[i].label, warnings_[i].text);
     if (const size_t more = warnings_.size() + findings_.size() - warnings - findings; more > 0) {
-      page.paragraph("  ", fmt::format("and {} more, which --by kind shows", more));
+      const std::string which =
+          warnings + findings > 0
+              ? fmt::format("and {} more", more)
+              : join({warnings_.empty() ? "" : counted(std::ssize(warnings_), "warning"),
+                      findings_.empty() ? "" : counted(std::ssize(findings_), "finding")},
+                     " and ");
+      page.paragraph("  ", which + ", which --by kind shows");
     }
   }
 
@@ -154,10 +169,10 @@ class Overview {
     const int64_t most_lines = report_.recommendation ? 18 + std::max<int64_t>(rows, 12)
                                                       : 21 + 3 * std::max<int64_t>(rows, 6) / 2;
     size_t notes = kMostNotes;
-    for (; notes > (report_.recommendation ? 1 : 2); --notes) {
+    for (; notes > (report_.recommendation ? 0 : 2); --notes) {
       TextPage trial(false);
       print(trial, notes);
-      if (report_.recommendation) print_all_failures(trial, report_);
+      if (report_.recommendation) print_all_failures(trial, report_, whole_analysis_);
       if (std::ranges::count(trial.text(), '\n') <= most_lines) break;
     }
     return notes;
@@ -197,7 +212,7 @@ std::string to_text(const Report& report, const TextOptions& options) {
   const detail::Overview overview(report, shown.analysis);
   detail::TextPage page(options.color);
   overview.print(page, overview.notes_that_fit());
-  detail::print_all_failures(page, report);
+  detail::print_all_failures(page, report, shown.analysis);
   detail::print_results(page, report, shown);
   return page.text();
 }
@@ -206,7 +221,7 @@ std::string to_markdown(const Report& report, const TextOptions& options) {
   detail::Detail shown = detail::detail_for(report, options, true);
   detail::MarkdownPage page;
   detail::Overview(report, shown.analysis).print(page, detail::Overview::kMostNotes);
-  detail::print_all_failures(page, report);
+  detail::print_all_failures(page, report, shown.analysis);
   shown.analysis = shown.breakdown.by != Breakdown::none;  // folded, it is in nobody's way
   detail::print_results(page, report, shown);
   return page.text();

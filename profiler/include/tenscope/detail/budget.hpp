@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "tenscope/report.hpp"
@@ -33,6 +34,9 @@ Verdict latency_verdict(const Result& result, const Budget& budget);
 /// The results that are undecided, fit the memory, and have more throughput than any of their
 /// model's that is proven. Each model's most promising comes first.
 std::vector<size_t> contenders(const Report& report, const Budget& budget);
+
+/// Starts the reason why a sweep skipped a configuration that cannot fit.
+inline constexpr std::string_view kPrunedLead = "a smaller size is over the ";
 
 /// Whether the results call for a verdict though no budget was given: they were run under load, or
 /// are of several models that have real weights or a score.
