@@ -21,7 +21,7 @@ function groupBy(items, key) {
 /** `tip` gives a tooltip's title and [label, value] rows; attributes named on* are listeners. */
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (name === "tip" || name.startsWith("on")) node[name] = value;
+    if (typeof value === "function" || name === "tip" || name.startsWith("on")) node[name] = value;
     else if (value != null) node.setAttribute(name, value);
   }
   for (const child of present(children)) node.append(child);

@@ -40,8 +40,13 @@ function tableCell(column, row, largest) {
 function table(allColumns, rows, { order, attributes = () => ({}), noun, keywords } = {}) {
   const columns = allColumns.filter((item) => rows.some((row) => item.format(item.value(row))));
   const largest = columns.map((column) => column.bar && most(rows.map(column.value)));
-  const lines = new Map(rows.map((row) => [row, html("tr", attributes(row),
-    columns.map((column, i) => tableCell(column, row, largest[i])))]));
+  const lines = new Map();
+  const lineOf = (row) => lines.get(row) ?? lines.set(row, html("tr", attributes(row),
+    columns.map((column, i) => tableCell(column, row, largest[i])))).get(row);
+  // Thousands of rows take a second to lay out, so they are added as the reader scrolls to them.
+  let waiting = [];
+  const addRows = (some) => body.append(...waiting.splice(0, some).map(lineOf));
+  const onscroll = ({ target }) => target.scrollTop + 3 * target.clientHeight > target.scrollHeight && addRows(200);
   const searched = (row) => join([keywords?.(row),
     ...columns.filter((item) => !item.numeric).map((item) => item.value(row))], " ").toLowerCase();
   const body = html("tbody");
@@ -65,7 +70,8 @@ function table(allColumns, rows, { order, attributes = () => ({}), noun, keyword
     const terms = filter.value.toLowerCase().split(/\s+(?![\d\s])/).map((term) => term.trim());
     const kept = rows.filter((row) => terms.every((term) => !term || searched(row).includes(term)));
     body.replaceChildren();
-    for (const row of by ? sorted(kept, by, direction) : kept) body.append(lines.get(row));
+    waiting = by ? sorted(kept, by, direction) : kept;
+    addRows(200);
     tally.textContent = kept.length === rows.length ? counted(rows.length, noun)
       : `${count(kept.length)} of ${counted(rows.length, noun)}`;
     headings.forEach((heading, i) => {
@@ -74,8 +80,10 @@ function table(allColumns, rows, { order, attributes = () => ({}), noun, keyword
   }
   draw();
   return [noun && html("div", { class: "filter" }, filter, tally),
-    html("div", { class: "scroll" }, html("table", {}, html("thead", {}, html("tr", {}, headings)), body))];
+    html("div", { class: "scroll", onscroll, addRows }, html("table", {}, html("thead", {}, html("tr", {}, headings)), body))];
 }
+
+addEventListener("beforeprint", () => document.querySelectorAll(".scroll").forEach((box) => box.addRows?.(Infinity)));
 
 /** Each remark is {tag, tone, text, detail}. Those past `shown` are folded. */
 function remarks(items, shown = Infinity) {

@@ -6,6 +6,7 @@ import json
 import samples
 from page_case import PageCase
 from selenium.webdriver.support.select import Select
+from selenium.webdriver.support.wait import WebDriverWait
 
 BOXES = """[...document.querySelectorAll('[data-part={}] svg[role] > text:not(.title)')]
     .map((node) => node.getBoundingClientRect().toJSON())"""
@@ -84,6 +85,9 @@ class Choosing(PageCase):
         self.assertEqual(len(self.all("graph", "rect.node")), 10)
         self.click(self.all("graph", ".filter button")[1])
         self.assertEqual(self.value("document.querySelectorAll('rect.node').length"), 2000)
+        self.assertEqual(len(self.texts("ops", "tbody tr")), 200)
+        self.value("document.querySelector('[data-part=ops] .scroll').scrollTop = 1e6")
+        WebDriverWait(self.browser, 20).until(lambda _: len(self.texts("ops", "tbody tr")) > 200)
         self.check_health()
 
     def test_a_comparison_has_a_bar_for_each_change_and_keeps_names_as_text(self):
