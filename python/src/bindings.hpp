@@ -11,13 +11,34 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+#include <unistd.h>
 
 #include "tenscope/tenscope.hpp"
 
 namespace tenscope::python {
 
 namespace nb = nanobind;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+/// Before 3.14, Python ends a daemon thread that asks for the GIL during its shutdown by unwinding,
+/// which through C++ would abort the process. Such a thread sleeps here instead, as it does
+/// from 3.14.
+class ReleasedGil {
+ public:
+  ReleasedGil() = default;
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      for (;;) ::pause();
+    }
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+using WithoutGil = nb::call_guard<ReleasedGil>;
 
 /// Shares the memory of anything that has `__dlpack__`.
 Tensor tensor_from(nb::handle array);

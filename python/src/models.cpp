@@ -16,7 +16,7 @@ NamedTensors tensors_from(const Arrays& arrays) {
 
 template <class Work>
 auto without_gil(Work work) {
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   return work();
 }
 
@@ -50,7 +50,7 @@ class SharedPreprocessor {
   template <class Picture>
   void operator()(const Picture& picture, nb::handle out) {
     const Tensor input = tensor_from(out);
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     const std::lock_guard lock(mutex_);
     prepare_(picture, input);
   }
@@ -72,7 +72,8 @@ Pixels pixels_of(const Picture& picture, bool blue_first) {
   if (channels < 1 || channels > std::ssize(formats) || picture.size() == 0 ||
       (channels > 1 && picture.stride(2) != 1) || (width > 1 && picture.stride(1) != channels) ||
       row_bytes < width * channels) {
-    throw InvalidInput("a picture is [height, width, 1 to 4 channels], with contiguous rows");
+    throw InvalidInput(
+        "a picture is [height, width, channels], with 1 to 4 channels, which come last");
   }
   return {{picture.data(), static_cast<size_t>((height - 1) * row_bytes + width * channels)},
           height,

@@ -9,6 +9,7 @@ import numpy as np
 
 from tenscope import _core
 from tenscope._errors import InvalidInput
+from tenscope._options import checking, set_fields
 from tenscope._samples import Samples, samples_path
 from tenscope._scratch import ScratchFolder
 
@@ -55,7 +56,8 @@ class Model:
 
         Gives the one output, or a dict of them all. `out` is written in place of new arrays.
         """
-        if self._is_simple and len(inputs) == 1 and not named and hasattr(inputs[0], "__dlpack__"):
+        is_plain = len(inputs) == 1 and not named and hasattr(inputs[0], "__dlpack__")
+        if self._is_simple and is_plain and (out is None or hasattr(out, "__dlpack__")):
             return self._native.run(inputs[0], out)
         if len(inputs) == 1 and isinstance(inputs[0], Mapping):
             given = dict(inputs[0])
@@ -83,7 +85,7 @@ class Model:
         if isinstance(picture, bytes | bytearray | memoryview):
             self._preprocessor.from_encoded(bytes(picture), out)
             return out
-        if getattr(picture, "mode", None) in ("P", "CMYK", "YCbCr", "HSV", "LAB"):
+        if getattr(picture, "mode", "RGB") not in ("RGB", "RGBA", "RGBX", "L", "LA"):
             raise InvalidInput(f"the picture's mode is {picture.mode}; convert it to RGB")
         pixels = np.asarray(picture)
         if pixels.dtype != np.uint8 or pixels.ndim not in (2, 3):
@@ -93,7 +95,7 @@ class Model:
         pixels = pixels[..., None] if pixels.ndim == 2 else pixels
         if not pixels[:1].flags.c_contiguous or pixels.strides[0] < pixels[:1].nbytes:
             pixels = np.ascontiguousarray(pixels)
-        self._preprocessor.from_pixels(pixels, bgr, out)
+        self._preprocessor.from_pixels(pixels, bool(bgr), out)
         return out
 
     def save_scales(self, samples: Samples, file: PathLike) -> None:
@@ -106,7 +108,7 @@ class Model:
 def load_model(
     model: PathLike,
     *,
-    weights: PathLike = "",
+    weights: PathLike | None = None,
     device: str = "cpu",
     precision: str = "fp32",
     threads: int = 0,
@@ -118,14 +120,9 @@ def load_model(
 ) -> Model:
     """A built-in model's name, an .onnx file or a model folder. 0 `threads` are all the cores."""
     options = _core.ModelOptions()
-    options.weights = weights
-    options.device = device
-    options.precision = precision
-    options.threads = threads
-    options.kernels = kernels
-    options.eager = eager
-    options.tune = tune
-    options.seed = seed
-    if scales is not None:
-        options.load_scales(scales)
-    return Model(_core.load_model(model, options))
+    set_fields(options, weights=weights, device=device, precision=precision, threads=threads)
+    set_fields(options, kernels=kernels, eager=eager, tune=tune, seed=seed)
+    with checking(model=model, scales=scales):
+        if scales is not None:
+            options.load_scales(scales)
+        return Model(_core.load_model(model, options))

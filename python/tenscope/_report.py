@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from tenscope import _core
+from tenscope._errors import InvalidInput
 from tenscope._model import PathLike
+from tenscope._options import checking
 
 
 def _framed(page: str) -> str:
@@ -64,7 +66,7 @@ class Report:
 
 
 class Comparison:
-    """`gate` is "none", "passed", "failed" or "too_noisy", and `reasons` say why it did not pass."""
+    """`gate` is "none", "passed", "failed" or "too_noisy", and `reasons` say why it is so."""
 
     def __init__(self, native: _core.Comparison) -> None:
         self._native = native
@@ -93,6 +95,8 @@ def _reports_of(side: Side) -> list[_core.Report]:
         return [side._native]
     if isinstance(side, str | os.PathLike):
         return _core.load_reports(side)
+    if not isinstance(side, Sequence):
+        raise InvalidInput(f"a side is a report, a path or a list, not {type(side).__name__}")
     return [report for item in side for report in _reports_of(item)]
 
 
@@ -112,5 +116,6 @@ def compare(
     The thresholds are in percent, and for accuracy in points, as those of `profile_models compare`.
     """
     limits = fail_above, fail_memory_above, fail_flops_above, fail_p99_above, fail_accuracy_loss
-    options = _core.CompareOptions(*limits, as_model)
+    with checking(thresholds=limits, as_model=as_model):
+        options = _core.CompareOptions(*limits, as_model)
     return Comparison(_core.compare(_reports_of(old), _reports_of(new), options))

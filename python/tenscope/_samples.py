@@ -26,8 +26,27 @@ _STORED_TYPES = {
 }
 
 
+def is_array(value: Any) -> bool:
+    return hasattr(value, "__dlpack__")
+
+
 def as_numpy(array: Any) -> Any:
-    return np.asarray(array.detach().cpu() if hasattr(array, "detach") else array)
+    try:
+        return array.numpy(force=True) if hasattr(array, "detach") else np.asarray(array)
+    except (TypeError, ValueError) as error:
+        raise InvalidInput(f"a value is no array that NumPy can hold: {error}") from error
+
+
+def _batches_in(samples: Any) -> Iterable[Any]:
+    parts = samples if isinstance(samples, tuple) else [samples]
+    if isinstance(samples, Mapping) or all(map(is_array, parts)):
+        return [samples]
+    if not isinstance(samples, Iterable):
+        raise InvalidInput(
+            f"samples are a path or an iterable of batches, such as a DataLoader, "
+            f"not {type(samples).__name__}"
+        )
+    return samples
 
 
 def _arrays_in(batch: Any, names: Sequence[str]) -> dict[str, Any]:
@@ -64,7 +83,7 @@ def samples_path(samples: Samples, names: Sequence[str], folder: Path) -> Path:
     folder.mkdir()
     form: dict[str, tuple[str, list[int]]] = {}
     count = 0
-    for batch in [samples] if hasattr(samples, "__dlpack__") else samples:
+    for batch in _batches_in(samples):
         arrays = _arrays_in(batch, names)
         form = form or _form_of(arrays)
         if _form_of(arrays) != form:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast, overload
 
 from tenscope import _core
+from tenscope._errors import InvalidInput
 from tenscope._report import Report
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -62,7 +63,15 @@ class _Scope:
             with self:
                 return await function(*args, **kwargs)
 
-        wrapper = awaited if inspect.iscoroutinefunction(function) else timed
+        def generated(*args: Any, **kwargs: Any) -> Any:
+            with self:
+                return (yield from function(*args, **kwargs))
+
+        if inspect.isasyncgenfunction(function):
+            raise InvalidInput("an async generator cannot be decorated; put a scope inside it")
+        wrapper = generated if inspect.isgeneratorfunction(function) else timed
+        if inspect.iscoroutinefunction(function):
+            wrapper = awaited
         return cast(_F, functools.wraps(function)(wrapper))
 
 
@@ -77,4 +86,4 @@ def scope(target: str | _F, /, *, tag: str | None = None) -> _Scope | _F:
     """
     if isinstance(target, str):
         return _Scope(target, tag)
-    return _Scope(target.__qualname__, tag)(target)
+    return _Scope(getattr(target, "__qualname__", type(target).__name__), tag)(target)

@@ -2,33 +2,31 @@
 
 import collections
 import itertools
-import numbers
 import os
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
 
 from tenscope import _core
 from tenscope._errors import Interrupted, InvalidInput, Unavailable
 from tenscope._model import Arrays, Model, by_name, load_model
+from tenscope._options import checking, listed, set_fields
 from tenscope._report import Report
-from tenscope._samples import Samples, as_numpy, samples_path
+from tenscope._samples import Samples, as_numpy, is_array, samples_path
 from tenscope._scratch import ScratchFolder
-from tenscope._torch import from_torch, is_torch_module, named_examples
+from tenscope._torch import from_torch, is_torch_module
 
 _T = TypeVar("_T")
-Several = _T | Iterable[_T]
-
-
-def _listed(values: Any) -> list[Any]:
-    return [values] if isinstance(values, str | numbers.Number) else list(values)
+Several: TypeAlias = _T | Iterable[_T]
 
 
 def _renamed(model: Model, name: str) -> Model:
     return Model(model._native.with_name(name), model._files)
 
 
-def _model_of(source: Any, inputs: Arrays | None) -> Model:
+def _model_of(source: Any, inputs: Arrays | None, names: list[str] | None) -> Model:
     if isinstance(source, Model):
         return source
     if isinstance(source, str | os.PathLike):
@@ -39,14 +37,17 @@ def _model_of(source: Any, inputs: Arrays | None) -> Model:
         )
     if inputs is None:
         raise InvalidInput("a torch.nn.Module needs inputs=, an example of its arguments")
-    return from_torch(source, inputs)
+    return from_torch(source, inputs, input_names=names)
 
 
 def _models_of(sources: Any, inputs: Arrays | None) -> list[Model]:
+    given = sources if isinstance(sources, list | tuple) else [sources]
+    models: list[Model] = []
+    for source in sources.values() if isinstance(sources, Mapping) else given:
+        # All get the same inputs, and so need the same names for them.
+        models.append(_model_of(source, inputs, models[0].input_names if models else None))
     if isinstance(sources, Mapping):
-        return [_renamed(_model_of(source, inputs), name) for name, source in sources.items()]
-    listed = sources if isinstance(sources, list | tuple) else [sources]
-    models = [_model_of(source, inputs) for source in listed]
+        return list(map(_renamed, models, sources))
     # A report tells results apart by their models' names.
     uses = collections.Counter(model.name for model in models)
     return [
@@ -58,10 +59,25 @@ def _models_of(sources: Any, inputs: Arrays | None) -> list[Model]:
 def _shape_sets(shapes: Mapping[str, Any]) -> list[dict[str, list[int]]]:
     """A tuple is one input's shape, and a list is a sweep."""
     choices = [
-        [(name, _listed(shape)) for shape in (value if isinstance(value, list) else [value])]
+        [(name, listed(shape)) for shape in (value if isinstance(value, list) else [value])]
         for name, value in shapes.items()
     ]
     return [dict(combination) for combination in itertools.product(*choices)]
+
+
+def _use_inputs(sweep: _core.Sweep, inputs: Arrays, names: list[str]) -> dict[str, Any]:
+    """Times these values if their batch is the one asked for. If not, gives their shapes."""
+    if isinstance(inputs, tuple | list):
+        inputs = list(filter(is_array, inputs))  # the others are constants of an export
+    given = by_name(inputs, names)
+    if missing := [name for name in names if name not in given]:
+        raise InvalidInput(f"inputs has {list(given)}, but lacks {missing}")
+    arrays = {name: as_numpy(given[name]) for name in names}
+    if any((size,) != arrays[names[0]].shape[:1] for size in sweep.batch_sizes):
+        return {name: array.shape for name, array in arrays.items()}
+    for name, array in arrays.items():
+        sweep.set_input(name, array)
+    return {}
 
 
 def _run(sweep: _core.Sweep, models: list[Model], scratch: ScratchFolder) -> Report:
@@ -103,7 +119,7 @@ def profile(
     calibration: Samples | None = None,
     latency_budget_ms: float | None = None,
     budget_percentile: float = 99,
-    memory_budget_bytes: int | None = None,
+    memory_budget_bytes: float | None = None,
     max_accuracy_loss: float | None = None,
     measure_all: bool = False,
     warmup: int | None = None,
@@ -115,47 +131,30 @@ def profile(
 
     `models` is a name, a file, a folder, a `Model` or a `torch.nn.Module`; or a list of those, or a
     dict of them by the names to report. A module needs `inputs`. They are also what is timed,
-    unless `batch_sizes` or `shapes` asks for other sizes, which get random values. `data` and
+    unless other sizes are asked for, which get random values. `data` and
     `calibration` are paths or iterables of batches. Ctrl-C raises `Interrupted`.
     """
     sweep = _core.Sweep()
-    sweep.batch_sizes = _listed(batch_sizes)
-    sweep.devices = _listed(devices)
-    sweep.threads = _listed(threads)
-    sweep.concurrency = _listed(concurrency)
-    sweep.precisions = _listed(precisions)
-    sweep.kernels = _listed(kernels)
-    sweep.rates = _listed(rates)
-    sweep.measure_all = measure_all
-    sweep.warmup = warmup
-    sweep.iterations = iterations
-    sweep.max_time_s = max_time_s
-    sweep.label = label
-    if (latency_budget_ms, memory_budget_bytes, max_accuracy_loss) != (None, None, None):
-        sweep.budget = _core.Budget(
-            latency_budget_ms, budget_percentile, memory_budget_bytes, max_accuracy_loss
-        )
+    set_fields(sweep, batch_sizes=listed(batch_sizes), devices=listed(devices), rates=listed(rates))
+    set_fields(sweep, threads=listed(threads), concurrency=listed(concurrency))
+    set_fields(sweep, precisions=listed(precisions), kernels=listed(kernels), label=label)
+    set_fields(sweep, warmup=warmup, iterations=iterations, max_time_s=max_time_s)
+    set_fields(sweep, measure_all=measure_all)
+    limits = latency_budget_ms, budget_percentile, memory_budget_bytes, max_accuracy_loss
+    with checking(budget=limits):
+        if limits != (None, 99, None, None):
+            memory = None if memory_budget_bytes is None else int(memory_budget_bytes)
+            sweep.budget = _core.Budget(limits[0], limits[1], memory, limits[3])
 
     loaded = _models_of(models, inputs)
     if not loaded:
         raise InvalidInput("there is no model to profile")
     names = loaded[0].input_names
-    shapes = dict(shapes or {})
-    if inputs is not None:
-        given = (
-            named_examples(models, inputs) if is_torch_module(models) else by_name(inputs, names)
-        )
-        arrays = {name: as_numpy(array) for name, array in given.items() if name in names}
-        if missing := [name for name in names if name not in arrays]:
-            raise InvalidInput(f"inputs has {list(given)}, but lacks {missing}")
-        batches = {len(array) for array in arrays.values() if array.ndim > 0}
-        if shapes or not batches >= set(sweep.batch_sizes):
-            shapes = {name: tuple(array.shape) for name, array in arrays.items()} | shapes
-        else:
-            for name, array in arrays.items():
-                sweep.set_input(name, array)
-    sides = [(size, size) if isinstance(size, int) else size for size in _listed(input_sizes)]
-    sweep.set_sizes(sides, _shape_sets(shapes))
+    sides = [(size, size) if np.isscalar(size) else size for size in listed(input_sizes)]
+    if inputs is not None and not shapes and not sides:
+        shapes = _use_inputs(sweep, inputs, names)
+    with checking(input_sizes=input_sizes, shapes=shapes):
+        sweep.set_sizes(sides, _shape_sets(shapes or {}))
 
     scratch = ScratchFolder()
     if data is not None:

@@ -87,6 +87,9 @@ class Arrays(unittest.TestCase):
             (lambda: tenscope.load_model("resnet19"), "did you mean resnet18"),
             (lambda: tenscope.load_model(os.fsdecode(b"\xff.onnx")), "\ufffd.onnx"),
             (lambda: tenscope.profile(3), "not int"),
+            (lambda: tenscope.profile(TINY, batch_sizes=1.5), "batch_sizes="),
+            (lambda: tenscope.load_model(TINY, seed=-1), "seed=-1"),
+            (lambda: tenscope.profile(TINY, data=5), "DataLoader"),
             (lambda: tenscope.profile(TINY, data=[]), "no samples"),
             (lambda: tenscope.profile(TINY, data=[X, X[..., :8]]), "the first was"),
         ]:
@@ -121,6 +124,11 @@ class Sweeps(unittest.TestCase):
         self.assertEqual(first["accuracy"]["top1_percent"], 50)
         self.assertIn("Most accurate", str(report))
         self.assertNotIn("tenscope-", report.to_json())
+
+    def test_sizes_that_are_asked_for_replace_those_of_the_inputs(self):
+        sizes = np.array([16, 24])
+        fields = tenscope.profile(TINY, inputs=X, **QUICK | {"input_sizes": sizes}).to_dict()
+        self.assertEqual([it["inputs"][0]["shape"][3] for it in fields["results"]], [16, 24])
 
     def test_scales_from_batches_serve_an_int8_model(self):
         with tempfile.TemporaryDirectory() as folder:

@@ -44,6 +44,16 @@ class Package(unittest.TestCase):
         self.assertNotRegex(before, "/libopenblas|/libcu(da|blas|dnn)")
         self.assertIn("/libopenblas", after)
 
+    def test_a_daemon_thread_may_be_in_a_run_when_python_ends(self):
+        code = """if True:
+            import threading, time, numpy, tenscope
+            model, x = tenscope.load_model("resnet18"), numpy.zeros((1, 3, 32, 32), "f")
+            def work():
+                while True: model.run(x)
+            threading.Thread(target=work, daemon=True).start()
+            model.run(x), time.sleep(0.2), print("done")"""
+        self.assertEqual(python(code), "done\n")
+
     def test_a_type_checker_sees_its_types(self):
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "user.py").write_text(

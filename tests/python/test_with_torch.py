@@ -53,10 +53,38 @@ class Modules(unittest.TestCase):
         model = tenscope.from_torch(module, inputs, name="text")
         ids, mask = torch.randint(50, (3, 4)), torch.rand(3, 4)
         outputs = model.run(ids, mask=mask)
-        for got, expected in zip(outputs.values(), module(ids, mask).values(), strict=True):
-            np.testing.assert_allclose(got, expected.detach(), atol=1e-5)
+        for name, expected in module(ids, mask).items():
+            np.testing.assert_allclose(outputs[name], expected.detach(), atol=1e-5)
         result = tenscope.profile(model, inputs=inputs, **QUICK).to_dict()["results"][0]
         self.assertEqual((result["model"], result["batch_size"]), ("text", 1))
+
+    def test_plain_arguments_wrappers_and_differently_named_parameters(self):
+        class Scaled(nn.Module):
+            def forward(self, a, factor, b, mask=None):
+                return a * factor + b
+
+        class Rows(nn.Module):
+            def forward(self, p, factor, q, mask=None):
+                return torch.stack([row * factor for row in p]) + q
+
+        x = torch.ones(1, 3)
+        modules = [nn.DataParallel(Scaled()), Rows()]
+        fields = tenscope.profile(modules, inputs=(x, 2.0, x, None), **QUICK).to_dict()
+        self.assertEqual([result["model"] for result in fields["results"]], ["Scaled", "Rows"])
+        self.assertEqual([it["name"] for it in fields["results"][1]["inputs"]], ["a", "b"])
+        with self.assertRaisesRegex(tenscope.InvalidInput, r"call \.float"):
+            tenscope.from_torch(nn.Linear(3, 3).half(), x.half())
+
+    def test_a_sequence_is_not_taken_for_a_free_batch(self):
+        model = tenscope.from_torch(nn.TransformerEncoderLayer(8, 2, 16), torch.randn(5, 1, 8))
+        with self.assertRaises(tenscope.InvalidInput):
+            model.run(torch.randn(2, 1, 8))
+
+    def test_a_timm_module_brings_its_preprocessing(self):
+        module = nn.Conv2d(3, 1, 1)
+        module.pretrained_cfg = {"input_size": (3, 8, 8), "mean": (0.5,) * 3, "std": (0.5,) * 3}
+        model = tenscope.from_torch(module, torch.ones(1, 3, 8, 8), preprocessing={"std": [2] * 3})
+        np.testing.assert_allclose(model.preprocess(np.full((9, 9), 255, np.uint8)), 0.25)
 
     def test_an_export_that_computes_something_else_is_refused(self):
         class Counter(nn.Module):
