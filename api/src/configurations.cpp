@@ -72,7 +72,7 @@ std::vector<std::string> device_names(const SweepOptions& options, const ModelOp
 
 class AgendaMaker {
  public:
-  AgendaMaker(const Model& model, const SweepOptions& options, Agenda& agenda)
+  AgendaMaker(const Model& model, bool is_alone, const SweepOptions& options, Agenda& agenda)
       : model_(model), own_(ModelAccess::options(model)), options_(options), agenda_(agenda) {
     std::vector<Failure> refused;
     for (const InputSizes& sizes : input_sizes_of(options)) {
@@ -82,7 +82,8 @@ class AgendaMaker {
         refused.push_back({model.name(), "", std::nullopt, error.what()});
       }
     }
-    if (inputs_.empty()) throw InvalidInput(refused.front().error);
+    if (inputs_.empty())
+      throw InvalidInput((is_alone ? "" : model.name() + ": ") + refused.front().error);
     agenda.skipped.insert(agenda.skipped.end(), refused.begin(), refused.end());
   }
 
@@ -207,7 +208,7 @@ Agenda make_agenda(const std::vector<Model>& models, const SweepOptions& options
   check_input_options(models, options);
   Agenda agenda;
   for (const Model& model : models) {
-    AgendaMaker maker(model, options, agenda);
+    AgendaMaker maker(model, models.size() == 1, options, agenda);
     for (const std::string& device : device_names(options, ModelAccess::options(model))) {
       maker.add_device(device);
     }

@@ -37,7 +37,13 @@ class LoadTest {
     for (const double rate : sweep_.rates) {
       if (stopped() || std::ranges::count(loads, rate, &Load::rate) > 0) continue;
       options_.on_phase(fmt::format("{:.6g} requests/s", rate));
-      if (auto load = run_at(rate, requests_for(rate, kMostSeconds))) loads.push_back(*load);
+      const double requests = requests_for(rate, kMostSeconds);
+      if (requests == kLeastRequests && requests / rate > kMostSeconds && sweep_.on_warning) {
+        sweep_.on_warning(
+            fmt::format("A run takes five requests at least, which at this rate is {:.0f} s.",
+                        requests / rate));
+      }
+      if (auto load = run_at(rate, requests)) loads.push_back(*load);
     }
     if (loads.empty()) return loads;
     predict(loads);
@@ -65,7 +71,10 @@ class LoadTest {
     const auto count = static_cast<int64_t>(std::ceil(std::min(requests, kMostRequests)));
     RequestQueue queue(typical_arrivals(count, options_.seed, budget_.percentile),
                        {rate, options_.most_batch, options_.callers});
-    return server_.serve_all(queue);
+    std::optional<Load> load = server_.serve_all(queue);
+    // A short run may end before its batches have grown to their full size.
+    if (load && options_.most_batch > 1 && rate >= model().capacity()) load->overloaded = true;
+    return load;
   }
 
   double latency_of(const Load& load) const {

@@ -126,7 +126,7 @@ class Measurement {
     if (sweep_.rates.empty()) return {};
     options_.on_phase("warming up");
     try {
-      ModelServer server(model_, configuration_, *callers_, sweep_.stop);
+      ModelServer server(model_, configuration_, *callers_, result_, sweep_.stop);
       // The plans for smaller batches may hold weights in another packing.
       if (result_.memory_bytes) result_.memory_bytes->reserved = reserved_bytes();
       return test_under_load(server,

@@ -186,6 +186,7 @@ Model Model::with_preprocessing(const Preprocessing& preprocessing) const {
   Network network = *network_;
   network.preprocessing = preprocessing;
   network.preprocessing_warnings.clear();
+  network.has_users_preprocessing = true;
   return {std::move(network), options_};
 }
 

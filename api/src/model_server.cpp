@@ -48,7 +48,7 @@ std::vector<Tensor> in_place_of(const std::vector<Tensor>& largest, const Execut
 }  // namespace
 
 ModelServer::ModelServer(const Model& model, const Configuration& configuration, Callers& callers,
-                         const std::atomic<bool>* stop)
+                         const Result& back_to_back, const std::atomic<bool>* stop)
     : executor_(ModelAccess::executor(model)), callers_(callers), stop_(stop) {
   const RecorderBinding unrecorded(nullptr);
   std::vector<std::vector<Tensor>> outputs(configuration.concurrency,
@@ -72,6 +72,9 @@ ModelServer::ModelServer(const Model& model, const Configuration& configuration,
     alternatives.push_back(std::move(types));
   }
   executor_.prepare(alternatives, configuration.concurrency);
+  for (const double ms : back_to_back.samples_ms) {
+    sizes_.at(configuration.batch).warm_up_ms.push_back(ms + back_to_back.transfer_ms.value_or(0));
+  }
   for (auto& entry : sizes_) {
     if (stop != nullptr && *stop) throw Stopped{};
     BatchSize& size = entry.second;
@@ -118,9 +121,11 @@ std::optional<Load> ModelServer::serve_all(RequestQueue& queue) {
 
 // A run that follows a pause finds threads asleep and caches cold, so those under load count first.
 std::vector<std::span<const double>> ModelServer::service_ms() const {
+  constexpr size_t kEnough = 5;
   std::vector<std::span<const double>> times;
   for (const auto& [batch, size] : sizes_) {
-    times.resize(batch, size.served_ms.empty() ? size.warm_up_ms : size.served_ms);
+    const bool enough = size.served_ms.size() >= std::min(kEnough, size.warm_up_ms.size());
+    times.resize(batch, enough ? size.served_ms : size.warm_up_ms);
   }
   return times;
 }

@@ -12,9 +12,10 @@ namespace tenscope::detail {
 /// Requests come from the host and their answers go there, so on a GPU a run includes its copies.
 class ModelServer final : public Server {
  public:
-  /// Plans and warms up each batch size. Throws `Stopped` once `stop` is true.
+  /// Plans and warms up each batch size. `back_to_back` has the times of the largest so far. Throws
+  /// `Stopped` once `stop` is true.
   ModelServer(const Model& model, const Configuration& configuration, Callers& callers,
-              const std::atomic<bool>* stop);
+              const Result& back_to_back, const std::atomic<bool>* stop);
 
   std::optional<Load> serve_all(RequestQueue& queue) override;
   std::vector<std::span<const double>> service_ms() const override;

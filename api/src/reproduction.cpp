@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "tenscope/detail/budget.hpp"
 #include "tenscope/detail/model_access.hpp"
 #include "tenscope/detail/text.hpp"
 
@@ -71,20 +72,6 @@ void add_model_options(Reproduction& all, const ModelOptions& options) {
   if (!options.custom_ops.empty()) list.member("custom_ops", "custom_ops");
 }
 
-void add_budget(std::vector<std::string>& arguments, OptionList& sweep, const Budget& budget) {
-  std::vector<std::string> members;
-  OptionList list(arguments, members);
-  list.number("--latency-budget-ms", "latency_ms", budget.latency_ms);
-  if (budget.percentile != Budget().percentile) {
-    // With the letter, 0.5 is not taken for the median.
-    list.flag("--budget-percentile", fmt::format("p{}", budget.percentile));
-    list.member("percentile", fmt::to_string(budget.percentile));
-  }
-  list.number("--memory-budget", "memory_bytes", budget.memory_bytes);
-  list.number("--max-accuracy-loss", "max_accuracy_loss", budget.max_accuracy_loss);
-  sweep.member("budget", fmt::format("Budget{{{}}}", fmt::join(members, ", ")));
-}
-
 void add_shapes(OptionList& list, const NamedShapes& shapes, const Signature& signature) {
   std::vector<std::string> entries;
   for (const auto& [name, shape] : shapes) {
@@ -126,7 +113,6 @@ Reproduction reproduction_of(const Configuration& configuration, const SweepOpti
   }
   if (sweep.input.defined()) list.member("input", "input");
   add_photos(list, sweep.images);
-  if (sweep.budget) add_budget(all.arguments, list, *sweep.budget);
   add_shapes(list, sizes.shapes, ModelAccess::signature(model));
   if (!sweep.inputs.empty()) list.member("inputs", "inputs");
   list.text("--data", "data", sweep.data);
@@ -135,6 +121,10 @@ Reproduction reproduction_of(const Configuration& configuration, const SweepOpti
   }
   if (rate) list.list_of_one("--rate", "rates", *rate);
   if (all.model.empty() || !configuration.options.custom_ops.empty()) all.arguments.clear();
+  if (sweep.budget) set_budget(all, *sweep.budget);
+  if (ModelAccess::network(model).has_users_preprocessing) {
+    all.model_calls.emplace_back(".with_preprocessing(preprocessing)");
+  }
   return all;
 }
 

@@ -158,8 +158,9 @@ class Sweep {
       result.warnings.emplace_back(
           "The sweep was interrupted, so its runs under load may be short.");
     }
-    result.reproduction = reproduction_of(
-        configuration, options_, result.load ? std::optional(result.load->rate) : std::nullopt);
+    std::optional<double> rate;
+    if (!options_.rates.empty()) rate = result.load ? result.load->rate : options_.rates.front();
+    result.reproduction = reproduction_of(configuration, options_, rate);
     pruning_.note(configuration, result);
     report_.results.push_back(std::move(result));
     if (options_.on_result) options_.on_result(report_.results.back(), measured.outputs[0]);

@@ -41,7 +41,12 @@ int run_report(Request request) {
   const std::vector<fs::path> files = files_of(request.saved);
   Report report = files.size() == 1 ? Report::load(files[0]) : ranked(files);
   if (request.sweep.budget) apply_budget(report, *request.sweep.budget);
-  if (request.fail_over_budget && !report.recommendation) {
+  static constexpr Budget kNoLimits;
+  const bool can_fail =
+      report.recommendation &&
+      (report.recommendation->budget != kNoLimits ||
+       std::ranges::any_of(report.results, [](const Result& it) { return it.load.has_value(); }));
+  if (request.fail_over_budget && !can_fail) {
     throw InvalidInput("--fail-over-budget needs a budget, and the reports have no common one");
   }
   request.outputs.redraw = true;

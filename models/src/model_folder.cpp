@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "json.hpp"
@@ -44,13 +45,23 @@ std::vector<std::string> onnx_files_in(const fs::path& folder) {
   return {names.begin(), names.end()};
 }
 
-Network from_safetensors(const fs::path& folder, const std::string& name) {
+bool has_safetensors(const fs::path& folder) {
+  std::error_code unreadable;
+  return std::ranges::any_of(fs::directory_iterator(folder, unreadable), [](const fs::path& file) {
+    return file.extension() == ".safetensors";
+  });
+}
+
+/// Empty for another kind of network, if `has_export`.
+std::optional<Network> from_safetensors(const fs::path& folder, const std::string& name,
+                                        bool has_export) {
   Checkpoint checkpoint(folder);
   checkpoint.keep_classifier();
   const auto config_file = checkpoint.beside("config.json");
   const ModelConfig config(config_file ? Json::read(*config_file) : Json());
   std::optional<Architecture> architecture = infer_architecture(checkpoint, config);
   if (!architecture) {
+    if (has_export) return {};
     const std::string family = config.family();
     throw InvalidInput(fmt::format("{}: holds {}, which is no ResNet or ViT; export it to ONNX",
                                    folder.string(),
@@ -65,10 +76,9 @@ Network from_safetensors(const fs::path& folder, const std::string& name) {
 Network make_folder_network(const fs::path& folder, const CustomNodes& custom) {
   const std::string name = name_of_folder(folder);
   const std::vector<std::string> exported = onnx_files_in(folder);
-  try {
-    if (custom.empty() || exported.empty()) return from_safetensors(folder, name);
-  } catch (const InvalidInput&) {
-    if (exported.empty()) throw;
+  if (exported.empty() || (custom.empty() && has_safetensors(folder))) {
+    if (auto network = from_safetensors(folder, name, !exported.empty()))
+      return std::move(*network);
   }
   if (exported.size() > 1) {
     throw InvalidInput(fmt::format("{}: holds {}; name the one to use", folder.string(),

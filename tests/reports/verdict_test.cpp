@@ -89,7 +89,7 @@ TEST_CASE("without labels the fastest wins, and the runner-up is another model")
   CHECK(verdict.criterion == "throughput");
   CHECK(verdict.best == 1);
   CHECK(verdict.runner_up == 2);
-  CHECK(reasons(verdict) == std::vector<std::string>{"50% slower", "75% slower"});
+  CHECK(reasons(verdict) == std::vector<std::string>{"2.00x slower", "4.00x slower"});
 }
 
 TEST_CASE("the verdict is for the highest rate at which anything fits") {
@@ -131,6 +131,35 @@ TEST_CASE("reports of one budget get one verdict across their machines") {
   const Result& best = both.results.at(both.recommendation.value().best.value());
   CHECK(best.model == "b");
   CHECK(best.source == "server");
+
+  apply_budget(fast, {});
+  CHECK(rank({{"laptop", slow}, {"server", fast}}).recommendation.value().budget.latency_ms == 30);
+  apply_budget(fast, {.latency_ms = 31});
+  fast.results[0].weights_source = "a.onnx";
+  CHECK(!rank({{"laptop", slow}, {"server", fast}}).recommendation);
+}
+
+TEST_CASE("what was not run under load does not beat what was") {
+  const Report report{.results = {candidate("a", 5), under_load(candidate("a", 5), 400, 900)}};
+  const Recommendation verdict = recommend(report, {.latency_ms = 30});
+  CHECK(!verdict.best);
+  CHECK(reasons(verdict) == std::vector<std::string>{"not run under load", "overloaded"});
+}
+
+TEST_CASE(
+    "a new budget replaces the old one in the command, but for the loss that shaped the model") {
+  Report report{.results = {candidate("a", 5)}};
+  report.results[0].reproduction = {
+      {"--latency-budget-ms", "1", "--max-accuracy-loss", "0.5", "--data", "d"},
+      {},
+      {".batch_sizes = {1}", ".budget = Budget{}", ".data = \"d\""},
+      "a"};
+  apply_budget(report, {.memory_bytes = 512});
+  const Reproduction again = report.results[0].reproduction.value();
+  CHECK(again.arguments == std::vector<std::string>{"--data", "d", "--memory-budget", "512",
+                                                    "--max-accuracy-loss", "0.5"});
+  CHECK(again.sweep_options.at(1) ==
+        ".budget = Budget{.memory_bytes = 512, .max_accuracy_loss = 0.5}");
 }
 
 TEST_CASE("a recommendation that was saved without a verdict gets one") {
@@ -174,6 +203,8 @@ TEST_CASE("gates on FLOPs, p99 and accuracy") {
   CHECK(gate_of(before, after, {.fail_p99_above_percent = 35}) == too_noisy);
   after.load->overloaded = true;
   CHECK(gate_of(before, after, {.fail_p99_above_percent = 1000}) == failed);
+  after.accuracy = Accuracy{.samples = 9, .agreement_percent = 100, .relative_error = 0};
+  CHECK(gate_of(after, after, {.fail_accuracy_loss = 1}) == too_noisy);
   after.accuracy.reset();
   CHECK(gate_of(before, after, {.fail_accuracy_loss = 1}) == too_noisy);
   CHECK_THROWS_AS(gate_of(before, after, {.fail_accuracy_loss = -1}), InvalidInput);

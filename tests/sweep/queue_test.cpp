@@ -170,6 +170,29 @@ TEST_CASE("the highest rate is one at which a run kept the budget") {
   CHECK(slower.tested(10, 40).max_rate.value() < 0.9 * *load.max_rate);
 }
 
+TEST_CASE("a short burst beyond the capacity is an overload, though no batch was ever full") {
+  // A run takes 10 ms for each request, so the capacity is 100 a second at any batch size.
+  struct LinearServer final : Server {
+    std::vector<double> times_ms = std::vector<double>(256);
+    LinearServer() {
+      for (size_t i = 0; i < times_ms.size(); ++i) times_ms[i] = 10 * static_cast<double>(i + 1);
+    }
+    std::optional<Load> serve_all(RequestQueue& queue) override {
+      return served(queue, [&](double, int64_t count) { return times_ms[count - 1]; });
+    }
+    std::vector<std::span<const double>> service_ms() const override {
+      std::vector<std::span<const double>> all;
+      all.reserve(times_ms.size());
+      for (const double& ms : times_ms) all.emplace_back(&ms, 1);
+      return all;
+    }
+  } server;
+  const SweepOptions sweep{.max_time_s = 0.3, .budget = Budget{.latency_ms = 5000}, .rates = {160}};
+  const Load load = test_under_load(server, {sweep, 256, 1, 0, [](std::string_view) {}}).at(0);
+  CHECK(load.overloaded);
+  CHECK(load.max_rate.value() < 100);
+}
+
 TEST_CASE("a highest rate that no run confirmed is absent, with the reason") {
   FakeServer server;
   CHECK(contains(server.tested(40, 9).max_rate_note, "never waits"));

@@ -48,7 +48,7 @@ struct ExternalMemory {
   Shape strides = {};
   DType dtype = DType::f32;
   Device device = {};
-  /// Needed for a model's output, and for `data` with a type that is not `const`.
+  /// Needed for a model's output, and for `Tensor::data<T>()` with a `T` that is not `const`.
   bool writable = false;
   /// Kept until the last tensor and view of the memory is gone, and dropped on that thread. Without
   /// one, the memory must outlive them.

@@ -303,6 +303,8 @@ struct Reproduction {
   /// What to initialise `ModelOptions` and `SweepOptions` with, such as ".threads = 2".
   std::vector<std::string> model_options, sweep_options;
   std::string model;  ///< for `load_model`; empty for a model of the application's own
+  /// What to call on the model then, such as ".with_preprocessing(preprocessing)".
+  std::vector<std::string> model_calls = {};
 };
 
 struct Result {

@@ -6,6 +6,7 @@
 #include "analysis/groups.hpp"
 #include "analysis/roofline.hpp"
 #include "analysis/timelines.hpp"
+#include "tenscope/detail/budget.hpp"
 #include "tenscope/detail/snapshot.hpp"
 #include "units.hpp"
 
@@ -51,7 +52,10 @@ void analyze(Report& report, const Thresholds& thresholds) {
 
 void apply_budget(Report& report, const Budget& budget) {
   report.recommendation = recommend(report, budget);
-  for (Result& result : report.results) result.suggestions = detail::suggest(result, report);
+  for (Result& result : report.results) {
+    result.suggestions = detail::suggest(result, report);
+    if (result.reproduction) detail::set_budget(*result.reproduction, budget);
+  }
 }
 
 Report Profiler::report() const {

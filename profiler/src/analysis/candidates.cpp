@@ -28,6 +28,8 @@ std::string_view sample_noun(const Result& result) { return result.load ? "reque
 }  // namespace
 
 std::vector<Candidate> candidates_of(const Report& report, const Budget& budget) {
+  const bool any_load =
+      std::ranges::any_of(report.results, [](const Result& it) { return it.load.has_value(); });
   std::vector<Candidate> candidates;
   for (const Result& result : report.results) {
     const auto latency_ms = budgeted_latency_ms(result, budget);
@@ -47,6 +49,7 @@ std::vector<Candidate> candidates_of(const Report& report, const Budget& budget)
         .top1_percent = result.accuracy ? result.accuracy->top1_percent : std::nullopt,
         .accuracy_loss = budget.max_accuracy_loss ? accuracy_loss(result) : std::nullopt,
         .overloaded = result.load && result.load->overloaded,
+        .lacks_load = any_load && !result.load,
         .fits_latency = *latency_ms <= budget.latency_ms.value_or(HUGE_VAL),
         .fits_memory = !budget.memory_bytes || (bytes && bytes <= budget.memory_bytes),
         .fits_accuracy = fits_accuracy(result, budget),
@@ -69,7 +72,7 @@ std::string figures_of(const Candidate& candidate, const Budget& budget) {
   return join(
       {candidate.top1_percent ? fmt::format("top-1 {:.1f}%", *candidate.top1_percent) : "",
        result.load ? "" : format_number(candidate.throughput) + " samples/s", latency,
-       candidate.memory_bytes ? format_bytes(*candidate.memory_bytes) : "",
+       candidate.memory_bytes ? format_bytes(*candidate.memory_bytes) + " reserved" : "",
        candidate.accuracy_loss ? fmt::format("{:.1f} points lost", *candidate.accuracy_loss) : ""});
 }
 

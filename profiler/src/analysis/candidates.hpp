@@ -20,10 +20,12 @@ struct Candidate {
   std::optional<double> top1_percent;
   std::optional<double> accuracy_loss;  ///< only if the budget limits it
   bool overloaded = false;
+  /// Others were run under load, so nothing shows that this one bears it.
+  bool lacks_load = false;
   bool fits_latency = true, fits_memory = true, fits_accuracy = true;
   Verdict verdict = Verdict::undecided;
 
-  bool fits_limits() const { return fits_memory && fits_accuracy; }
+  bool fits_limits() const { return fits_memory && fits_accuracy && !lacks_load; }
   bool fits() const { return fits_limits() && fits_latency && !overloaded; }
   bool proven() const { return fits_limits() && verdict == Verdict::within; }
 };

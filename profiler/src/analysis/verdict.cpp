@@ -22,6 +22,7 @@ auto merit_of(const Candidate& candidate) {
 /// How far one that does not fit is from fitting: the largest factor by which it passes a limit.
 /// One that keeps up with the requests is nearer than any that does not.
 std::pair<bool, double> distance_of(const Candidate& candidate, const Budget& budget) {
+  if (candidate.lacks_load) return {true, HUGE_VAL};
   if (candidate.overloaded) return {true, candidate.rate / candidate.throughput};
   double factor = candidate.latency_ms / budget.latency_ms.value_or(HUGE_VAL);
   if (!candidate.fits_memory) {
@@ -36,6 +37,7 @@ std::pair<bool, double> distance_of(const Candidate& candidate, const Budget& bu
 }
 
 std::string why_it_misses(const Candidate& candidate, const Budget& budget) {
+  if (candidate.lacks_load) return "not run under load";
   std::vector<std::string> misses;
   if (candidate.overloaded) {
     misses.emplace_back("overloaded");
@@ -57,7 +59,7 @@ std::string why_it_misses(const Candidate& candidate, const Budget& budget) {
 
 std::string why_it_lost(const Candidate& loser, const Candidate& best, const Budget& budget) {
   if (!loser.fits()) return why_it_misses(loser, budget);
-  if (loser.rate < best.rate) return loser.result->load ? "lower rate" : "not run under load";
+  if (loser.rate < best.rate) return "lower rate";
   if (loser.top1_percent != best.top1_percent) {
     return loser.top1_percent && best.top1_percent
                ? fmt::format("top-1 {:.1f} lower", *best.top1_percent - *loser.top1_percent)
@@ -67,7 +69,7 @@ std::string why_it_lost(const Candidate& loser, const Candidate& best, const Bud
       loser.result->load ? loser.latency_ms - best.latency_ms : best.throughput - loser.throughput;
   if (!(slower > 0)) return loser.proven() == best.proven() ? "a tie" : "unproven";
   return loser.result->load ? format_time(slower) + " slower"
-                            : fmt::format("{:.0f}% slower", percent_of(slower, best.throughput));
+                            : format_number(best.throughput / loser.throughput) + "x slower";
 }
 
 bool computes_the_same(const Result& a, const Result& b) {
@@ -82,9 +84,7 @@ std::string doubt_about_lead(const Candidate& best, const Candidate& second) {
     return "";
   }
   const int64_t samples = best.result->accuracy->samples;
-  if (samples != second.result->accuracy->samples) {
-    return "The runner-up was scored on other samples.";
-  }
+  if (*best.top1_percent == *second.top1_percent) return "The runner-up is as accurate.";
   const auto variance = [&](double percent) {
     return percent * (100 - percent) / static_cast<double>(samples);
   };
@@ -105,15 +105,29 @@ std::string headroom_of(const Candidate& candidate, const Budget& budget) {
 std::string caveats_of(const Candidate& named, const std::vector<Candidate>& all,
                        const Budget& budget) {
   const double highest_rate = std::ranges::max(all, {}, &Candidate::rate).rate;
-  const auto disturbed = [](const Candidate& it) { return was_disturbed(*it.result); };
-  return join({named.fits() && named.rate < highest_rate
-                   ? fmt::format("Nothing fits at {:.6g} requests/s.", highest_rate)
-                   : "",
-               budget.latency_ms && !named.result->load
-                   ? "This leaves out queueing: give --rate for the latency under traffic."
-                   : "",
-               std::ranges::any_of(all, disturbed) ? std::string(kBusyMachine) : ""},
-              " ");
+  const auto any = [&](auto holds) {
+    return std::ranges::any_of(all, [&](const Candidate& it) { return holds(*it.result); });
+  };
+  const bool interrupted = any([](const Result& it) {
+    return std::ranges::any_of(it.warnings, [](const std::string& text) {
+      return text.starts_with("The sweep was interrupted");
+    });
+  });
+  const bool other_samples = any([&own = named.result->accuracy](const Result& it) {
+    return own && it.accuracy && it.accuracy->samples != own->samples;
+  });
+  std::vector<std::string> caveats;
+  if (named.fits() && named.rate < highest_rate)
+    caveats.push_back(fmt::format("Nothing fits at {:.6g} requests/s.", highest_rate));
+  if (interrupted) caveats.emplace_back("The sweep was interrupted.");
+  if (budget.latency_ms && !named.result->load) {
+    caveats.emplace_back(
+        interrupted ? "This leaves out queueing."
+                    : "This leaves out queueing: give --rate for the latency under traffic.");
+  }
+  if (other_samples) caveats.emplace_back("Not all were scored on the same samples.");
+  if (any(was_disturbed)) caveats.emplace_back(kBusyMachine);
+  return join(caveats, " ");
 }
 
 std::string criterion_of(const std::vector<Candidate>& all) {

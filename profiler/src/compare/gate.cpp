@@ -98,10 +98,12 @@ void check_accuracy(Objections& objections, const Change& change, double points)
   const auto figure = before.top1_percent ? &Accuracy::top1_percent : &Accuracy::agreement_percent;
   if (!(before.*figure) || !(after.*figure)) {
     objections.doubts.push_back(change.name + " has no score on one side.");
+  } else if (!before.top1_percent && after.relative_error == 0 && before.relative_error == 0) {
+    objections.doubts.push_back(change.name + " has no labels, and agrees only with itself.");
   } else if (before.samples != after.samples) {
-    objections.doubts.push_back(fmt::format("{} was scored on {} before, and on {} now.",
-                                            change.name, counted(before.samples, "sample"),
-                                            format_count(after.samples)));
+    objections.doubts.push_back(
+        fmt::format("{} was scored on {} before, and on {} now; give int8 its own --calibrate.",
+                    change.name, counted(before.samples, "sample"), format_count(after.samples)));
   } else if (*(before.*figure) - *(after.*figure) > points + kRounding) {
     objections.failures.push_back(fmt::format(
         "{} fell from {:.1f}% to {:.1f}% in {}, by over {} points.", change.name, *(before.*figure),

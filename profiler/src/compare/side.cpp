@@ -94,6 +94,7 @@ std::optional<std::string> Side::failure_of(const Result& configuration) const {
     for (const Failure& failure : report.failures) {
       const bool fits = failure.model == configuration.model &&
                         failure.device == configuration.device &&
+                        (!failure.precision || failure.precision == configuration.precision) &&
                         (!failure.batch_size || failure.batch_size == configuration.batch_size);
       if (fits && std::ranges::count(report.results, key, key_of) == 0) return failure.error;
     }
@@ -147,13 +148,17 @@ std::array<std::vector<Report>, 2> as_one_model(std::span<const Report> old_runs
   const auto was = distinct(old_runs, &Result::precision);
   const auto is = distinct(new_runs, &Result::precision);
   const bool crosses = was.size() == 1 && is.size() == 1 && was != is;
+  const std::string both = crosses ? fmt::format("{} ({} to {})", name, was[0], is[0]) : name;
   std::array sides = {std::vector(old_runs.begin(), old_runs.end()),
                       std::vector(new_runs.begin(), new_runs.end())};
   for (std::vector<Report>& side : sides) {
     for (Report& report : side) {
-      for (Failure& failure : report.failures) failure.model = name;
+      for (Failure& failure : report.failures) {
+        failure.model = both;
+        if (crosses) failure.precision.reset();
+      }
       for (Result& result : report.results) {
-        result.model = crosses ? fmt::format("{} ({} to {})", name, was[0], is[0]) : name;
+        result.model = both;
         if (crosses) result.precision.clear();
       }
     }

@@ -84,7 +84,7 @@ TENSCOPE_FIELDS(RatePoint, rate, latency_ms)
 TENSCOPE_FIELDS(Load, rate, achieved_rate, overloaded, requests, unserved, latency_ms, queue_ms,
                 service_ms, samples_ms, mean_batch_size, contention_percent, budget_ms, percentile,
                 predicted_ms, predicted_max_rate, max_rate, max_rate_note, predicted, trials)
-TENSCOPE_FIELDS(Reproduction, arguments, model_options, sweep_options, model)
+TENSCOPE_FIELDS(Reproduction, arguments, model_options, sweep_options, model, model_calls)
 TENSCOPE_FIELDS(Result, model, device, batch_size, threads, concurrency, precision, kernels, mode,
                 weights_source, inputs, parameters, load_ms, first_run_ms, transfer_ms, enqueue_ms,
                 relative_error, latency_ms, samples_ms, samples_per_second, macs, flops,

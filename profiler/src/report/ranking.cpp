@@ -40,16 +40,15 @@ void add_failures(std::vector<Failure>& all, const std::vector<Failure>& failure
   }
 }
 
-/// The budget of those that have one, if they agree.
-std::optional<Budget> shared_budget(const std::vector<NamedReport>& reports) {
-  std::optional<Budget> shared;
+/// The distinct ones that set any limit.
+std::vector<Budget> budgets_of(const std::vector<NamedReport>& reports) {
+  std::vector<Budget> budgets;
   for (const NamedReport& named : reports) {
     const std::optional<Recommendation>& own = named.report.recommendation;
-    if (!own) continue;
-    if (shared && own->budget != *shared) return {};
-    shared = own->budget;
+    if (own && own->budget != Budget() && std::ranges::count(budgets, own->budget) == 0)
+      budgets.push_back(own->budget);
   }
-  return shared;
+  return budgets;
 }
 
 }  // namespace
@@ -71,9 +70,9 @@ std::vector<std::optional<Rank>> ranks_of(std::span<const Result> results) {
   return ranks;
 }
 
-void add_ranks(Table& table, std::span<const Result> results) {
-  table.columns.insert(table.columns.begin(), Column{"rank"});
-  table.columns.push_back({"of best"});
+void add_ranks(Table& table, std::span<const Result> results, int dispensable) {
+  table.columns.insert(table.columns.begin(), Column{"rank", Column::Holds::numbers, dispensable});
+  table.columns.push_back({"of best", Column::Holds::numbers, dispensable});
   auto row = table.rows.begin();
   for (const std::optional<Rank>& rank : ranks_of(results)) {
     row->insert(row->begin(), rank ? std::to_string(rank->place) : "");
@@ -106,7 +105,7 @@ std::vector<Source> sources_of(const Report& report) {
 Report rank(std::vector<NamedReport> reports) {
   Report all = detail::new_report();
   all.machine = {};
-  const std::optional<Budget> budget = detail::shared_budget(reports);
+  const std::vector<Budget> budgets = detail::budgets_of(reports);
   for (NamedReport& named : reports) {
     const std::string& name = named.name;
     Report report = std::move(named.report);
@@ -127,8 +126,8 @@ Report rank(std::vector<NamedReport> reports) {
   std::ranges::stable_sort(all.results, {}, [](const Result& result) {
     return std::pair(detail::contest_of(result), -detail::throughput_of(result));
   });
-  if (budget || detail::calls_for_verdict(all.results)) {
-    all.recommendation = recommend(all, budget.value_or(Budget()));
+  if (budgets.size() == 1 || (budgets.empty() && detail::calls_for_verdict(all.results))) {
+    all.recommendation = recommend(all, budgets.empty() ? Budget() : budgets[0]);
   }
   return all;
 }

@@ -20,8 +20,9 @@ struct Rank {
 /// One for each result; empty where it has no throughput.
 std::vector<std::optional<Rank>> ranks_of(std::span<const Result> results);
 
-/// Adds the columns of `ranks_of` to a table that has a row for each result.
-void add_ranks(Table& table, std::span<const Result> results);
+/// Adds the columns of `ranks_of` to a table that has a row for each result. `dispensable` is as in
+/// `Column`.
+void add_ranks(Table& table, std::span<const Result> results, int dispensable);
 
 /// "AMD EPYC 7B13, 2 cores, AVX2"
 std::string host_text(const Machine& machine);

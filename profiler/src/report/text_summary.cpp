@@ -123,9 +123,12 @@ void print_summary(Page& page, const Report& report, const std::vector<std::stri
   } else {
     add_back_to_back(summary, results);
   }
-  summary.add_number("peak MiB", 1, [](const Result& it) {
-    return it.memory_bytes ? format_number(static_cast<double>(it.memory_bytes->peak) / (1 << 20))
-                           : "";
+  // A memory budget counts what the allocator holds, which is more than the peak.
+  const bool is_limited = report.recommendation && report.recommendation->budget.memory_bytes;
+  summary.add_number(is_limited ? "reserved MiB" : "peak MiB", 1, [&](const Result& it) {
+    if (!it.memory_bytes) return std::string();
+    const int64_t bytes = is_limited ? budgeted_bytes(it).value_or(0) : it.memory_bytes->peak;
+    return format_number(static_cast<double>(bytes) / (1 << 20));
   });
   const bool has_verdict = !standings.empty() && results.size() > 1;
   add_scores(summary, has_verdict && std::ranges::any_of(results, [](const Result& it) {
@@ -134,7 +137,7 @@ void print_summary(Page& page, const Report& report, const std::vector<std::stri
   summary.add_number("other work", 0, [](const Result& it) {
     return is_contended(it) ? fmt::format("{:.0f}%", *worst_contention(it)) : "";
   });
-  if (!report.sources.empty()) add_ranks(summary.table, results);
+  if (!report.sources.empty()) add_ranks(summary.table, results, has_verdict ? 1 : 0);
   if (has_verdict) {
     summary.add({"verdict", Column::Holds::text},
                 [&](const Result& it) { return standings[&it - results.data()]; });

@@ -39,6 +39,7 @@ Listing cpp_listing(const Reproduction& reproduction) {
                   {model.empty() ? "profile(Model(name, forward"
                                  : "profile(load_model(" + string_literal(model)}};
   append_braced(listing.pieces, reproduction.model_options);
+  std::ranges::copy(reproduction.model_calls, std::back_inserter(listing.pieces));
   append_braced(listing.pieces, reproduction.sweep_options);
   return listing;
 }

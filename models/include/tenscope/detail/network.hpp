@@ -69,6 +69,7 @@ struct Network {
   Staging stages = {};
   /// What `load_model` was given. Empty for a model of the application's own.
   std::string source = {};
+  bool has_users_preprocessing = false;
 
   /// Of both kinds.
   std::vector<std::string> photo_warnings() const;

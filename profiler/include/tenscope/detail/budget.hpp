@@ -35,6 +35,10 @@ Verdict latency_verdict(const Result& result, const Budget& budget);
 /// model's that is proven. Each model's most promising comes first.
 std::vector<size_t> contenders(const Report& report, const Budget& budget);
 
+/// Gives the flags and options this budget in place of any that they have. A limit on the accuracy
+/// loss that they have stays, since it decided which layers run in int8.
+void set_budget(Reproduction& reproduction, Budget budget);
+
 /// Starts the reason why a sweep skipped a configuration that cannot fit.
 inline constexpr std::string_view kPrunedLead = "a smaller size is over the ";
 
