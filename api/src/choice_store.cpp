@@ -5,6 +5,7 @@
 #include "tenscope/detail/devices.hpp"
 #include "tenscope/detail/system.hpp"
 #include "tenscope/detail/tuning_file.hpp"
+#include "tenscope/error.hpp"
 #include "tenscope/report.hpp"
 
 namespace tenscope::detail {

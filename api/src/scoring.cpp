@@ -23,6 +23,7 @@ class BatchOutputs {
     if (kept_ == nullptr) return executor_.run(inputs, outputs_);
     if (index == kept_->size()) {
       std::vector<Tensor> fresh;
+      fresh.reserve(outputs_.size());
       for (const Tensor& like : outputs_)
         fresh.push_back(Tensor::empty(like.shape(), like.dtype()));
       executor_.run(inputs, fresh);

@@ -307,7 +307,7 @@ void add_compare_flags(CLI::App& app, Request& request) {
             "Exit with 1 if top-1, or else agreement, fell by more",
             percent(request.gate.fail_accuracy_loss));
   flags.add("--as", "NAME", "Compare one model on each side, whatever their names",
-            [&](auto&, auto& text) { request.gate.as_model = text; });
+            [&](auto&, auto& text) { request.as_model = text; });
   for (const auto& [flag, help] :
        {std::pair{"--markdown", "Write the comparison as Markdown; - is standard output"},
         {"--html", "Or as one page that works offline"}}) {

@@ -37,6 +37,7 @@ struct Request {
   /// What `report` or `compare` reads.
   std::vector<std::string> saved;
   CompareOptions gate;
+  std::string as_model;
 };
 
 /// Throws `InvalidInput`.

@@ -62,10 +62,13 @@ int run_compare(const Request& request) {
                     request.saved.size()));
   }
   std::vector<std::string> paths;
+  paths.reserve(request.outputs.files.size());
   for (const auto& [flag, path] : request.outputs.files) paths.push_back(path);
   const bool stdout_taken = check_paths(paths, files_of(request.saved));
   const std::vector<Report> old_runs = load_reports(request.saved[0]);
-  const Comparison comparison = compare(old_runs, load_reports(request.saved[1]), request.gate);
+  CompareOptions options = request.gate;
+  options.as_model = request.as_model;
+  const Comparison comparison = compare(old_runs, load_reports(request.saved[1]), options);
 
   bool written = true;
   for (const auto& [flag, path] : request.outputs.files) {

@@ -109,12 +109,12 @@ Tensor wrapped(const DlTensor& tensor, bool writable, std::shared_ptr<const void
 }
 
 template <class Managed>
-Managed* exported(ExternalMemory memory) {
+Managed* exported(const ExternalMemory& memory) {
   struct Holder {
     Managed managed{};
     ExternalMemory memory;
   };
-  auto* holder = new Holder{.memory = std::move(memory)};
+  auto* holder = new Holder{.memory = memory};
   const ExternalMemory& kept = holder->memory;
   holder->managed.tensor = {kept.data,
                             kept.device.is_cpu() ? kDlCpu : kDlCuda,
@@ -145,9 +145,9 @@ Tensor from_dlpack(DLManagedTensorVersioned* managed) {
 }
 
 DLManagedTensor* to_dlpack(const Tensor& tensor) {
-  ExternalMemory memory = tensor.memory();
+  const ExternalMemory memory = tensor.memory();
   if (!memory.writable) throw InvalidInput("the tensor is read-only; use to_dlpack_versioned");
-  return reinterpret_cast<DLManagedTensor*>(exported<DlUnversioned>(std::move(memory)));
+  return reinterpret_cast<DLManagedTensor*>(exported<DlUnversioned>(memory));
 }
 
 DLManagedTensorVersioned* to_dlpack_versioned(const Tensor& tensor) {

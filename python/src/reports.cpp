@@ -77,8 +77,8 @@ void bind_sweep(nb::module_& module) {
 void bind_comparison(nb::module_& module) {
   using Limit = std::optional<double>;
   nb::class_<CompareOptions>(module, "CompareOptions")
-      .def(nb::init<Limit, Limit, Limit, Limit, Limit, std::string>(), nb::arg().none(),
-           nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg());
+      .def(nb::init<Limit, Limit, Limit, Limit, Limit>(), nb::arg().none(), nb::arg().none(),
+           nb::arg().none(), nb::arg().none(), nb::arg().none());
   nb::enum_<Change::Verdict>(module, "Verdict")
       .value("slower", Change::Verdict::slower)
       .value("faster", Change::Verdict::faster)
@@ -108,7 +108,10 @@ void bind_comparison(nb::module_& module) {
   module.def(
       "compare",
       [](const std::vector<Report>& before, const std::vector<Report>& after,
-         const CompareOptions& options) { return compare(before, after, options); },
+         CompareOptions options, std::string_view as_model) {
+        options.as_model = as_model;
+        return compare(before, after, options);
+      },
       WithoutGil());
 }
 

@@ -102,7 +102,6 @@ class CompareOptions:
         flops: float | None,
         p99: float | None,
         accuracy: float | None,
-        as_model: str,
         /,
     ) -> None: ...
 
@@ -124,7 +123,7 @@ class Comparison:
     def to_html(self) -> str: ...
 
 def compare(
-    old: Sequence[Report], new: Sequence[Report], options: CompareOptions, /
+    old: Sequence[Report], new: Sequence[Report], options: CompareOptions, as_model: str, /
 ) -> Comparison: ...
 
 class Profiler:

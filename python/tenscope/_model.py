@@ -85,6 +85,8 @@ class Model:
         if isinstance(picture, bytes | bytearray | memoryview):
             self._preprocessor.from_encoded(bytes(picture), out)
             return out
+        if isinstance(picture, str | os.PathLike):
+            raise InvalidInput("give the file's bytes, not its path: Path(file).read_bytes()")
         if getattr(picture, "mode", "RGB") not in ("RGB", "RGBA", "RGBX", "L", "LA"):
             raise InvalidInput(f"the picture's mode is {picture.mode}; convert it to RGB")
         pixels = np.asarray(picture)

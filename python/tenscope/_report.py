@@ -116,6 +116,6 @@ def compare(
     The thresholds are in percent, and for accuracy in points, as those of `profile_models compare`.
     """
     limits = fail_above, fail_memory_above, fail_flops_above, fail_p99_above, fail_accuracy_loss
-    with checking(thresholds=limits, as_model=as_model):
-        options = _core.CompareOptions(*limits, as_model)
-    return Comparison(_core.compare(_reports_of(old), _reports_of(new), options))
+    with checking(thresholds=limits):
+        options = _core.CompareOptions(*limits)
+    return Comparison(_core.compare(_reports_of(old), _reports_of(new), options, as_model))

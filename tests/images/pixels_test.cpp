@@ -61,7 +61,7 @@ TEST_CASE("pixels in each format, and encoded bytes, give the tensor that the fi
 }
 
 TEST_CASE("one preprocessor takes frames of changing sizes, on any number of threads") {
-  const std::vector<float> noise = Tensor::random({600 * 500 * 3}).to_vector();
+  const std::vector<float> noise = Tensor::random({600, 500, 3}).to_vector();
   std::vector<uint8_t> bytes(noise.size());
   std::ranges::transform(noise, bytes.begin(),
                          [](float x) { return static_cast<uint8_t>(128 + 70 * x); });

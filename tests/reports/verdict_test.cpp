@@ -6,6 +6,7 @@
 #include "tenscope/compare.hpp"
 #include "tenscope/detail/snapshot.hpp"
 #include "tenscope/detail/statistics.hpp"
+#include "tenscope/error.hpp"
 
 namespace tenscope::testing {
 namespace {

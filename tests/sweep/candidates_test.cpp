@@ -62,7 +62,9 @@ TEST_CASE("several callers serve one queue") {
 TEST_CASE("a sweep that is stopped under load keeps the result") {
   std::atomic<bool> stop = false;
   int served = -1;
-  const Model model = watched([&](int64_t) { stop = served >= 0 && ++served >= 3; });
+  const Model model = watched([&](int64_t) {
+    if (served >= 0) stop = ++served >= 3;
+  });
   SweepOptions options{.batch_sizes = {1, 2}, .max_time_s = 0.05, .input_size = 2, .stop = &stop};
   options.rates = {2000, 1};
   options.on_progress = [&](const SweepProgress& now) {

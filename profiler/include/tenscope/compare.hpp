@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tenscope/report.hpp"
@@ -23,7 +24,7 @@ struct CompareOptions {
   std::optional<double> fail_accuracy_loss = {};
   /// Compares the one model of each side under this name, whatever their own. If each side has one
   /// precision, those need not match either.
-  std::string as_model = {};
+  std::string_view as_model = {};
 };
 
 /// The time per run of some ops, on each side.

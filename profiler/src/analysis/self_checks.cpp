@@ -89,7 +89,7 @@ Warning check_sample_count(const Result& result) {
   for (const int percentile : {50, 90, 95, 99}) {
     const int64_t needed = samples_to_bound(percentile);
     if (samples >= needed) continue;
-    return fmt::format("{}to bound p{}{} with 95% confidence: p{} takes {}.", kRoutineLead,
+    return fmt::format("{}to bound p{}{} with 95% confidence: p{} takes {} runs.", kRoutineLead,
                        percentile, percentile < 99 ? " and above" : "", percentile, needed);
   }
   return {};

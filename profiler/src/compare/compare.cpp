@@ -175,9 +175,10 @@ Comparison compare(std::span<const Report> old_runs, std::span<const Report> new
   using namespace detail;
   check_thresholds(options);
   if (!options.as_model.empty()) {
-    const auto [old_renamed, new_renamed] = as_one_model(old_runs, new_runs, options.as_model);
+    const auto [old_renamed, new_renamed] =
+        as_one_model(old_runs, new_runs, std::string(options.as_model));
     CompareOptions by_name = options;
-    by_name.as_model.clear();
+    by_name.as_model = {};
     return compare(old_renamed, new_renamed, by_name);
   }
   const Side before(old_runs);

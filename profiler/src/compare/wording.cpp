@@ -200,6 +200,7 @@ std::string print(Page&& page, const Comparison& comparison) {
 /// For the chart of a comparison's page.
 std::string changes_json(const Comparison& comparison) {
   std::vector<std::string> rows;
+  rows.reserve(comparison.changes.size());
   for (const Change& change : comparison.changes) {
     rows.push_back(
         fmt::format(R"({{"name":{},"verdict":"{}","tone":"{}","percent":{},"low":{},"high":{}}})",

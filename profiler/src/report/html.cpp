@@ -29,9 +29,11 @@ std::string verdict_json(const Report& report) {
   if (!report.recommendation) return "null";
   const VerdictWords words = verdict_words(report);
   std::vector<std::string> notes;
+  notes.reserve(words.notes.size());
   for (const auto& [label, text] : words.notes)
     notes.push_back(compact_json(std::vector{label, text}));
   std::vector<std::string> listings;
+  listings.reserve(words.listings.size());
   for (const Listing& listing : words.listings) {
     listings.push_back(compact_json(std::vector{listing.label, join(listing.pieces, " ")}));
   }

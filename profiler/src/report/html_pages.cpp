@@ -43,11 +43,13 @@ void BlockPage::add(std::string_view kind, std::string_view label, std::string_v
 void BlockPage::add_table(const Table& table, int) {
   if (table.rows.empty()) return;
   std::vector<std::string> columns;
+  columns.reserve(table.columns.size());
   for (const Column& column : table.columns) {
     columns.push_back(fmt::format(R"({{"heading":{},"numeric":{}}})", compact_json(column.heading),
                                   column.holds == Column::Holds::numbers));
   }
   std::vector<std::string> rows;
+  rows.reserve(table.rows.size());
   for (size_t i = 0; i < table.rows.size(); ++i) {
     rows.push_back(fmt::format(R"({{"cells":{},"tone":"{}"}})", compact_json(table.rows[i]),
                                tone_class(i < table.tones.size() ? table.tones[i] : Tone::plain)));

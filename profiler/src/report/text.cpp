@@ -96,7 +96,7 @@ void print_all_failures(Page& page, const Report& report, bool in_full) {
   std::vector<Failure> skipped = report.skipped;
   const auto is_pruned = [](const Failure& it) { return it.error.starts_with(kPrunedLead); };
   if (const int64_t pruned = std::ranges::count_if(skipped, is_pruned); pruned > 0 && !in_full) {
-    page.labelled("Skipped", fmt::format("{}, since a smaller size is over the budget.",
+    page.labelled("Skipped", fmt::format("{}, since a smaller batch or input is over the budget.",
                                          counted(pruned, "configuration")));
     std::erase_if(skipped, is_pruned);
   }

@@ -45,9 +45,10 @@ std::string latency_text(const Result& result) {
 std::string load_text(const Result& result) {
   if (!result.load) return "";
   const Load& load = *result.load;
-  const std::string served = fmt::format(
-      "{} of {:.6g} requests/s served, {} in a run of {}", format_number(load.achieved_rate),
-      load.rate, format_number(load.mean_batch_size), format_time(load.service_ms.mean));
+  const std::string served =
+      fmt::format("{} of {:.6g} requests/s served, in a mean batch of {} and a mean run of {}",
+                  format_number(load.achieved_rate), load.rate, format_number(load.mean_batch_size),
+                  format_time(load.service_ms.mean));
   if (load.overloaded) return "overloaded: " + served;
   return join({served, "mean wait " + format_time(load.queue_ms.mean),
                "p50 " + format_time(load.latency_ms.p50),
@@ -188,7 +189,7 @@ std::string short_place(const std::string& file, int line) {
 
 void print_figures(Page& page, const Result& result) {
   page.labelled(is_session(result) ? "Work" : "Model", model_text(result));
-  page.labelled("Latency", latency_text(result));
+  page.labelled(result.load ? "No queue" : "Latency", latency_text(result));
   page.labelled("Under load", load_text(result));
   page.labelled("Max rate", max_rate_text(result));
   page.labelled("Other times", other_times_text(result));
