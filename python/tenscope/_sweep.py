@@ -131,8 +131,8 @@ def profile(
 
     `models` is a name, a file, a folder, a `Model` or a `torch.nn.Module`; or a list of those, or a
     dict of them by the names to report. A module needs `inputs`. They are also what is timed,
-    unless other sizes are asked for, which get random values. `data` and
-    `calibration` are paths or iterables of batches. Ctrl-C raises `Interrupted`.
+    unless other sizes are asked for, which get random values. `data` and `calibration` are paths
+    or iterables of batches. Ctrl-C raises `Interrupted`.
     """
     sweep = _core.Sweep()
     set_fields(sweep, batch_sizes=listed(batch_sizes), devices=listed(devices), rates=listed(rates))

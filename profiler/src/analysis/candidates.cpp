@@ -28,8 +28,7 @@ std::string_view sample_noun(const Result& result) { return result.load ? "reque
 }  // namespace
 
 std::vector<Candidate> candidates_of(const Report& report, const Budget& budget) {
-  const bool any_load =
-      std::ranges::any_of(report.results, [](const Result& it) { return it.load.has_value(); });
+  const bool any_load = any_under_load(report.results);
   std::vector<Candidate> candidates;
   for (const Result& result : report.results) {
     const auto latency_ms = budgeted_latency_ms(result, budget);

@@ -111,6 +111,10 @@ bool varies(const Setting& setting, std::span<const Result> results) {
                              [&](const Result& result) { return setting.value(result) != first; });
 }
 
+bool any_under_load(std::span<const Result> results) {
+  return std::ranges::any_of(results, [](const Result& it) { return it.load.has_value(); });
+}
+
 std::string describe(const Result& result) {
   std::vector<std::string> phrases;
   for (const Setting& setting : kAllSettings) {

@@ -35,6 +35,8 @@ std::vector<std::string> sample_shapes(const Result& result);
 
 bool varies(const Setting& setting, std::span<const Result> results);
 
+bool any_under_load(std::span<const Result> results);
+
 /// "1 thread", "2 threads"
 std::string counted(int64_t count, std::string_view noun);
 

@@ -46,8 +46,7 @@ std::string verdict_json(const Report& report) {
 
 /// Each result's latency as a budget counts it.
 std::string budgeted_json(const Report& report) {
-  Budget budget = report.recommendation ? report.recommendation->budget : Budget();
-  if (!(budget.percentile > 0 && budget.percentile < 100)) budget = {};
+  const Budget budget = shown_budget(report);
   std::vector<std::string> times;
   times.reserve(report.results.size());
   for (const Result& result : report.results) {

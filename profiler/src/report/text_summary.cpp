@@ -7,6 +7,7 @@
 #include "analysis/settings.hpp"
 #include "report/ranking.hpp"
 #include "report/text_parts.hpp"
+#include "report/verdict_words.hpp"
 #include "tenscope/detail/contention.hpp"
 #include "units.hpp"
 
@@ -116,15 +117,13 @@ void print_summary(Page& page, const Report& report, const std::vector<std::stri
                   setting.value);
     }
   }
-  if (std::ranges::any_of(results, [](const Result& it) { return it.load.has_value(); })) {
-    const bool usable = report.recommendation && report.recommendation->budget.percentile > 0 &&
-                        report.recommendation->budget.percentile < 100;
-    add_load(summary, usable ? report.recommendation->budget : Budget());
+  if (any_under_load(results)) {
+    add_load(summary, shown_budget(report));
   } else {
     add_back_to_back(summary, results);
   }
   // A memory budget counts what the allocator holds, which is more than the peak.
-  const bool is_limited = report.recommendation && report.recommendation->budget.memory_bytes;
+  const bool is_limited = shown_budget(report).memory_bytes.has_value();
   summary.add_number(is_limited ? "reserved MiB" : "peak MiB", 1, [&](const Result& it) {
     if (!it.memory_bytes) return std::string();
     const int64_t bytes = is_limited ? budgeted_bytes(it).value_or(0) : it.memory_bytes->peak;

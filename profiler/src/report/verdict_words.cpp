@@ -56,6 +56,11 @@ std::string heading_of(const Recommendation& verdict, const Result* named) {
 
 }  // namespace
 
+Budget shown_budget(const Report& report) {
+  const Budget budget = report.recommendation ? report.recommendation->budget : Budget();
+  return budget.percentile > 0 && budget.percentile < 100 ? budget : Budget();
+}
+
 std::string within_text(const Budget& budget) {
   const std::string limits = join(
       {budget.latency_ms ? fmt::format("{} ms at p{}", *budget.latency_ms, budget.percentile) : "",
@@ -68,9 +73,7 @@ std::string within_text(const Budget& budget) {
 
 bool shows_choices(const Report& report) {
   const std::optional<Recommendation>& verdict = report.recommendation;
-  return verdict && !within_text(verdict->budget).empty() &&
-         std::ranges::none_of(report.results,
-                              [](const Result& it) { return it.load.has_value(); }) &&
+  return verdict && !within_text(verdict->budget).empty() && !any_under_load(report.results) &&
          std::ranges::any_of(verdict->choices,
                              [&](const Choice& it) { return it.result != verdict->best; });
 }

@@ -26,6 +26,10 @@ VerdictWords verdict_words(const Report& report);
 /// Whether each model's choice says more than the verdict. Under load the rate sets the throughput.
 bool shows_choices(const Report& report);
 
+/// The recommendation's, or one without limits if there is none or a saved percentile makes no
+/// sense.
+Budget shown_budget(const Report& report);
+
 /// " within 30 ms at p99 and 1.00 GiB", or empty for a budget without limits.
 std::string within_text(const Budget& budget);
 
