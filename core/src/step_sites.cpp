@@ -31,14 +31,14 @@ const OpSite& StepSites::find(const GraphNode& node, const LoweredNode& lowered,
   const auto index = static_cast<size_t>(int64_t{step} + 1);
   if (index >= steps_.size()) steps_.resize(index + 1);
   Known& known = steps_[index];
-  const int64_t* next = known.numbers.data();
-  const int64_t* const end = next + known.numbers.size();
-  bool same = true;
+  const std::span<const int64_t> numbers = known.numbers;
+  size_t count = 0;
+  int64_t differences = 0;
   for_each_number(node, lowered, [&](int64_t number) {
-    same = same && next != end && *next == number;
-    next += same ? 1 : 0;
+    if (count < numbers.size()) differences |= numbers[count] ^ number;
+    ++count;
   });
-  if (!same || next != end || known.origin.kind != node.origin.kind ||
+  if (differences != 0 || count != numbers.size() || known.origin.kind != node.origin.kind ||
       known.origin.layer != node.origin.layer || known.origin.node != node.origin.node) {
     Known fresh{{}, node.origin, site_of(node, lowered, step)};
     for_each_number(node, lowered, [&](int64_t number) { fresh.numbers.push_back(number); });
