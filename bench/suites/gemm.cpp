@@ -37,17 +37,6 @@ EigenGemm* load_eigen() {
   return reinterpret_cast<EigenGemm*>(symbol);
 }
 
-/// The time that `flops` would take at the peak, from a probe of about that length.
-detail::TimedRun at_peak(const SimdKernels& target, int64_t flops) {
-  constexpr int64_t kLeastRounds = 20'000;  // so that reading the clock does not count
-  const int64_t rounds = std::max(kLeastRounds, flops / target.spin_multiply_adds(1));
-  return [&target, flops, rounds] {
-    int64_t done = 0;
-    const double seconds = by_the_clock([&] { done = target.spin_multiply_adds(rounds); })();
-    return seconds * static_cast<double>(flops) / static_cast<double>(done);
-  };
-}
-
 void require_agreement(const Contestant& rival, const Tensor& got, const Tensor& want) {
   std::ranges::fill(got.data(), 0.0F);
   rival.run();

@@ -14,14 +14,21 @@ namespace {
 
 using Forward = std::function<Tensor(const Tensor&)>;
 
-void add_layer(const std::string& name, const Shape& shape, const Forward& forward) {
+/// With `flops`, the FMA peak takes turns too.
+void add_layer(const std::string& name, const Shape& shape, const Forward& forward,
+               int64_t flops = 0) {
   add(name, [=](benchmark::State& state) {
     const Tensor input = Tensor::random(shape);
     const auto with = [&](const std::string& kernels) {
       const Model model(name, forward, {.kernels = kernels, .threads = 1});
       return Contestant{kernels, detail::timed_model(model, input)};
     };
-    take_turns(state, {with("tuned"), with("blas")});
+    std::vector<Contestant> contestants = {with("tuned"), with("blas")};
+    if (flops > 0) {
+      contestants.push_back(
+          {"peak", at_peak(*detail::cpu::supported_simd_kernels().front(), flops)});
+    }
+    take_turns(state, contestants);
   });
 }
 
@@ -42,11 +49,13 @@ void add_convolution(const ConvShape& shape) {
 }
 
 void add_vit_layers(const VitShape& vit) {
-  add_layer(fmt::format("attention/{}", vit.name),
-            {1, kTokens, 3, vit.heads, vit.features / vit.heads}, [](const Tensor& qkv) {
-              const auto part = [&](int64_t index) { return qkv.select(2, index).transpose(1, 2); };
-              return attention(part(0), part(1), part(2)).transpose(1, 2);
-            });
+  add_layer(
+      fmt::format("attention/{}", vit.name), {1, kTokens, 3, vit.heads, vit.features / vit.heads},
+      [](const Tensor& qkv) {
+        const auto part = [&](int64_t index) { return qkv.select(2, index).transpose(1, 2); };
+        return attention(part(0), part(1), part(2)).transpose(1, 2);
+      },
+      4 * kTokens * kTokens * vit.features);
   add_layer(fmt::format("norm/layer_norm/{}", vit.name), {1, kTokens, vit.features},
             LayerNorm(Weights::random(), vit.features));
   add_layer(fmt::format("norm/softmax/{}", vit.name), {vit.heads, kTokens, kTokens},

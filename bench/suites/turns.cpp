@@ -7,6 +7,17 @@
 
 namespace tenscope::suites {
 
+detail::TimedRun at_peak(const detail::cpu::SimdKernels& target, int64_t flops) {
+  constexpr int64_t kLeastRounds = 20'000;  // so that reading the clock does not count
+  const int64_t rounds = std::max(kLeastRounds, flops / target.spin_multiply_adds(1));
+  return [&target, flops, rounds] {
+    int64_t done = 0;
+    const double seconds =
+        detail::by_the_clock([&] { done = target.spin_multiply_adds(rounds); })();
+    return seconds * static_cast<double>(flops) / static_cast<double>(done);
+  };
+}
+
 double median(const std::vector<double>& values) { return detail::latency_stats(values).p50; }
 
 double median_ratio(const Turns& above, const Turns& below) {

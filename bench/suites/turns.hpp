@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "cpu/simd/simd_kernels.hpp"
 #include "tenscope/benchmark.hpp"
 
 namespace tenscope::suites {
@@ -12,6 +13,9 @@ struct Contestant {
   std::string name;
   detail::TimedRun run;
 };
+
+/// The time that `flops` would take at the peak, from a probe of about that length.
+detail::TimedRun at_peak(const detail::cpu::SimdKernels& target, int64_t flops);
 
 /// One contestant's seconds, turn by turn.
 using Turns = std::vector<double>;
