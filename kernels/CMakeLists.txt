@@ -6,7 +6,7 @@ find_path(TENSCOPE_CBLAS_INCLUDE_DIR cblas.h REQUIRED
   PATH_SUFFIXES openblas-pthread openblas)
 
 tenscope_add_module(tenscope_kernels STATIC TIMED "cpu/|host/|cuda/(cuda_queue|staging|nvidia/|ops/)")
-tenscope_mark_inner_loops(src/cpu/simd/simd_kernels.cpp src/cpu/simd/pack.cpp
+tenscope_mark_inner_loops(src/cpu/simd/simd_kernels.cpp src/cpu/simd/pack.cpp src/cpu/simd/balance.cpp
   src/cpu/int8/int8_kernels.cpp src/cpu/int8/packed_weights.cpp src/cpu/int8/weight_rounding.cpp
   src/cpu/blas/eigen_rows.cpp)
 # Highway includes the first several times, and Eigen's headers are too slow to share a unit with.

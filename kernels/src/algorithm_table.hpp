@@ -20,6 +20,8 @@ struct Work {
   double flops = 0;
   /// What it must bring from main memory, beyond what any algorithm for the op must.
   double memory_bytes = 0;
+  /// The arithmetic that takes as long as the rest of its work.
+  double overhead_flops = 0;
 };
 
 /// `Target` is what a back end's algorithms are built for. It has
@@ -64,7 +66,7 @@ class AlgorithmTable {
   const Row& select(const Op& op, const Operands& operands, const Target& target) const {
     const auto cost = [&](const Row& row) {
       const Work work = row.estimate(op, operands, target);
-      return work.flops + work.memory_bytes * target.flops_per_byte();
+      return work.flops + work.overhead_flops + work.memory_bytes * target.flops_per_byte();
     };
     const Row* best = nullptr;
     std::optional<DType> refused;

@@ -46,13 +46,14 @@ TEST_CASE("two 1x1 convolutions run together, and the first one's result stays f
 }
 
 TEST_CASE("an inverted residual block runs in bands, at either stride and any width") {
-  const Tensor wide = random_filters({64, 5, 1, 1});
-  const Tensor filters = random_filters({64, 1, 3, 3});
-  const Tensor narrow = random_filters({5, 64, 1, 1});
+  // 80 channels are a panel and a vector on AVX-512.
+  const Tensor wide = random_filters({80, 5, 1, 1});
+  const Tensor filters = random_filters({80, 1, 3, 3});
+  const Tensor narrow = random_filters({5, 80, 1, 1});
   for (const int64_t stride : {1, 2}) {
     const auto forward = [=](const Tensor& x) {
-      const Tensor y = conv2d(relu6(conv2d(x, wide, random_filters({64}))), filters,
-                              random_filters({64}), {stride, 1, 1, 64});
+      const Tensor y = conv2d(relu6(conv2d(x, wide, random_filters({80}))), filters,
+                              random_filters({80}), {stride, 1, 1, 80});
       return stride == 1 ? conv2d(relu6(y), narrow) + x : conv2d(y, narrow, random_filters({5}));
     };
     for (const Shape& input : {Shape{1, 5, 41, 15}, Shape{3, 5, 18, 30}, Shape{2, 5, 24, 127}}) {

@@ -55,6 +55,7 @@ void add_weight_rounding(Algorithms& table);
 // The `tuned` set's.
 void add_stem(Algorithms& table);
 void add_gemm(Algorithms& table);
+void add_balancing(Algorithms& table);
 void add_winograd(Algorithms& table);
 void add_depthwise(Algorithms& table);
 void add_grouped(Algorithms& table);

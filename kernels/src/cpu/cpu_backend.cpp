@@ -46,9 +46,9 @@ const Algorithms& make_table(std::string_view rows,
 }
 
 const Algorithms& tuned_algorithms() {
-  static const Algorithms& table = make_table(
-      "simd",
-      {add_stem, add_gemm, add_winograd, add_depthwise, add_grouped, add_separable, add_attention});
+  static const Algorithms& table =
+      make_table("simd", {add_stem, add_gemm, add_balancing, add_winograd, add_depthwise,
+                          add_grouped, add_separable, add_attention});
   return table;
 }
 

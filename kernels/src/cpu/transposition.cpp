@@ -6,31 +6,9 @@ namespace tenscope::detail::cpu {
 namespace {
 
 using Word = uint32_t __attribute__((may_alias));
-using Quad = uint32_t __attribute__((vector_size(16)));
 
 // A cache line.
 constexpr int64_t kTransposedTile = 16;
-
-void transpose_quads(const Word* in, int64_t in_stride, Word* out, int64_t out_stride) {
-  const auto row = [=](int64_t i) {
-    Quad it;
-    std::memcpy(&it, in + i * in_stride, sizeof(it));
-    return it;
-  };
-  const auto low = [](Quad a, Quad b) -> Quad { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
-  const auto high = [](Quad a, Quad b) -> Quad {
-    return __builtin_shufflevector(a, b, 2, 6, 3, 7);
-  };
-  const auto put = [=](int64_t i, Quad it) { std::memcpy(out + i * out_stride, &it, sizeof(it)); };
-  const Quad even_low = low(row(0), row(2));
-  const Quad odd_low = low(row(1), row(3));
-  const Quad even_high = high(row(0), row(2));
-  const Quad odd_high = high(row(1), row(3));
-  put(0, low(even_low, odd_low));
-  put(1, high(even_low, odd_low));
-  put(2, low(even_high, odd_high));
-  put(3, high(even_high, odd_high));
-}
 
 // Each line is read or written whole and once, since lines a power of two apart evict each other.
 void transpose_tile(const Word* in, int64_t in_stride, Word* out, int64_t out_stride) {

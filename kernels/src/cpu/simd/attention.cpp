@@ -15,7 +15,7 @@ class Attention {
         at_(layout),
         width_(simd_.panel_width),
         queries_(at_.queries, simd_.lanes, divide_up(2 * target.threads - 1, at_.heads_in_all)),
-        packs_values_(at_.value_depth % (width_ / 2) != 0 || is_long(simd_.tuning)),
+        packs_values_(at_.value_depth % simd_.lanes != 0 || is_long(simd_.tuning)),
         packs_mask_(at_.masked && at_.mask.token() != 0 && at_.queries > 1),
         key_offsets_(at_.keys),
         query_panel_(scratch_.add<float>(at_.depth * width_, target.threads)),
@@ -62,13 +62,14 @@ class Attention {
                  at_.depth, at_.q.token(), 1},
                 width_, panel);
     simd_.gemm({.rows = at_.keys,
-                .columns = round_up(queries.size(), width_ / 2),
+                .columns = round_up(queries.size(), simd_.lanes),
                 .length = at_.depth,
                 .a = launch.input(AttentionOp::kK) + at_.k.offset(head),
                 .a_stride = at_.k.token(),
                 .panels = panel,
                 .out = scores,
-                .out_stride = width_});
+                .out_stride = width_,
+                .out_is_cached = true});
     SoftmaxTerms terms = at_.terms(launch, head, queries.begin);
     if (packs_mask_) {
       pack_panels({terms.mask.values, queries.size(), at_.keys, at_.mask.token(),

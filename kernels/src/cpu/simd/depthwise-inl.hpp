@@ -62,7 +62,7 @@ HWY_NOINLINE void depthwise_panel(const DepthwisePanelLine& given) {
     // The last tile may overlap the one before.
     const int64_t x = std::min(next, at.out_width - kDepthwisePixels);
     const int64_t left = x * kStride - 1;
-    for (int64_t channel = 0; channel < kPanelWidth; channel += kLanes) {
+    for (int64_t channel = 0; channel < at.panel_channels; channel += kLanes) {
       DepthwiseSums sums;
       const Vec bias = at.bias != nullptr ? load(at.bias + channel) : splat(0);
       _Pragma("GCC unroll 7") for (int p = 0; p < kDepthwisePixels; ++p) sums[p] = bias;

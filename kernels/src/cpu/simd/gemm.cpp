@@ -1,26 +1,36 @@
 // Cuts a product into tasks and cache blocks. A convolution reads its patches straight from the
 // image, through a table of pointers.
+#include <utility>
+
 #include "cpu/algorithms.hpp"
 #include "cpu/product.hpp"
+#include "cpu/simd/balance.hpp"
 #include "cpu/simd/pack.hpp"
 #include "cpu/simd/patch_table.hpp"
 #include "cpu/simd/pointwise_pair.hpp"
+#include "tenscope/detail/constant.hpp"
 
 namespace tenscope::detail::cpu {
 namespace {
 
 class Gemm {
  public:
-  Gemm(const Target& target, const Product& product)
+  /// `balanced` asks for the fast inner product.
+  Gemm(const Target& target, const Product& product, bool balanced = false)
       : simd_(target.simd),
         product_(product),
+        balanced_(balanced),
         segments_(product.patches ? product.patches->segments() : 1),
         length_(product.depth / segments_),
-        segment_groups_(segments_, 1, divide_up(product.depth, simd_.tuning.kc)),
-        pieces_(length_, 16, divide_up(length_, simd_.tuning.kc)),
+        segment_groups_(segments_, 1, divide_up(product.depth, kc())),
+        pieces_(length_, 16, divide_up(length_, kc())),
         rows_(product.rows, simd_.tuning.mr, row_parts(target.threads)),
         columns_(product.columns, simd_.panel_width * (product.rows == 1 ? kRowPanels : 1),
                  column_parts(target.threads)) {
+    if (balanced) {
+      balanced_rows_ = scratch_.add<float>(rows_.largest() * block_depth(), target.threads);
+      row_scales_ = scratch_.add<RowScale>(rows_.largest(), target.threads);
+    }
     if (!product.patches) return;
     const Patches& patches = *product.patches;
     table_ = PatchTable(patches, {patches.segments_per_line(), rows_.largest(), target.threads},
@@ -28,6 +38,16 @@ class Gemm {
   }
 
   int64_t scratch_bytes() const { return scratch_.bytes(); }
+
+  BalancedLayout balanced_layout() const {
+    BalancedLayout layout{divide_up(product_.columns, simd_.panel_width), simd_.panel_width};
+    for (int64_t group = 0, end = 0; group < segment_groups_.parts(); ++group) {
+      for (int64_t piece = 0; piece < pieces_.parts(); ++piece) {
+        layout.block_ends.push_back(end += segment_groups_[group].size() * pieces_[piece].size());
+      }
+    }
+    return layout;
+  }
 
   void operator()(const Launch& launch) const {
     if (table_) table_->reset(launch);
@@ -44,22 +64,46 @@ class Gemm {
   }
 
  private:
+  int64_t kc() const { return balanced_ ? simd_.tuning.balanced_kc : simd_.tuning.kc; }
+  int64_t block_depth() const { return segment_groups_.largest() * pieces_.largest(); }
+  int64_t header_size() const { return balanced_ ? kBalancedHeaderRows * simd_.panel_width : 0; }
+  int64_t panel_stride() const {
+    return product_.depth * simd_.panel_width +
+           segment_groups_.parts() * pieces_.parts() * header_size();
+  }
+
   int64_t block_rows() const {
     if (product_.columns * product_.depth <= simd_.tuning.small_weight_elements) {
       return simd_.tuning.short_mc;
     }
+    if (balanced_) return divide_up(simd_.tuning.balanced_block_elements, block_depth());
     return std::max(simd_.tuning.least_mc, simd_.tuning.a_block_elements / product_.depth);
   }
 
   // Blocks get shorter only if there would not be a panel of one for each thread to take twice.
   int64_t row_parts(int threads) const {
     const int64_t panels = product_.batches * divide_up(product_.columns, simd_.panel_width);
-    const int64_t least = threads == 1 ? 1 : divide_up(2 * int64_t{threads}, panels);
+    int64_t least = threads == 1 ? 1 : divide_up(2 * int64_t{threads}, panels);
+    if (balanced_ && threads > 1) {
+      const int64_t wanted =
+          divide_up(threads * simd_.tuning.balanced_tasks_per_thread, wide_column_parts());
+      least = std::max(least, std::min(wanted, product_.rows / simd_.tuning.short_mc));
+    }
     return std::max(least, divide_up(product_.rows, block_rows()));
+  }
+
+  int64_t wide_column_parts() const {
+    return std::max<int64_t>(product_.columns / simd_.tuning.balanced_task_columns, 1);
   }
 
   int64_t column_parts(int threads) const {
     if (threads == 1) return 1;
+    if (balanced_) {
+      const int64_t wanted =
+          divide_up(threads * simd_.tuning.balanced_tasks_per_thread, rows_.parts());
+      const int64_t parts = std::min(wanted, wide_column_parts());
+      return rows_.parts() >= threads ? parts : round_up(parts, threads / rows_.parts());
+    }
     return divide_up(threads * simd_.tuning.tasks_per_thread, product_.batches * rows_.parts());
   }
 
@@ -86,8 +130,9 @@ class Gemm {
     const int64_t first_row = batch * p.rows + rows.begin;
     const int64_t corner = first_row * p.columns + columns.begin;
     const float* const* table = table_ ? table_->for_rows(launch, rows, worker) : nullptr;
+    const int64_t all_panels = divide_up(p.columns, width);
     const float* panels = launch.input(ProductOp::kWeight) +
-                          (batch * round_up(p.columns, width) + columns.begin) * p.depth;
+                          (batch * all_panels + columns.begin / width) * panel_stride();
     const float* bias = launch.input(ProductOp::kBias);
     const float* residual = launch.input(ProductOp::kResidual);
 
@@ -96,7 +141,8 @@ class Gemm {
     GemmBlock block{.rows = rows.size(),
                     .columns = columns.size(),
                     .a_stride = p.depth,
-                    .panel_stride = p.depth * width,
+                    .panel_stride = panel_stride(),
+                    .next_panel = panels,
                     .out = launch.output() + corner,
                     .out_stride = p.columns,
                     .bias = bias != nullptr ? bias + columns.begin : nullptr,
@@ -113,18 +159,19 @@ class Gemm {
         } else {
           block.a = launch.input(ProductOp::kX) + first_row * p.depth + done;
         }
-        block.panels = panels + done * width;
-        done += block.segments * block.length;
-        const int64_t next_column = columns.end < p.columns ? columns.size() : -columns.begin;
-        block.next_panel = panels + (done < p.depth ? done * width : next_column * p.depth);
+        const int64_t begin = std::exchange(done, done + block.segments * block.length);
+        block.panels = block.next_panel;
+        block.next_panel += header_size() + (done - begin) * width;
         if (done == p.depth) {
+          const int64_t next_column = columns.end < p.columns ? columns.size() : -columns.begin;
+          block.next_panel = panels + next_column / width * block.panel_stride;
           block.activation = p.activation;
           if (launch.next_weights != nullptr && columns.end == p.columns &&
               first_row + rows.size() == p.batches * p.rows) {
             block.next_panel = static_cast<const float*>(launch.next_weights);
           }
         }
-        simd_.gemm(block);
+        simd_.gemm(balanced_ ? with_balanced_rows(launch, block, begin, worker) : block);
         block.prefetch = {};
         block.bias = nullptr;
         block.addend = block.out;
@@ -132,8 +179,24 @@ class Gemm {
     }
   }
 
+  GemmBlock with_balanced_rows(const Launch& launch, GemmBlock block, int64_t first_term,
+                               int worker) const {
+    const float* factors = launch.input(ProductOp::kWeight) +
+                           divide_up(product_.columns, simd_.panel_width) * block.panel_stride;
+    float* rows = balanced_rows_.in(launch, worker);
+    RowScale* scales = row_scales_.in(launch, worker);
+    simd_.balance_rows(block, factors + first_term, rows, scales);
+    block.a = rows;
+    block.a_table = nullptr;
+    block.a_stride = block.length = block.segments * block.length;
+    block.segments = 1;
+    block.row_scales = scales;
+    return block;
+  }
+
   const SimdKernels& simd_;
   Product product_;
+  bool balanced_;
   int64_t segments_;
   int64_t length_;
   /// A depth block is several whole segments, or a piece of one that is too long.
@@ -143,6 +206,8 @@ class Gemm {
   Split columns_;
   ScratchLayout scratch_;
   std::optional<PatchTable> table_;
+  ScratchLayout::Array<float> balanced_rows_;
+  ScratchLayout::Array<RowScale> row_scales_;
 };
 
 template <class Kind>
@@ -153,6 +218,66 @@ Kernel build_gemm(const Kind& op, Operands& operands, const Target& target) {
   return {.run = run,
           .order = product.order,
           .scratch_bytes = run.scratch_bytes(),
+          .may_overwrite = ProductOp::kResidual};
+}
+
+Work estimate_direct(const LinearOp& op, const Operands& operands, const Target& /*target*/) {
+  return {2 * static_cast<double>(op.cost(operands.inputs, operands.output().shape).macs)};
+}
+
+Work estimate_direct(const Conv2dOp& /*op*/, const Operands& operands, const Target& target) {
+  const Shape& out = operands.output().shape;
+  const int64_t weights = operands.inputs[ProductOp::kWeight].elements();
+  return convolution_work(operands, weights, weights * out[2] * out[3], target);
+}
+
+/// The fast inner product's multiply-adds over the plain one's. Its additions do not count as
+/// executed FLOPs: they take none of the FMA peak, which those are compared with.
+constexpr double kShareMultiplied = 0.75;
+
+// Its error follows a row's largest inputs, even in a column whose weights for them are zero. That
+// suits a learned layer, but not a fixed transform such as a filter bank, which has no bias.
+template <class Kind>
+bool suits_inner_product(const Kind& op, const Operands& operands, const Target& target) {
+  constexpr int64_t kLeastSize = 64;
+  constexpr int64_t kMostLanes = 16;
+  if constexpr (std::is_same_v<Kind, Conv2dOp>) {
+    if (op.options.groups != 1) return false;
+  }
+  const Tensor& weight = operands.inputs[ProductOp::kWeight];
+  return !target.reproducible && operands.inputs[ProductOp::kBias].defined() &&
+         is_constant(weight) && weight.size(1) % kMostLanes == 0 && weight.size(0) >= kLeastSize &&
+         weight.elements() / weight.size(0) >= kLeastSize;
+}
+
+// Balancing a row takes as long as its products with some more columns, and starting and scaling a
+// sum as long as some more terms. The rows do not count, so all batch sizes share the weights.
+template <class Kind>
+Work estimate_inner_product(const Kind& op, const Operands& operands, const Target& target) {
+  constexpr double kBalancingColumns = 32;
+  constexpr double kScalingTerms = 8;
+  const Shape& weight = operands.inputs[ProductOp::kWeight].shape();
+  const auto columns = static_cast<double>(weight[0]);
+  const auto depth = static_cast<double>(weight.elements() / weight[0]);
+  Work work = estimate_direct(op, operands, target);
+  work.overhead_flops = work.flops * (target.simd.tuning.inner_product_cost - kShareMultiplied +
+                                      kBalancingColumns / columns + kScalingTerms / depth);
+  work.flops *= kShareMultiplied;
+  return work;
+}
+
+template <class Kind>
+Kernel build_inner_product(const Kind& op, Operands& operands, const Target& target) {
+  const Cost cost = op.cost(operands.inputs, operands.output().shape);
+  const Product product = as_product(op, operands);
+  const Gemm run(target, product, true);
+  operands.transform(ProductOp::kWeight, make_pack_op(target.simd.panel_width));
+  operands.transform(ProductOp::kWeight, make_balance_op(run.balanced_layout()));
+  return {.run = run,
+          .order = product.order,
+          .scratch_bytes = run.scratch_bytes(),
+          .executed_flops = std::llround(2 * kShareMultiplied * static_cast<double>(cost.macs)) +
+                            cost.elementwise_flops,
           .may_overwrite = ProductOp::kResidual};
 }
 
@@ -200,12 +325,6 @@ Kernel build_indirect_gemm(const Conv2dOp& op, Operands& operands, const Target&
   return build_gemm(direct, operands, target);
 }
 
-Work estimate_direct(const Conv2dOp& /*op*/, const Operands& operands, const Target& target) {
-  const Shape& out = operands.output().shape;
-  const int64_t weights = operands.inputs[ProductOp::kWeight].elements();
-  return convolution_work(operands, weights, weights * out[2] * out[3], target);
-}
-
 }  // namespace
 
 void add_gemm(Algorithms& table) {
@@ -216,6 +335,10 @@ void add_gemm(Algorithms& table) {
   table.add<Conv2dOp>({"packed_gemm", build_gemm, floats, is_one_product, estimate_direct});
   table.add<Conv2dOp>(
       {"indirect_gemm", build_indirect_gemm, floats, needs_patches, estimate_direct});
+  table.add<LinearOp>({"fast_inner_product", build_inner_product, floats, suits_inner_product,
+                       estimate_inner_product});
+  table.add<Conv2dOp>({"fast_inner_product", build_inner_product, floats, suits_inner_product,
+                       estimate_inner_product});
 }
 
 }  // namespace tenscope::detail::cpu

@@ -28,11 +28,15 @@ HWY_INLINE Vec load_some(const float* from, int64_t count, float filler = 0) {
 
 HWY_INLINE void store_some(Vec value, float* to, int64_t count) {
   if (count >= kLanes) return store(value, to);
+#if HWY_TARGET == HWY_AVX3
+  hn::BlendedStore(value, hn::FirstN(Tag(), count), Tag(), to);
+#else
   float lanes[kLanes];
   store(value, lanes);
   for (int64_t i = 0; i < kLanes; ++i) {
     if (i < count) to[i] = lanes[i];
   }
+#endif
 }
 
 /// Calls `body(index, count)` for each vector of a row. Only the last count is less than full, and

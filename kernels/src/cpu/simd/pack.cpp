@@ -5,21 +5,12 @@
 
 #include "cpu/algorithms.hpp"
 #include "cpu/simd/simd_kernels.hpp"
+#include "cpu/transposition.hpp"
 
 namespace tenscope::detail::cpu {
 namespace {
 
-// Four floats, which every target has a register for.
-using Quad = float __attribute__((vector_size(16)));
 constexpr int64_t kQuad = 4;
-
-// The floats may lie anywhere, and Clang takes any pointer to a `Quad` to be aligned for one.
-Quad quad_at(const float* first) {
-  Quad quad;
-  std::memcpy(&quad, first, sizeof quad);
-  return quad;
-}
-void store(Quad quad, float* first) { std::memcpy(first, &quad, sizeof quad); }
 
 // Up to four columns of one panel. Whole ones that lie along either axis move in vectors.
 void pack_columns(const PackSource& source, int64_t column, int64_t count, float* out,
@@ -28,15 +19,11 @@ void pack_columns(const PackSource& source, int64_t column, int64_t count, float
   const float* in = data + column * column_stride;
   int64_t k = 0;
   if (count == kQuad && column_stride == 1) {
-    for (; k < depth; ++k) store(quad_at(in + k * depth_stride), out + k * width);
+    for (; k < depth; ++k)
+      std::memcpy(out + k * width, in + k * depth_stride, kQuad * sizeof(float));
   } else if (count == kQuad && depth_stride == 1) {
-    for (; k + kQuad <= depth; k += kQuad) {
-      const Quad a = quad_at(in + k);
-      const Quad b = quad_at(in + k + column_stride);
-      const Quad c = quad_at(in + k + 2 * column_stride);
-      const Quad d = quad_at(in + k + 3 * column_stride);
-      for (int i = 0; i < kQuad; ++i) store(Quad{a[i], b[i], c[i], d[i]}, out + (k + i) * width);
-    }
+    for (; k + kQuad <= depth; k += kQuad)
+      transpose_quads(in + k, column_stride, out + k * width, width);
   }
   for (; k < depth; ++k) {
     for (int64_t c = 0; c < count; ++c)

@@ -87,7 +87,9 @@ class Separable {
     float* expanded = expanded_.in(launch, worker * slots_ + slot);
     if (std::exchange(held_.in(launch, worker)[slot], index) != index) {
       expand_->run(simd_, launch,
-                   {.a = x + index * expand_->pixels * expand_->depth, .out = expanded});
+                   {.a = x + index * expand_->pixels * expand_->depth,
+                    .out = expanded,
+                    .out_is_cached = true});
     }
     return expanded;
   }

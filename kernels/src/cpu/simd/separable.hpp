@@ -53,7 +53,7 @@ struct Pointwise {
     const float* panel = launch.input(weight_input) + column * depth;
     const float* bias = launch.input(weight_input + 1);
     simd.gemm({.rows = lines * pixels,
-               .columns = simd.panel_width,
+               .columns = std::min(simd.panel_width, columns - column),
                .length = depth,
                .a = x,
                .a_stride = depth,
@@ -61,6 +61,7 @@ struct Pointwise {
                .next_panel = panel + depth * simd.panel_width,
                .out = out,
                .out_stride = simd.panel_width,
+               .out_is_cached = true,
                .bias = bias != nullptr ? bias + column : nullptr,
                .activation = activation});
   }

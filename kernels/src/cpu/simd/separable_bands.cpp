@@ -14,7 +14,7 @@ class BandedSeparable {
     const Conv2dOptions& options = op.depthwise.options;
     return operands.inputs[SeparableOp::kExpandWeight].defined() &&
            operands.inputs[SeparableOp::kProjectWeight].defined() &&
-           weight == Shape{in[1], 1, 3, 3} && in[1] % target.simd.panel_width == 0 &&
+           weight == Shape{in[1], 1, 3, 3} && in[1] % target.simd.lanes == 0 &&
            (options.stride == 1 || options.stride == 2) && options.padding == 1 &&
            options.dilation == 1 && out[3] >= kDepthwisePixels && is_clamp(op.depthwise.activation);
   }
@@ -36,7 +36,8 @@ class BandedSeparable {
         line_size_(at_.in[3] * simd_.panel_width),
         zeros_(scratch_.add<float>(line_size_)),
         next_band_(scratch_.add<int64_t>(1, threads_)),
-        expanded_(scratch_.add<float>(slots_ * at_.in[3] * at_.in[1], threads_)),
+        expanded_(scratch_.add<float>(slots_ * at_.in[3] * round_up(at_.in[1], simd_.panel_width),
+                                      threads_)),
         filtered_(scratch_.add<float>(bands_.largest() * at_.out[3] * at_.out[1], threads_)) {}
 
   int64_t scratch_bytes() const { return scratch_.bytes(); }
@@ -83,6 +84,7 @@ class BandedSeparable {
              zeros_.in(launch),
              at_.in[3],
              at_.out[3],
+             std::min(width, channels - channel),
              channels,
              launch.input(ProductOp::kWeight) + channel,
              bias != nullptr ? bias + channel : nullptr,

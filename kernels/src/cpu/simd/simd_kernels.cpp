@@ -2,6 +2,7 @@
 #include "cpu/simd/simd_kernels.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -23,7 +24,9 @@
 #include "cpu/simd/math-inl.hpp"
 
 #include "cpu/simd/rows-inl.hpp"
+#include "cpu/simd/tile-inl.hpp"
 
+#include "cpu/simd/balance-inl.hpp"
 #include "cpu/simd/functions-inl.hpp"
 #include "cpu/simd/gemm-inl.hpp"
 #include "cpu/simd/shared_rows-inl.hpp"
@@ -42,6 +45,7 @@ namespace tenscope::detail::cpu::HWY_NAMESPACE {
     {evaluate, clamp_row, rms_norm, log_softmax, blend, reduce_rows, smallest_of_rows,
      places_of_largest, accumulate, column_moments, standardize},
     gemm,
+    balance_rows,
     {{{winograd_input<4>, winograd_output<2, 4>},
       {winograd_input<6>, winograd_output<4, 6>},
       {winograd_input<5>, winograd_output<2, 5>},
@@ -74,12 +78,10 @@ std::span<const SimdKernels* const> supported_simd_kernels() {
     }
     const SimdKernels* baseline = &HWY_STATIC_DISPATCH(kKernels);
     if (std::ranges::find(*list, baseline) == list->end()) list->push_back(baseline);
-    if (const auto l2_bytes = l2_bytes_per_core(cache_levels())) {
-      for (const SimdKernels*& kernels : *list) {
-        auto* fitted = new SimdKernels(*kernels);
-        fitted->tuning = kernels->tuning.for_l2(*l2_bytes);
-        kernels = fitted;
-      }
+    for (const SimdKernels*& kernels : *list) {
+      auto* fitted = new SimdKernels(*kernels);
+      fitted->tuning = tuning_here(kernels->name, kernels->tuning);
+      kernels = fitted;
     }
     return list;
   }();

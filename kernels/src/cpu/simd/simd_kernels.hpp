@@ -19,6 +19,14 @@ struct PrefetchRange {
   int64_t elements = 0;
 };
 
+/// What a balanced row of A was divided by, and its sum of -x0 x1. See balance.hpp.
+struct RowScale {
+  float size;
+  float correction;
+};
+
+inline constexpr int64_t kBalancedHeaderRows = 2;
+
 /// out = activation(a times b + bias + addend), for a block of a product that suits the caches.
 struct GemmBlock {
   int64_t rows = 0;
@@ -35,9 +43,11 @@ struct GemmBlock {
   int64_t a_offset = 0;
   /// If set, a row's elements are not neighbours, but lie this far from its start.
   const int64_t* a_offsets = nullptr;
+  /// If set, A and B are balanced, and the fast inner product multiplies them.
+  const RowScale* row_scales = nullptr;
 
   /// B is packed: see `pack_panels`. With `a_offsets` its rows are `b_stride` apart, so it may also
-  /// be a matrix in place, whose columns are whole halves of panels.
+  /// be a matrix in place, whose columns are whole vectors.
   const float* panels = nullptr;
   int64_t panel_stride = 0;
   int64_t b_stride = 0;
@@ -46,6 +56,8 @@ struct GemmBlock {
 
   float* out = nullptr;
   int64_t out_stride = 0;
+  /// Spares the tiles prefetching it.
+  bool out_is_cached = false;
   const float* bias = nullptr;
   /// Laid out like `out`, which it may be.
   const float* addend = nullptr;
@@ -173,6 +185,8 @@ struct DepthwisePanelLine {
   int64_t in_width;
   /// `kDepthwisePixels` at least.
   int64_t out_width;
+  /// Whole vectors, up to the panel width.
+  int64_t panel_channels;
   /// From one tap of the weights, or one pixel of the result, to the next.
   int64_t channels;
   const float* weights;
@@ -189,6 +203,8 @@ struct SimdKernels {
   RowKernels rows;
   SharedRows shared;
   void (*gemm)(const GemmBlock& block);
+  /// Copies the block's A to dense rows, balanced. Its segments are whole vectors.
+  void (*balance_rows)(const GemmBlock& block, const float* factors, float* out, RowScale* scales);
   /// By `FastForm`.
   std::array<WinogradKernels, kFastForms.size()> winograd;
   void (*winograd_weights)(const WinogradWeights& weights);

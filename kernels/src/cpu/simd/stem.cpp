@@ -126,12 +126,18 @@ class Stem {
  private:
   bool is_winograd() const { return band_lines_ > 1; }
 
+  // For the next band. It may lie past the end of the images.
+  void prefetch_line(const float* line) const {
+    for (int64_t x = 0; x < at_.in[3]; x += 16) __builtin_prefetch(line + x, 0, 2);
+  }
+
   // As [line, channel, padded width].
   void copy_planes(const Launch& launch, int64_t band, float* to) const {
     const int64_t top =
         band % bands_ * band_lines_ * options_.stride.height - options_.padding.height;
     const int64_t width = at_.in[3];
     const int64_t left = options_.padding.width;
+    const int64_t advance = band_lines_ * options_.stride.height;
     const float* image = launch.input(ProductOp::kX) + band / bands_ * strides_[0];
     for (int64_t line = 0; line < input_lines_; ++line) {
       const int64_t y = top + line * options_.dilation.height;
@@ -141,6 +147,7 @@ class Stem {
         if (!inside) continue;
         const float* from = image + channel * strides_[1] + y * strides_[2];
         if (const int64_t step = strides_[3]; step == 1) {
+          if (line + advance >= input_lines_) prefetch_line(from + advance * strides_[2]);
           std::copy_n(from, width, to + left);
         } else {
           for (int64_t x = 0; x < width; ++x) to[left + x] = from[x * step];
@@ -176,6 +183,7 @@ class Stem {
     float* products = products_.in(launch, worker);
     const int64_t lines = std::min(kStemLines, at_.out[2] - band % bands_ * kStemLines);
     block.activation = Activation::none;
+    block.out_is_cached = true;
     for (int64_t part = 0; part < pixels_.parts(); ++part) {
       const Range pixels = pixels_[part];
       block.rows = pixels.size();

@@ -4,16 +4,28 @@
 #include <cmath>
 
 namespace tenscope::detail::cpu {
+namespace {
+
+// Of the CPUs with AVX-512, which AMD has from Zen 4 on.
+bool is_zen5_or_later() {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("amd") && !__builtin_cpu_is("amdfam19h");
+#else
+  return false;
+#endif
+}
+
+}  // namespace
 
 Tuning Tuning::for_l2(int64_t bytes) const {
   const double ratio = static_cast<double>(bytes) / static_cast<double>(l2_bytes);
   const int doublings = std::clamp(static_cast<int>(std::lround(std::log2(ratio))), -2, 2);
   Tuning fitted = *this;
-  for (int64_t* size :
-       {&fitted.l2_bytes, &fitted.kc, &fitted.a_block_elements, &fitted.small_weight_elements,
-        &fitted.most_prefetch_elements, &fitted.winograd_block_elements,
-        &fitted.winograd_small_weight_elements, &fitted.winograd_streaming_tiles,
-        &fitted.int8_block_bytes, &fitted.int8_small_weight_bytes}) {
+  for (int64_t* size : {&fitted.l2_bytes, &fitted.kc, &fitted.a_block_elements,
+                        &fitted.small_weight_elements, &fitted.most_prefetch_elements,
+                        &fitted.balanced_block_elements, &fitted.winograd_block_elements,
+                        &fitted.winograd_small_weight_elements, &fitted.winograd_streaming_tiles,
+                        &fitted.int8_block_bytes, &fitted.int8_small_weight_bytes}) {
     *size = std::llround(std::ldexp(static_cast<double>(*size), doublings));
   }
   return fitted;
@@ -24,6 +36,11 @@ std::optional<int64_t> l2_bytes_per_core(std::span<const CacheLevel> caches) {
   if (l2 == caches.end() || l2->size_bytes <= 0) return std::nullopt;
   // Two CPUs are the threads of one core, and more are a cluster of cores.
   return l2->size_bytes / (l2->shared_by_cpus > 2 ? l2->shared_by_cpus : 1);
+}
+
+Tuning tuning_here(std::string_view target, const Tuning& general) {
+  const Tuning& tuning = target == "avx512" && is_zen5_or_later() ? kZen5Tuning : general;
+  return tuning.for_l2(l2_bytes_per_core(cache_levels()).value_or(tuning.l2_bytes));
 }
 
 }  // namespace tenscope::detail::cpu

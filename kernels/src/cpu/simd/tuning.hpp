@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string_view>
 
 #include "tenscope/detail/system.hpp"
 
@@ -18,6 +19,8 @@ struct Tuning {
   /// for a row of B and a value of A.
   int mr = 6;
   int nr_vectors = 2;
+  /// The most cache lines of the next panel that a tile fetches for each four terms.
+  int ahead_lines = 1;
   /// KC: the most depth that a tile sums before it writes its result. A panel must not crowd L2.
   /// It streams from there faster than the tile can use it, so blocks that fit L1 only add passes
   /// over the result.
@@ -36,6 +39,16 @@ struct Tuning {
 
   /// For the selector: the FLOPs that take as long as one more byte of weights from main memory.
   double flops_per_byte = 4;
+
+  /// For the selector: the time of the fast inner product's tile over the plain one's. Where adders
+  /// share their ports with the multipliers, it does five operations in place of four.
+  double inner_product_cost = 1.25;
+  /// Its KC, which the packed weights depend on, and the elements of a balanced block of A.
+  int64_t balanced_kc = 768;
+  int64_t balanced_block_elements = 160'000;
+  /// Each task balances its rows anew, so it takes this many columns if the rows go round.
+  int64_t balanced_task_columns = 256;
+  int64_t balanced_tasks_per_thread = 4;
 
   /// Winograd: the transformed input of a block, while the weights are few enough to stay in cache.
   int64_t winograd_block_elements = 65536;
@@ -90,13 +103,27 @@ inline constexpr Tuning kSse4Tuning{};
 inline constexpr Tuning kPortableTuning{};
 /// Measured on Intel Ice Lake (48 KiB L1, 1.25 MiB L2 a core). Its panels are four times as wide as
 /// AVX2's, and its arithmetic is cheaper beside its memory. At 16 FLOPs a byte and not 8,
-/// Winograd takes smaller tiles at batch 1, and ResNet-18 gains 5%.
+/// Winograd takes smaller tiles at batch 1, and ResNet-18 gains 5%. `ahead_lines` was measured on
+/// Zen 5 alone.
 inline constexpr Tuning kAvx512Tuning{.l2_bytes = 1280 << 10,
                                       .nr_vectors = 4,
+                                      .ahead_lines = 8,
                                       .kc = 768,
                                       .flops_per_byte = 16,
                                       .winograd_streaming_tiles = 132};
+/// Measured on AMD Zen 5 (48 KiB L1, 1 MiB L2 a core), which reads memory three times as fast, and
+/// has two adders beside its two multipliers.
+inline constexpr Tuning kZen5Tuning = [] {
+  Tuning tuning = kAvx512Tuning;
+  tuning.l2_bytes = 1 << 20;
+  tuning.flops_per_byte = 5;
+  tuning.inner_product_cost = 0.8;
+  return tuning;
+}();
 /// For 32 registers. Unmeasured.
 inline constexpr Tuning kNeonTuning{.nr_vectors = 4};
+
+/// This CPU's own tuning of the target if it has one, or else `general`, for this CPU's L2.
+Tuning tuning_here(std::string_view target, const Tuning& general);
 
 }  // namespace tenscope::detail::cpu

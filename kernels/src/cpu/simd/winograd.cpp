@@ -207,7 +207,8 @@ class Winograd {
             .a_stride = depth_,
             .panel_stride = depth_ * simd_.panel_width,
             .out = sums + position * position_stride(sum_columns_) + skipped * sum_columns_,
-            .out_stride = sum_columns_};
+            .out_stride = sum_columns_,
+            .out_is_cached = true};
   }
 
   void multiply(const Launch& launch, const Share& share, const float* inputs, float* sums) const {

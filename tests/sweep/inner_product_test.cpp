@@ -1,0 +1,142 @@
+// The fast inner product on each SIMD target, against sums in double precision. A tuning file
+// forces it, since the rule takes it on few CPUs.
+#include <doctest/doctest.h>
+
+#include <cmath>
+
+#include "support/checks.hpp"
+#include "support/op_cases.hpp"
+#include "tenscope/detail/constant.hpp"
+#include "tenscope/detail/devices.hpp"
+#include "tenscope/detail/tuning_file.hpp"
+#include "tenscope/tenscope.hpp"
+
+namespace tenscope::testing {
+namespace {
+
+using reference::Array;
+using Forward = std::function<Tensor(const Tensor&)>;
+
+Tensor constant_of(const Tensor& tensor) {
+  return detail::make_constant(tensor.shape(), [tensor](std::span<float> values) {
+    std::ranges::copy(tensor.to_vector(), values.begin());
+  });
+}
+
+/// Runs a model of one product, and calls `check(result, step)` for each target.
+template <class Check>
+void with_inner_product(const Forward& forward, const Tensor& x, int threads, Check check) {
+  const TempDir dir;
+  ModelOptions options{.threads = threads, .tune = true, .tuning_file = dir.path() / "t.json"};
+  Model("net", forward, options).run(x);
+  detail::Tunings tunings = detail::read_tunings(options.tuning_file).value();
+  auto& choices = tunings.begin()->second;
+  REQUIRE(choices.size() == 1);
+  const std::string step = choices.begin()->first.substr(std::string_view("tuned").size());
+  for (const std::string& target : detail::simd_targets()) {
+    CAPTURE(target);
+    options.kernels = "tuned:" + target;
+    choices[options.kernels + step] = "fast_inner_product";
+    write_file(options.tuning_file, detail::tunings_as_json(tunings));
+    const Profiler profiler;
+    const Profiler::Binding binding(profiler);
+    const Tensor result = Model("net", forward, options).run(x);
+    const std::vector<OpStats> steps = profiler.report().results.at(0).ops;
+    const auto product = std::ranges::find(steps, "fast_inner_product", &OpStats::kernel);
+    REQUIRE(product != steps.end());
+    check(result, *product);
+  }
+}
+
+Forward linear_of(const Tensor& weight, const Tensor& bias) {
+  return [=](const Tensor& x) { return linear(x, constant_of(weight), constant_of(bias)); };
+}
+
+/// From 10^-decades to 10^decades, in no order.
+Tensor magnitudes(const Shape& shape, int decades) {
+  Tensor tensor = Tensor::empty(shape);
+  int index = 0;
+  for (float& value : tensor.data()) {
+    value = std::pow(10.0F, static_cast<float>(index++ * 7 % (2 * decades + 1) - decades));
+  }
+  return tensor;
+}
+
+TEST_CASE("the fast inner product takes any rows and columns, and blocks of the depth") {
+  struct Sizes {
+    int64_t rows, columns, depth;
+    int threads;
+  };
+  for (const Sizes at : {Sizes{1, 277, 784, 1}, Sizes{11, 81, 1552, 2}, Sizes{97, 110, 64, 3}}) {
+    CAPTURE(at.rows);
+    const Tensor x = Tensor::random({at.rows, at.depth}, 1);
+    const Tensor weight = Tensor::random({at.columns, at.depth}, 2);
+    const Tensor bias = Tensor::random({at.columns}, 3);
+    const Array expected = linear(Array::of(x), Array::of(weight), Array::of(bias));
+    with_inner_product(linear_of(weight, bias), x, at.threads,
+                       [&](const Tensor& result, const OpStats& step) {
+                         CHECK(difference(result, expected, {2e-6, 4e-6}) == "");
+                         CHECK(step.flops == 2 * at.rows * at.columns * at.depth);
+                         CHECK(step.executed_flops == step.flops / 4 * 3 + at.rows * at.columns);
+                       });
+  }
+}
+
+TEST_CASE("the fast inner product convolves with strides, padding, a residual and an activation") {
+  const Tensor x = Tensor::random({2, 96, 3, 5}, 1);
+  const Tensor weight = Tensor::random({70, 96, 3, 3}, 2);
+  const Tensor bias = Tensor::random({70}, 3);
+  const Tensor residual = Tensor::random({2, 70, 2, 3}, 4);
+  const Conv2dOptions options{.stride = 2, .padding = 1};
+  const auto forward = [=](const Tensor& input) {
+    return gelu(conv2d(input, constant_of(weight), constant_of(bias), options) + residual);
+  };
+  const Array expected =
+      gelu(conv2d(Array::of(x), Array::of(weight), Array::of(bias), options) + Array::of(residual));
+  with_inner_product(forward, x, 2, [&](const Tensor& result, const OpStats&) {
+    CHECK(difference(result, expected, {2e-6, 4e-6}) == "");
+  });
+}
+
+TEST_CASE("the fast inner product is as accurate for rows, columns and terms of any magnitude") {
+  const Tensor of_rows = magnitudes({9, 1}, 20);
+  const Tensor of_columns = magnitudes({64}, 8);
+  const Tensor of_terms = magnitudes({768}, 6);
+  // All positive, so that the products of neighbouring inputs would not cancel by themselves.
+  const Tensor x = (relu(Tensor::random({9, 768}, 1)) + 3.0F) * of_rows * of_terms;
+  const Tensor weight = Tensor::random({64, 768}, 2) * of_columns.reshape({64, 1}) / of_terms;
+  const Tensor sizes = of_rows * of_columns;
+  const Array expected = linear(Array::of(x), Array::of(weight)) / Array::of(sizes);
+  with_inner_product(linear_of(weight, Tensor::zeros({64})), x, 1,
+                     [&](const Tensor& result, const OpStats&) {
+                       CHECK(difference(result / sizes, expected, {2e-6, 4e-6}) == "");
+                     });
+}
+
+TEST_CASE("in the fast inner product zeros give the bias, and a NaN keeps to its row or column") {
+  const Tensor x = Tensor::random({5, 64}, 1);
+  const Tensor weight = Tensor::random({64, 64}, 2);
+  const Tensor bias = Tensor::random({64}, 3);
+  std::ranges::fill(x.select(0, 1).data(), 0.0F);
+  std::ranges::fill(weight.select(0, 7).data(), 0.0F);
+  x.data()[3 * 64 + 4] = NAN;
+  weight.data()[9 * 64 + 5] = NAN;
+  const Array expected = linear(Array::of(x), Array::of(weight), Array::of(bias));
+  with_inner_product(linear_of(weight, bias), x, 1, [&](const Tensor& result, const OpStats&) {
+    CHECK(difference(result, expected, {2e-6, 4e-6}) == "");
+    CHECK(result.select(0, 1).slice(0, 0, 9).to_vector() == bias.slice(0, 0, 9).to_vector());
+    CHECK(result.data()[7] == bias.data()[7]);
+  });
+}
+
+TEST_CASE("a filter bank keeps a faint band beside a loud one") {
+  constexpr int64_t kBins = 512;
+  const Tensor bank = Tensor::zeros({kBins, kBins});
+  for (int64_t bin = 0; bin < kBins; ++bin) bank.data()[bin * kBins + bin] = 1;
+  const Tensor spectrum = magnitudes({12, kBins}, 9);
+  const Model model("net", [=](const Tensor& x) { return linear(x, constant_of(bank)); });
+  CHECK(model.run(spectrum).to_vector() == spectrum.to_vector());
+}
+
+}  // namespace
+}  // namespace tenscope::testing
