@@ -91,6 +91,11 @@ Order LoweredNode::order_of(const TensorType& result) const {
   return kernel.order.rank() == rank ? kernel.order : row_major(rank);
 }
 
+void LoweredNode::describe_fallback() {
+  kernel.name = kernel.fallback->name;
+  kernel.executed_flops.reset();
+}
+
 LoweredNode lower(const GraphNode& node, const Backend& backend) {
   if (std::ranges::all_of(node.results, [](const TensorType& it) { return it.bytes() == 0; })) {
     return {{.run = [](const Launch&) {}, .name = "none"}, {}, node.results};
@@ -194,6 +199,10 @@ std::vector<Tensor> run_now(const GraphNode& node, Runtime& runtime) {
   for (Tensor& input : lowered.inputs) {
     input = materialize(input, runtime, Keeper::weight);
     addresses.push_back(address_of(input));
+  }
+  if (const auto& fallback = lowered.kernel.fallback;
+      fallback && fallback->is_taken(addresses[fallback->weight_input])) {
+    lowered.describe_fallback();
   }
 
   int32_t& next_step = runtime.purpose().next_step;

@@ -13,6 +13,8 @@ struct LoweredNode {
   ResultTypes results;
 
   Order order_of(const TensorType& result) const;
+  /// Makes the kernel's name and FLOPs those of its fallback.
+  void describe_fallback();
 };
 
 LoweredNode lower(const GraphNode& node, const Backend& backend);

@@ -23,9 +23,11 @@ Tensor constant_of(const Tensor& tensor) {
   });
 }
 
-/// Runs a model of one product, and calls `check(result, step)` for each target.
+/// Runs a model of one product, and calls `check(result, step)` for each target. `kernel` is what
+/// the step must report.
 template <class Check>
-void with_inner_product(const Forward& forward, const Tensor& x, int threads, Check check) {
+void with_inner_product(const Forward& forward, const Tensor& x, int threads, Check check,
+                        const std::string& kernel = "fast_inner_product") {
   const TempDir dir;
   ModelOptions options{.threads = threads, .tune = true, .tuning_file = dir.path() / "t.json"};
   Model("net", forward, options).run(x);
@@ -42,8 +44,8 @@ void with_inner_product(const Forward& forward, const Tensor& x, int threads, Ch
     const Profiler::Binding binding(profiler);
     const Tensor result = Model("net", forward, options).run(x);
     const std::vector<OpStats> steps = profiler.report().results.at(0).ops;
-    const auto product = std::ranges::find(steps, "fast_inner_product", &OpStats::kernel);
-    REQUIRE(product != steps.end());
+    const auto product = std::ranges::max_element(steps, {}, &OpStats::flops);
+    CHECK(product->kernel == kernel);
     check(result, *product);
   }
 }
@@ -129,13 +131,26 @@ TEST_CASE("in the fast inner product zeros give the bias, and a NaN keeps to its
   });
 }
 
-TEST_CASE("a filter bank keeps a faint band beside a loud one") {
-  constexpr int64_t kBins = 512;
-  const Tensor bank = Tensor::zeros({kBins, kBins});
-  for (int64_t bin = 0; bin < kBins; ++bin) bank.data()[bin * kBins + bin] = 1;
-  const Tensor spectrum = magnitudes({12, kBins}, 9);
-  const Model model("net", [=](const Tensor& x) { return linear(x, constant_of(bank)); });
-  CHECK(model.run(spectrum).to_vector() == spectrum.to_vector());
+TEST_CASE("a filter bank gets the plain product, and keeps a faint band beside a loud one") {
+  constexpr int64_t kBands = 256;
+  constexpr int64_t kBins = 4 * kBands;
+  const Tensor bank = Tensor::zeros({kBands, kBins});
+  for (int64_t bin = 0; bin < kBins; ++bin) bank.data()[bin / 4 * kBins + bin] = 1;
+  const Tensor spectrum = magnitudes({3, kBands, 1}, 6).expand({3, kBands, 4}).reshape({3, kBins});
+  const Tensor floor = Tensor::full({kBands}, 1e-6F);
+  const Array expected = linear(Array::of(spectrum), Array::of(bank), Array::of(floor));
+  const auto check = [&](const Tensor& result, const OpStats& step) {
+    const Array ratios = Array::of(result) / expected;
+    CHECK(difference(Tensor::full(result.shape(), 1), ratios, {3e-7, 3e-7}) == "");
+    CHECK(step.executed_flops == step.flops + 3 * kBands);
+  };
+  with_inner_product(linear_of(bank, floor), spectrum, 2, check, "packed_gemm");
+
+  // Eagerly, with whichever kernel the rule takes here.
+  const Profiler profiler;
+  const Profiler::Binding binding(profiler);
+  const Tensor result = linear_of(bank, floor)(spectrum);
+  check(result, std::ranges::max(profiler.report().results.at(0).ops, {}, &OpStats::flops));
 }
 
 }  // namespace

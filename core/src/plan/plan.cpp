@@ -122,6 +122,13 @@ void Plan::load(Runtime& runtime) {
     Tensor& constant = schedule_->constants[buffer.position];
     constant = materialize(constant, runtime, Keeper::caller);
   }
+  for (Step& step : schedule_->steps) {
+    const auto& fallback = step.kernel.fallback;
+    if (fallback &&
+        fallback->is_taken(Addresses{*schedule_}.of(step.inputs[fallback->weight_input]))) {
+      step.site = step.fallback_site;
+    }
+  }
   runtime.allocator().trim();
 }
 

@@ -28,7 +28,12 @@ class Scheduler final : public Tracer, public std::enable_shared_from_this<Sched
   std::vector<Tensor> add_node(GraphNode node) override {
     LoweredNode lowered = lower(node, backend_);
     Step step;
-    step.site = site_of(node, lowered, static_cast<int32_t>(schedule.steps.size()));
+    const auto number = static_cast<int32_t>(schedule.steps.size());
+    step.site = site_of(node, lowered, number);
+    if (lowered.kernel.fallback) {
+      lowered.describe_fallback();
+      step.fallback_site = site_of(node, lowered, number);
+    }
     step.node = node.origin.node;
     for (const Tensor& input : lowered.inputs) step.inputs.push_back(reference_to(input));
     std::vector<Tensor> results;

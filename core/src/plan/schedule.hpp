@@ -24,6 +24,8 @@ struct BufferRef {
 struct Step {
   Kernel kernel;
   std::shared_ptr<const OpSite> site;
+  /// Takes its place at load, if the kernel's fallback is taken.
+  std::shared_ptr<const OpSite> fallback_site;
   ImportedNodePtr node;
   std::vector<BufferRef> inputs;
   std::vector<BufferRef> outputs;

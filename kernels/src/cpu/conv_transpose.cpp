@@ -71,8 +71,11 @@ Tensor column_weight(const Tensor& weight, int64_t groups, Where where) {
       .reshape({-1, depth, 1, 1}, where);
 }
 
+constexpr std::string_view kGemmCol2im = "gemm_col2im";
+
 Kernel build_gemm_col2im(const ConvTranspose2dOp& op, Operands& operands, const Target& target) {
   using enum ConvTranspose2dOp::Input;
+  const Cost cost = op.cost(operands.inputs, operands.output().shape);
   operands.require(kX, channels_last());
   operands.require_row_major(kBias);
   const Col2im col2im{operands.inputs[kX].shape(), operands.inputs[kWeight].shape(),
@@ -109,13 +112,18 @@ Kernel build_gemm_col2im(const ConvTranspose2dOp& op, Operands& operands, const 
       });
     }
   };
-  return {run, channels_last(), scratch.bytes()};
+  Kernel kernel{run, channels_last(), scratch.bytes()};
+  if (product.executed_flops) {
+    kernel.executed_flops = *product.executed_flops * (in[0] / images) + cost.elementwise_flops;
+  }
+  if (product.fallback) kernel.fallback = {kWeight, product.fallback->is_taken, kGemmCol2im};
+  return kernel;
 }
 
 }  // namespace
 
 void add_conv_transpose(Algorithms& table) {
-  table.add<ConvTranspose2dOp>({"gemm_col2im", build_gemm_col2im});
+  table.add<ConvTranspose2dOp>({kGemmCol2im, build_gemm_col2im});
 }
 
 }  // namespace tenscope::detail::cpu

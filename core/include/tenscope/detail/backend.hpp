@@ -81,6 +81,15 @@ struct Kernel {
   std::optional<int64_t> tuned_flops;
   /// Whether it waits for a stream and computes on the host, so that no recording can hold it.
   bool on_host = false;
+
+  /// Of an algorithm that does not suit all weights, whose values are unknown until they are
+  /// loaded. For the others `run` does the op's own arithmetic, and reports show this name.
+  struct Fallback {
+    size_t weight_input;
+    std::function<bool(const void* weights)> is_taken;
+    std::string_view name;
+  };
+  std::optional<Fallback> fallback;
 };
 
 /// An op's operands while a back end chooses its kernel. The back end may replace any of them by a

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <atomic>
 #include <cmath>
 #include <numeric>
 
@@ -28,7 +29,8 @@ class Balancer {
       : at_(std::move(layout)),
         squares_(scratch_.add<double>(at_.width, at_.panels)),
         inverses_(scratch_.add<float>(at_.width, at_.panels)),
-        row_squares_(scratch_.add<float>(at_.depth(), at_.panels)) {}
+        row_squares_(scratch_.add<float>(at_.depth(), at_.panels)),
+        small_counts_(scratch_.add<int32_t>(at_.width, at_.panels)) {}
 
   int64_t scratch_bytes() const { return scratch_.bytes(); }
 
@@ -38,12 +40,33 @@ class Balancer {
       measure_rows(launch, panel);
     });
     choose_factors(launch);
-    parallel_for(launch, at_.panels, [&](int64_t panel, int /*worker*/) { write(launch, panel); });
+    std::atomic<bool> is_sparse = false;
+    parallel_for(launch, at_.panels, [&](int64_t panel, int /*worker*/) {
+      write(launch, panel);
+      if (has_sparse_column(launch, panel)) is_sparse = true;
+    });
+    launch.output()[at_.flag_offset()] = is_sparse ? 0 : 1;
+    if (!is_sparse) return;
+    parallel_for(launch, at_.panels, [&](int64_t panel, int /*worker*/) {
+      for_each_row(launch, panel, [&](int64_t k, float* out) {
+        std::copy_n(row_of(launch, panel, k), at_.width, out);
+      });
+    });
   }
 
  private:
   const float* row_of(const Launch& launch, int64_t panel, int64_t k) const {
     return launch.input(0) + (panel * at_.depth() + k) * at_.width;
+  }
+
+  template <class Visit>
+  void for_each_row(const Launch& launch, int64_t panel, Visit visit) const {
+    float* out = launch.output() + panel * at_.panel_stride();
+    int64_t k = 0;
+    for (const int64_t end : at_.block_ends) {
+      out += kBalancedHeaderRows * at_.width;
+      for (; k < end; ++k, out += at_.width) visit(k, out);
+    }
   }
 
   void measure_columns(const Launch& launch, int64_t panel) const {
@@ -118,11 +141,32 @@ class Balancer {
     }
   }
 
+  // Of normally distributed weights, one in eighty is this small. Rows and columns of zeros do not
+  // count, since their factor of 0 keeps them exact.
+  bool has_sparse_column(const Launch& launch, int64_t panel) const {
+    constexpr float kSmall = 1.0F / 64;
+    const int64_t width = at_.width;
+    const float* factors = launch.output() + at_.factors_offset();
+    int32_t* counts = small_counts_.in(launch, panel);
+    std::fill_n(counts, width, 0);
+    int64_t rows = 0;
+    for_each_row(launch, panel, [&](int64_t k, const float* row) {
+      if (factors[k] == 0) return;
+      ++rows;
+      for (int64_t c = 0; c < width; ++c) counts[c] += std::abs(row[c]) < kSmall ? 1 : 0;
+    });
+    for (int64_t c = 0; c < width; ++c) {
+      if (counts[c] > rows / 4 && inverses_.in(launch, panel)[c] != 0) return true;
+    }
+    return false;
+  }
+
   BalancedLayout at_;
   ScratchLayout scratch_;
   ScratchLayout::Array<double> squares_;
   ScratchLayout::Array<float> inverses_;
   ScratchLayout::Array<float> row_squares_;
+  ScratchLayout::Array<int32_t> small_counts_;
 };
 
 struct BalanceOp final : Op {
@@ -135,7 +179,7 @@ struct BalanceOp final : Op {
   }
 
   ResultTypes infer(Inputs /*inputs*/) const override {
-    return {DType::f32, {layout.factors_offset() + layout.depth()}};
+    return {DType::f32, {layout.flag_offset() + 1}};
   }
 
   static Kernel build(const BalanceOp& op, Operands& operands, const Target& /*target*/) {

@@ -1,5 +1,6 @@
 // Cuts a product into tasks and cache blocks. A convolution reads its patches straight from the
 // image, through a table of pointers.
+#include <cmath>
 #include <utility>
 
 #include "cpu/algorithms.hpp"
@@ -28,6 +29,7 @@ class Gemm {
         columns_(product.columns, simd_.panel_width * (product.rows == 1 ? kRowPanels : 1),
                  column_parts(target.threads)) {
     if (balanced) {
+      layout_ = balanced_layout();
       balanced_rows_ = scratch_.add<float>(rows_.largest() * block_depth(), target.threads);
       row_scales_ = scratch_.add<RowScale>(rows_.largest(), target.threads);
     }
@@ -39,15 +41,7 @@ class Gemm {
 
   int64_t scratch_bytes() const { return scratch_.bytes(); }
 
-  BalancedLayout balanced_layout() const {
-    BalancedLayout layout{divide_up(product_.columns, simd_.panel_width), simd_.panel_width};
-    for (int64_t group = 0, end = 0; group < segment_groups_.parts(); ++group) {
-      for (int64_t piece = 0; piece < pieces_.parts(); ++piece) {
-        layout.block_ends.push_back(end += segment_groups_[group].size() * pieces_[piece].size());
-      }
-    }
-    return layout;
-  }
+  const BalancedLayout& layout() const { return layout_; }
 
   void operator()(const Launch& launch) const {
     if (table_) table_->reset(launch);
@@ -70,6 +64,16 @@ class Gemm {
   int64_t panel_stride() const {
     return product_.depth * simd_.panel_width +
            segment_groups_.parts() * pieces_.parts() * header_size();
+  }
+
+  BalancedLayout balanced_layout() const {
+    BalancedLayout layout{divide_up(product_.columns, simd_.panel_width), simd_.panel_width};
+    for (int64_t group = 0, end = 0; group < segment_groups_.parts(); ++group) {
+      for (int64_t piece = 0; piece < pieces_.parts(); ++piece) {
+        layout.block_ends.push_back(end += segment_groups_[group].size() * pieces_[piece].size());
+      }
+    }
+    return layout;
   }
 
   int64_t block_rows() const {
@@ -179,10 +183,15 @@ class Gemm {
     }
   }
 
+  // Or past the header, for weights that stayed as they were.
   GemmBlock with_balanced_rows(const Launch& launch, GemmBlock block, int64_t first_term,
                                int worker) const {
-    const float* factors = launch.input(ProductOp::kWeight) +
-                           divide_up(product_.columns, simd_.panel_width) * block.panel_stride;
+    const float* weights = launch.input(ProductOp::kWeight);
+    if (!layout_.is_balanced(weights)) {
+      block.panels += header_size();
+      return block;
+    }
+    const float* factors = weights + layout_.factors_offset();
     float* rows = balanced_rows_.in(launch, worker);
     RowScale* scales = row_scales_.in(launch, worker);
     simd_.balance_rows(block, factors + first_term, rows, scales);
@@ -206,6 +215,7 @@ class Gemm {
   Split columns_;
   ScratchLayout scratch_;
   std::optional<PatchTable> table_;
+  BalancedLayout layout_{};
   ScratchLayout::Array<float> balanced_rows_;
   ScratchLayout::Array<RowScale> row_scales_;
 };
@@ -235,8 +245,6 @@ Work estimate_direct(const Conv2dOp& /*op*/, const Operands& operands, const Tar
 /// executed FLOPs: they take none of the FMA peak, which those are compared with.
 constexpr double kShareMultiplied = 0.75;
 
-// Its error follows a row's largest inputs, even in a column whose weights for them are zero. That
-// suits a learned layer, but not a fixed transform such as a filter bank, which has no bias.
 template <class Kind>
 bool suits_inner_product(const Kind& op, const Operands& operands, const Target& target) {
   constexpr int64_t kLeastSize = 64;
@@ -245,9 +253,8 @@ bool suits_inner_product(const Kind& op, const Operands& operands, const Target&
     if (op.options.groups != 1) return false;
   }
   const Tensor& weight = operands.inputs[ProductOp::kWeight];
-  return !target.reproducible && operands.inputs[ProductOp::kBias].defined() &&
-         is_constant(weight) && weight.size(1) % kMostLanes == 0 && weight.size(0) >= kLeastSize &&
-         weight.elements() / weight.size(0) >= kLeastSize;
+  return !target.reproducible && is_constant(weight) && weight.size(1) % kMostLanes == 0 &&
+         weight.size(0) >= kLeastSize && weight.elements() / weight.size(0) >= kLeastSize;
 }
 
 // Balancing a row takes as long as its products with some more columns, and starting and scaling a
@@ -272,13 +279,18 @@ Kernel build_inner_product(const Kind& op, Operands& operands, const Target& tar
   const Product product = as_product(op, operands);
   const Gemm run(target, product, true);
   operands.transform(ProductOp::kWeight, make_pack_op(target.simd.panel_width));
-  operands.transform(ProductOp::kWeight, make_balance_op(run.balanced_layout()));
+  operands.transform(ProductOp::kWeight, make_balance_op(run.layout()));
   return {.run = run,
           .order = product.order,
           .scratch_bytes = run.scratch_bytes(),
           .executed_flops = std::llround(2 * kShareMultiplied * static_cast<double>(cost.macs)) +
                             cost.elementwise_flops,
-          .may_overwrite = ProductOp::kResidual};
+          .may_overwrite = ProductOp::kResidual,
+          .fallback = {{ProductOp::kWeight,
+                        [layout = run.layout()](const void* weights) {
+                          return !layout.is_balanced(static_cast<const float*>(weights));
+                        },
+                        product.patches ? "indirect_gemm" : "packed_gemm"}}};
 }
 
 Kernel build_pointwise_pair(const PointwisePairOp& op, Operands& operands, const Target& target) {

@@ -72,11 +72,11 @@ class Grouped {
   PatchTable table_;
 };
 
-// A group's columns are filled up to half a panel at least.
+// A group's columns are filled up to whole vectors.
 Work estimate_grouped(const Conv2dOp& op, const Operands& operands, const Target& target) {
   const Shape& out = operands.output().shape;
   const int64_t columns = out[1] / op.options.groups;
-  const auto filled = static_cast<double>(round_up(columns, target.simd.panel_width / 2));
+  const auto filled = static_cast<double>(round_up(columns, target.simd.lanes));
   const auto macs = static_cast<double>(op.cost(operands.inputs, out).macs);
   return {2 * macs * filled / static_cast<double>(columns)};
 }
