@@ -106,7 +106,9 @@ class Gemm {
       const int64_t wanted =
           divide_up(threads * simd_.tuning.balanced_tasks_per_thread, rows_.parts());
       const int64_t parts = std::min(wanted, wide_column_parts());
-      return rows_.parts() >= threads ? parts : round_up(parts, threads / rows_.parts());
+      // Few tasks must come out even among the threads.
+      if (rows_.parts() * parts % threads == 0) return parts;
+      return std::max(parts, divide_up(2 * int64_t{threads}, rows_.parts()));
     }
     return divide_up(threads * simd_.tuning.tasks_per_thread, product_.batches * rows_.parts());
   }
