@@ -267,7 +267,7 @@ Work estimate_inner_product(const Kind& op, const Operands& operands, const Targ
   constexpr double kScalingTerms = 8;
   const Shape& weight = operands.inputs[ProductOp::kWeight].shape();
   const auto columns = static_cast<double>(weight[0]);
-  const auto depth = static_cast<double>(weight.elements() / weight[0]);
+  const auto depth = static_cast<double>(weight.elements()) / columns;
   Work work = estimate_direct(op, operands, target);
   work.overhead_flops = work.flops * (target.simd.tuning.inner_product_cost - kShareMultiplied +
                                       kBalancingColumns / columns + kScalingTerms / depth);
