@@ -147,6 +147,9 @@ class Sweeps(unittest.TestCase):
             self.assertEqual(page.count("<"), 2)  # the frame's own
 
     def test_ctrl_c_ends_a_sweep_and_keeps_its_results(self):
+        # A shell starts its background jobs with SIGINT ignored.
+        inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+        self.addCleanup(signal.signal, signal.SIGINT, inherited)
         # The timer's thread can only fire if the sweep lets go of the GIL.
         timer = threading.Timer(5, os.kill, (os.getpid(), signal.SIGINT))
         timer.start()
