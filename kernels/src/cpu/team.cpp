@@ -126,7 +126,7 @@ class Team::State {
     const std::atomic<bool>* present;
     int member;
     __attribute__((no_sanitize("thread"))) void operator()() const {
-      // It is set, and reading it orders this call after the caller's.
+      // Reading it orders this call after the caller's.
       if (present->load()) state->help(member);
     }
   };
@@ -179,10 +179,12 @@ class Team::State {
   void remind() {
     if (own_threads_ || unanswered_ == 0 || Clock::now() - called_at_ < kReminderInterval) return;
     called_at_ = Clock::now();
-    in_arena([] {
-      tbb::this_task_arena::isolate([] {
+    in_arena([this] {
+      tbb::this_task_arena::isolate([this] {
         tbb::task_group nothing;
-        nothing.run([] {});
+        // Member 0 is the caller, whose flag is never set. So the request does nothing but read it.
+        present_[0] = false;
+        nothing.run(WakeRequest{this, present_.data(), 0});
         nothing.wait();
       });
     });
