@@ -2,8 +2,8 @@
 // against the `blas` set, which has none of them.
 #include <doctest/doctest.h>
 
+#include "constants.hpp"
 #include "support/checks.hpp"
-#include "tenscope/detail/constant.hpp"
 #include "tenscope/detail/devices.hpp"
 #include "tenscope/tenscope.hpp"
 
@@ -11,9 +11,7 @@ namespace tenscope::testing {
 namespace {
 
 Tensor random_filters(const Shape& shape) {
-  return detail::make_constant(shape, [shape](std::span<float> values) {
-    std::ranges::copy(Tensor::random(shape, shape.elements()).to_vector(), values.begin());
-  });
+  return constant_of(Tensor::random(shape, shape.elements()));
 }
 
 void check_kernel(const std::string& kernel, const Shape& input,

@@ -4,9 +4,9 @@
 
 #include <cmath>
 
+#include "constants.hpp"
 #include "support/checks.hpp"
 #include "support/op_cases.hpp"
-#include "tenscope/detail/constant.hpp"
 #include "tenscope/detail/devices.hpp"
 #include "tenscope/detail/tuning_file.hpp"
 #include "tenscope/tenscope.hpp"
@@ -16,12 +16,6 @@ namespace {
 
 using reference::Array;
 using Forward = std::function<Tensor(const Tensor&)>;
-
-Tensor constant_of(const Tensor& tensor) {
-  return detail::make_constant(tensor.shape(), [tensor](std::span<float> values) {
-    std::ranges::copy(tensor.to_vector(), values.begin());
-  });
-}
 
 /// Runs a model of one product, and calls `check(result, step)` for each target. `kernel` is what
 /// the step must report.

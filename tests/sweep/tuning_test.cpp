@@ -1,6 +1,7 @@
 // `tune`, and the file that keeps its choices.
 #include <doctest/doctest.h>
 
+#include "constants.hpp"
 #include "support/checks.hpp"
 #include "tenscope/detail/constant.hpp"
 #include "tenscope/detail/tuning_file.hpp"
@@ -15,9 +16,7 @@ using detail::Tunings;
 const Shape kTunedInput = {2, 16, 9, 11};
 
 Model one_convolution(const ModelOptions& options) {
-  const Tensor weight = detail::make_constant({32, 16, 3, 3}, [](std::span<float> values) {
-    std::ranges::copy(Tensor::random({std::ssize(values)}, 1).to_vector(), values.begin());
-  });
+  const Tensor weight = constant_of(Tensor::random({32, 16, 3, 3}, 1));
   return {"net", [=](const Tensor& x) { return relu(conv2d(x, weight, {}, {.padding = 1})); },
           options};
 }

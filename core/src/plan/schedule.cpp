@@ -31,8 +31,9 @@ class Scheduler final : public Tracer, public std::enable_shared_from_this<Sched
     const auto number = static_cast<int32_t>(schedule.steps.size());
     step.site = site_of(node, lowered, number);
     if (lowered.kernel.fallback) {
-      lowered.describe_fallback();
-      step.fallback_site = site_of(node, lowered, number);
+      LoweredNode fallback = lowered;
+      fallback.describe_fallback();
+      step.fallback_site = site_of(node, fallback, number);
     }
     step.node = node.origin.node;
     for (const Tensor& input : lowered.inputs) step.inputs.push_back(reference_to(input));

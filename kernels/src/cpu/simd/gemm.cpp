@@ -62,8 +62,7 @@ class Gemm {
   int64_t block_depth() const { return segment_groups_.largest() * pieces_.largest(); }
   int64_t header_size() const { return balanced_ ? kBalancedHeaderRows * simd_.panel_width : 0; }
   int64_t panel_stride() const {
-    return product_.depth * simd_.panel_width +
-           segment_groups_.parts() * pieces_.parts() * header_size();
+    return balanced_ ? layout_.panel_stride() : product_.depth * simd_.panel_width;
   }
 
   BalancedLayout balanced_layout() const {
@@ -148,13 +147,13 @@ class Gemm {
                     .columns = columns.size(),
                     .a_stride = p.depth,
                     .panel_stride = panel_stride(),
-                    .next_panel = panels,
                     .out = launch.output() + corner,
                     .out_stride = p.columns,
                     .bias = bias != nullptr ? bias + columns.begin : nullptr,
                     .addend = residual != nullptr ? residual + corner : nullptr};
     block.prefetch = next_block(launch, first_row, rows.size());
     int64_t done = 0;
+    const float* depth_block = panels;
     for (int64_t group = 0; group < segment_groups_.parts(); ++group) {
       for (int64_t piece = 0; piece < pieces_.parts(); ++piece) {
         block.segments = segment_groups_[group].size();
@@ -166,8 +165,9 @@ class Gemm {
           block.a = launch.input(ProductOp::kX) + first_row * p.depth + done;
         }
         const int64_t begin = std::exchange(done, done + block.segments * block.length);
-        block.panels = block.next_panel;
-        block.next_panel += header_size() + (done - begin) * width;
+        block.panels = depth_block;
+        depth_block += header_size() + (done - begin) * width;
+        block.next_panel = depth_block;
         if (done == p.depth) {
           const int64_t next_column = columns.end < p.columns ? columns.size() : -columns.begin;
           block.next_panel = panels + next_column / width * block.panel_stride;

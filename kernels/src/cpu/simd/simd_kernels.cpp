@@ -78,9 +78,11 @@ std::span<const SimdKernels* const> supported_simd_kernels() {
     }
     const SimdKernels* baseline = &HWY_STATIC_DISPATCH(kKernels);
     if (std::ranges::find(*list, baseline) == list->end()) list->push_back(baseline);
+    const std::optional<int64_t> l2_bytes = l2_bytes_per_core(cache_levels());
     for (const SimdKernels*& kernels : *list) {
       auto* fitted = new SimdKernels(*kernels);
       fitted->tuning = tuning_here(kernels->name, kernels->tuning);
+      if (l2_bytes) fitted->tuning = fitted->tuning.for_l2(*l2_bytes);
       kernels = fitted;
     }
     return list;

@@ -39,8 +39,7 @@ std::optional<int64_t> l2_bytes_per_core(std::span<const CacheLevel> caches) {
 }
 
 Tuning tuning_here(std::string_view target, const Tuning& general) {
-  const Tuning& tuning = target == "avx512" && is_zen5_or_later() ? kZen5Tuning : general;
-  return tuning.for_l2(l2_bytes_per_core(cache_levels()).value_or(tuning.l2_bytes));
+  return target == "avx512" && is_zen5_or_later() ? kZen5Tuning : general;
 }
 
 }  // namespace tenscope::detail::cpu

@@ -123,7 +123,7 @@ inline constexpr Tuning kZen5Tuning = [] {
 /// For 32 registers. Unmeasured.
 inline constexpr Tuning kNeonTuning{.nr_vectors = 4};
 
-/// This CPU's own tuning of the target if it has one, or else `general`, for this CPU's L2.
+/// This CPU's own tuning of the target if it has one, or else `general`.
 Tuning tuning_here(std::string_view target, const Tuning& general);
 
 }  // namespace tenscope::detail::cpu
