@@ -60,6 +60,35 @@ TEST_CASE("an inverted residual block runs in bands, at either stride and any wi
   }
 }
 
+TEST_CASE("a block with few outputs takes any number of them, a residual and any activation") {
+  // On AVX-512 these interleave two terms, in one to four vectors.
+  for (const int64_t outputs : {7, 16, 24, 31, 32}) {
+    CAPTURE(outputs);
+    const auto forward = [=](const Tensor& x) {
+      const Tensor y = conv2d(x, random_filters({40, 1, 3, 3}), {}, {1, 1, 1, 40});
+      const Tensor z = conv2d(y, random_filters({outputs, 40, 1, 1}), random_filters({outputs}));
+      return outputs == 31 ? gelu(z) : relu(z + Tensor::random(z.shape(), 2));
+    };
+    check_kernel("line_by_line", {1, 40, 13, 17}, forward, 3);
+  }
+}
+
+TEST_CASE("a stem runs in bands with the separable convolution after it") {
+  for (const int64_t channels : {32, 80}) {
+    const int64_t stride = channels == 32 ? 1 : 2;
+    const auto forward = [=](const Tensor& x) {
+      const Tensor stem = silu(conv2d(x, random_filters({channels, 3, 3, 5}),
+                                      random_filters({channels}), {3 - stride, {1, 2}}));
+      const Tensor y = conv2d(stem, random_filters({channels, 1, 3, 3}), random_filters({channels}),
+                              {stride, 1, 1, channels});
+      return conv2d(relu6(y), random_filters({16, channels, 1, 1}));
+    };
+    for (const Shape& input : {Shape{1, 3, 61, 33}, Shape{3, 3, 18, 224}}) {
+      check_kernel("band_by_band", input, forward, 3);
+    }
+  }
+}
+
 TEST_CASE(
     "Strassen's product takes strides, padding, an odd width, a residual and any activation") {
   const Tensor weight = random_filters({544, 512, 1, 1});

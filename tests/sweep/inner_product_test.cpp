@@ -17,11 +17,12 @@ namespace {
 using reference::Array;
 using Forward = std::function<Tensor(const Tensor&)>;
 
-/// Runs a model of one product, and calls `check(result, step)` for each target. `kernel` is what
+/// Runs a model of one step, and calls `check(result, step)` for each target. `kernel` is what
 /// the step must report.
 template <class Check>
 void with_inner_product(const Forward& forward, const Tensor& x, int threads, Check check,
-                        const std::string& kernel = "fast_inner_product") {
+                        const std::string& kernel = "fast_inner_product",
+                        const std::string& forced = "fast_inner_product") {
   const TempDir dir;
   ModelOptions options{.threads = threads, .tune = true, .tuning_file = dir.path() / "t.json"};
   Model("net", forward, options).run(x);
@@ -32,7 +33,7 @@ void with_inner_product(const Forward& forward, const Tensor& x, int threads, Ch
   for (const std::string& target : detail::simd_targets()) {
     CAPTURE(target);
     options.kernels = "tuned:" + target;
-    choices[options.kernels + step] = "fast_inner_product";
+    choices[options.kernels + step] = forced;
     write_file(options.tuning_file, detail::tunings_as_json(tunings));
     const Profiler profiler;
     const Profiler::Binding binding(profiler);
@@ -63,7 +64,8 @@ TEST_CASE("the fast inner product takes any rows and columns, and blocks of the 
     int64_t rows, columns, depth;
     int threads;
   };
-  for (const Sizes at : {Sizes{1, 277, 784, 1}, Sizes{11, 81, 1552, 2}, Sizes{97, 110, 64, 3}}) {
+  for (const Sizes at : {Sizes{1, 277, 784, 1}, Sizes{11, 81, 1552, 2}, Sizes{97, 110, 64, 3},
+                         Sizes{25, 64, 128, 1}, Sizes{13, 70, 96, 2}}) {
     CAPTURE(at.rows);
     const Tensor x = Tensor::random({at.rows, at.depth}, 1);
     const Tensor weight = Tensor::random({at.columns, at.depth}, 2);
@@ -73,7 +75,10 @@ TEST_CASE("the fast inner product takes any rows and columns, and blocks of the 
                        [&](const Tensor& result, const OpStats& step) {
                          CHECK(difference(result, expected, {2e-6, 4e-6}) == "");
                          CHECK(step.flops == 2 * at.rows * at.columns * at.depth);
-                         CHECK(step.executed_flops == step.flops / 4 * 3 + at.rows * at.columns);
+                         const int64_t multiplied = step.executed_flops - at.rows * at.columns;
+                         CHECK(3 * multiplied >= 2 * step.flops);
+                         CHECK(4 * multiplied <= 3 * step.flops);
+                         if (at.depth % 48 == 0) CHECK(3 * multiplied == 2 * step.flops);
                        });
   }
 }
@@ -123,6 +128,35 @@ TEST_CASE("in the fast inner product zeros give the bias, and a NaN keeps to its
     CHECK(result.select(0, 1).slice(0, 0, 9).to_vector() == bias.slice(0, 0, 9).to_vector());
     CHECK(result.data()[7] == bias.data()[7]);
   });
+}
+
+TEST_CASE(
+    "an inverted residual block takes the fast inner product, unless either stage is sparse") {
+  const Tensor x = Tensor::random({2, 64, 17, 15}, 1);
+  const Tensor filters = Tensor::random({144, 1, 3, 3}, 2);
+  const Tensor bias = Tensor::random({144}, 3);
+  for (const int sparse : {-1, 0, 1}) {
+    CAPTURE(sparse);
+    const std::array weights = {Tensor::random({144, 64, 1, 1}, 4) / 8.0F,
+                                Tensor::random({64, 144, 1, 1}, 5) / 8.0F};
+    if (sparse >= 0) std::ranges::fill(weights[sparse].select(0, 9).data().subspan(1), 0.0F);
+    const Conv2dOptions options{sparse == 0 ? 2 : 1, 1, 1, 144};
+    const auto block = [&](const auto& input, auto of) {
+      const auto wide = relu(conv2d(input, of(weights[0]), of(bias)));
+      const auto y = conv2d(relu(conv2d(wide, of(filters), of(bias), options)), of(weights[1]));
+      return sparse == 0 ? y : y + input;
+    };
+    const Array expected = block(Array::of(x), [](const Tensor& it) { return Array::of(it); });
+    const auto check = [&](const Tensor& result, const OpStats& step) {
+      CHECK(difference(result, expected, {2e-6, 4e-6}) == "");
+      CHECK((step.executed_flops < step.flops) == (sparse < 0));
+    };
+    const auto forward = [&](const Tensor& input) {
+      return block(input, [](const Tensor& it) { return constant_of(it); });
+    };
+    const std::string fast = "fast_inner_product_bands";
+    with_inner_product(forward, x, 3, check, sparse < 0 ? fast : "band_by_band", fast);
+  }
 }
 
 TEST_CASE("a filter bank gets the plain product, and keeps a faint band beside a loud one") {

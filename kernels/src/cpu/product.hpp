@@ -7,6 +7,12 @@
 
 namespace tenscope::detail::cpu {
 
+struct ConvShapes {
+  Shape in;
+  Shape weight;
+  Shape out;
+};
+
 /// Where the rows of a convolution's patch matrix lie in channels-last images. A row is a number
 /// of equal segments, each contiguous in the image or wholly in the padding.
 struct Patches {

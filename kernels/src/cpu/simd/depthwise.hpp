@@ -6,12 +6,6 @@
 
 namespace tenscope::detail::cpu {
 
-struct ConvShapes {
-  Shape in;
-  Shape weight;
-  Shape out;
-};
-
 /// Null unless each group has one channel in and out, or four.
 const DepthwiseKernel* find_depthwise(const SimdKernels& simd, const Conv2dOp& op,
                                       const Shape& weight);

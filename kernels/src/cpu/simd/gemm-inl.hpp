@@ -56,13 +56,13 @@ HWY_INLINE void for_each_place(Vec (&sums)[kRows][kVectors], Float* row, int64_t
 // The epilogue of a tile that is cut short by the last column, or whose activation needs many
 // registers.
 HWY_NOINLINE inline void finish_from_memory(const GemmBlock& block, const TilePosition& at,
-                                            const float* sums, int rows) {
-  const int64_t columns = std::min(kPanelWidth, block.columns - at.column);
+                                            const float* sums, int rows, int64_t width) {
+  const int64_t columns = std::min(width, block.columns - at.column);
   with_activation(block.activation, [&](auto function) HWY_ATTR {
     for (int r = 0; r < rows; ++r) {
       const int64_t offset = (at.row + r) * block.out_stride + at.column;
       for_each_vector(columns, [&](int64_t i, auto count) HWY_ATTR {
-        Vec sum = load(sums + r * kPanelWidth + i);
+        Vec sum = load(sums + r * width + i);
         if (block.addend) sum = hn::Add(sum, load_some(block.addend + offset + i, count));
         store_some(function(sum), block.out + offset + i, count);
       });
@@ -73,11 +73,12 @@ HWY_NOINLINE inline void finish_from_memory(const GemmBlock& block, const TilePo
 template <int kRows, int kVectors>
 HWY_INLINE void finish(const GemmBlock& block, const TilePosition& at,
                        Vec (&sums)[kRows][kVectors]) {
-  if (at.column + kVectors * kLanes > block.columns || !is_clamp(block.activation)) {
-    float spilled[kRows * kPanelWidth];
-    for_each_sum(sums, [&](Vec& sum, int r, int64_t c)
-                           HWY_ATTR { store(sum, spilled + r * kPanelWidth + c); });
-    return finish_from_memory(block, at, spilled, kRows);
+  constexpr int64_t kWidth = kVectors * kLanes;
+  if (at.column + kWidth > block.columns || !is_clamp(block.activation)) {
+    float spilled[kRows * kWidth];
+    for_each_sum(
+        sums, [&](Vec& sum, int r, int64_t c) HWY_ATTR { store(sum, spilled + r * kWidth + c); });
+    return finish_from_memory(block, at, spilled, kRows, kWidth);
   }
   const int64_t stride = block.out_stride;
   const int64_t corner = at.row * stride + at.column;
@@ -97,14 +98,27 @@ HWY_INLINE void finish(const GemmBlock& block, const TilePosition& at,
 }
 
 /// How a tile finds its rows of A. See `GemmBlock`.
-enum class Access : uint8_t { strided, table, gathered, balanced };
+enum class Access : uint8_t { strided, table, gathered, interleaved, balanced };
+
+/// The largest tile of an access, the columns of its panels, and the bytes of a panel that it uses
+/// between two calls of `fetch_ahead`.
+template <Access kAccess>
+struct Geometry {
+  static constexpr bool kBalanced = kAccess == Access::balanced;
+  static constexpr int kRows = kBalanced ? kBalancedRows : kTileRows;
+  static constexpr int kVectors = kBalanced ? kBalancedVectors : kTileVectors;
+  static constexpr int64_t kLanesOfColumn = kAccess == Access::interleaved ? 2 : 1;
+  static constexpr int64_t kColumns = kVectors * kLanes / kLanesOfColumn;
+  static constexpr int64_t kStepTerms = kBalanced ? 3 : kDepthUnroll;
+  static constexpr int64_t kStepBytes = kStepTerms * kColumns * sizeof(float);
+};
 
 HWY_INLINE void fetch_ahead(const char*& ahead, int64_t step) {
-  __builtin_prefetch(ahead, 0, 2);
+  __builtin_prefetch(ahead, 0, kTuning.ahead_locality);
   if (kTuning.ahead_lines > 1 && HWY_UNLIKELY(step > kCacheLineBytes)) {
     _Pragma("GCC unroll 1") for (int64_t offset = kCacheLineBytes; offset < step;
                                  offset += kCacheLineBytes) {
-      __builtin_prefetch(ahead + offset, 0, 2);
+      __builtin_prefetch(ahead + offset, 0, kTuning.ahead_locality);
     }
   }
   ahead += step;
@@ -123,57 +137,122 @@ HWY_INLINE void add_segment(const float* const (&a)[kRows], int64_t length, cons
   for (; k < length; ++k, b += kPanelWidth) multiply_step(a, k, b, sums);
 }
 
+template <int64_t kElements>
+HWY_INLINE void fetch_into_l1(const float* first) {
+  _Pragma("GCC unroll 16") for (int64_t i = 0; i < kElements; i += kLineFloats) {
+    __builtin_prefetch(first + i);
+  }
+}
+
+/// What the epilogue reads first.
+HWY_INLINE const float* destination_of(const GemmBlock& block, const TilePosition& at) {
+  return (block.addend ? block.addend : block.out) + at.row * block.out_stride + at.column;
+}
+
+template <int kRows>
+HWY_INLINE void point_at_rows(const GemmBlock& block, int64_t first, const float* (&a)[kRows]) {
+  a[0] = block.a + first * block.a_stride;
+  _Pragma("GCC unroll 16") for (int r = 1; r < kRows; ++r) a[r] = a[r - 1] + block.a_stride;
+}
+
+template <Access kAccess, int kRows, int kVectors>
+HWY_INLINE void sum_plain(const GemmBlock& block, const TilePosition& at, const char*& ahead,
+                          Vec (&sums)[kRows][kVectors]) {
+  const float* a[kRows];
+  if constexpr (kAccess != Access::table) point_at_rows(block, at.row, a);
+  for_each_sum(sums, [&](Vec& sum, int, int64_t c) HWY_ATTR { sum = load(at.initial + c); });
+  const float* b = at.panel;
+  if constexpr (kAccess == Access::strided) {
+    add_segment(a, block.length, b, ahead, at.ahead_step, sums);
+  } else if constexpr (kAccess == Access::table) {
+    for (int64_t segment = 0; segment < block.segments; ++segment) {
+      _Pragma("GCC unroll 16") for (int r = 0; r < kRows; ++r) {
+        a[r] = block.a_table[segment * block.rows + at.row + r] + block.a_offset;
+      }
+      add_segment(a, block.length, b, ahead, at.ahead_step, sums);
+    }
+  } else {
+    const int64_t b_stride = block.b_stride;
+    const int64_t* offset = block.a_offsets;
+    const int64_t* const end = offset + block.length;
+    _Pragma("GCC unroll 2") for (; offset != end; ++offset, b += b_stride) {
+      multiply_step(a, *offset, b, sums);
+    }
+  }
+}
+
+template <int kVectors, int kRows>
+HWY_INLINE void sum_interleaved(const GemmBlock& block, const TilePosition& at,
+                                Vec (&sums)[kRows][(kVectors + 1) / 2]) {
+  const float* a[kRows];
+  point_at_rows(block, at.row, a);
+  Vec halves[kRows][kVectors];
+  for_each_sum(halves, [](Vec& sum, int, int64_t) HWY_ATTR { sum = splat(0); });
+  const float* b = at.panel;
+  for (int64_t k = 0, length = block.length; k < length; k += kInterleavedTerms) {
+    _Pragma("GCC unroll 4") for (int u = 0; u < kInterleavedTerms; u += 2, b += kPanelWidth) {
+      multiply_interleaved(a, k + u, b, halves);
+    }
+  }
+  end_interleaved(halves, at.initial, sums);
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void sum_balanced(const GemmBlock& block, const TilePosition& at, const char*& ahead,
+                             Vec (&sums)[kRows][kVectors]) {
+  start_balanced(block.row_scales + at.row, at.panel, sums);
+  const float* const first = block.a + at.row * block.length;
+  const float* next_a = first + 3 * kRows * kLanes;
+  const int64_t step = at.ahead_step;
+  const int64_t single_step = step / 3;
+  // A row at a time: all at once, they would keep A and B from reaching L1.
+  const int64_t stride = block.out_stride;
+  const float* destination = destination_of(block, at);
+  const float* const end = destination + (block.out_is_cached ? 0 : kRows * stride);
+  for_each_balanced_term<kRows>(
+      first, at.panel, block.length,
+      [&](const float* a, const float* b) HWY_ATTR {
+        fetch_ahead(ahead, step);
+        fetch_into_l1<3 * kRows>(next_a);
+        next_a += 3 * kRows;
+        if (HWY_UNLIKELY(destination != end)) {
+          fetch_into_l1<kVectors * kLanes>(destination);
+          destination += stride;
+        }
+        multiply_triple(a, b, sums);
+      },
+      [&](const float* a, const float* b) HWY_ATTR {
+        __builtin_prefetch(ahead, 0, 2);
+        ahead += single_step;
+        fetch_into_l1<kRows>(next_a);
+        next_a += kRows;
+        multiply_single(a, b, sums);
+      });
+  end_balanced(block.row_scales + at.row, at.panel, at.initial, sums);
+}
+
 template <Access kAccess, int kRows, int kVectors>
 HWY_NOINLINE void multiply_tiles(const GemmBlock& block, TilePosition& at, int64_t tiles) {
+  constexpr int kSums = kAccess == Access::interleaved ? (kVectors + 1) / 2 : kVectors;
   for (; tiles > 0; --tiles, at.row += kRows) {
     if (at.prefetchers != nullptr) {
       at.prefetchers[0].fetch_share();
       at.prefetchers[1].fetch_share();
     }
-    const float* destination =
-        (block.addend ? block.addend : block.out) + at.row * block.out_stride + at.column;
-    if (!block.out_is_cached) {
+    if (kAccess != Access::balanced && !block.out_is_cached) {
+      const float* destination = destination_of(block, at);
       _Pragma("GCC unroll 16") for (int r = 0; r < kRows; ++r, destination += block.out_stride) {
-        for (int64_t c = 0; c < kVectors * kLanes; c += kLineFloats) {
-          __builtin_prefetch(destination + c);
-        }
+        fetch_into_l1<kSums * kLanes>(destination);
       }
     }
-    const float* a[kRows];
-    if constexpr (kAccess != Access::table) {
-      a[0] = block.a + at.row * block.a_stride;
-      _Pragma("GCC unroll 16") for (int r = 1; r < kRows; ++r) a[r] = a[r - 1] + block.a_stride;
-    }
-    Vec sums[kRows][kVectors];
-    for_each_sum(sums, [&](Vec& sum, int, int64_t c) HWY_ATTR { sum = load(at.initial + c); });
-
-    const float* b = at.panel;
+    Vec sums[kRows][kSums];
     const char* ahead = at.ahead;
-    if constexpr (kAccess == Access::strided) {
-      add_segment(a, block.length, b, ahead, at.ahead_step, sums);
-    } else if constexpr (kAccess == Access::balanced) {
-      start_balanced(block.row_scales + at.row, at.panel, sums);
-      b += kBalancedHeaderRows * kPanelWidth;
-      for (int64_t k = 0, length = block.length, step = at.ahead_step; k < length;
-           k += 4, b += 4 * kPanelWidth) {
-        fetch_ahead(ahead, step);
-        balanced_steps(a, k, b, sums);
-      }
-      end_balanced(block.row_scales + at.row, at.panel, at.initial, sums);
-    } else if constexpr (kAccess == Access::table) {
-      for (int64_t segment = 0; segment < block.segments; ++segment) {
-        _Pragma("GCC unroll 16") for (int r = 0; r < kRows; ++r) {
-          a[r] = block.a_table[segment * block.rows + at.row + r] + block.a_offset;
-        }
-        add_segment(a, block.length, b, ahead, at.ahead_step, sums);
-      }
+    if constexpr (kAccess == Access::balanced) {
+      sum_balanced(block, at, ahead, sums);
+    } else if constexpr (kAccess == Access::interleaved) {
+      sum_interleaved<kVectors>(block, at, sums);
     } else {
-      const int64_t b_stride = block.b_stride;
-      const int64_t* offset = block.a_offsets;
-      const int64_t* const end = offset + block.length;
-      _Pragma("GCC unroll 2") for (; offset != end; ++offset, b += b_stride) {
-        multiply_step(a, *offset, b, sums);
-      }
+      sum_plain<kAccess>(block, at, ahead, sums);
     }
     at.ahead = ahead;
     finish(block, at, sums);
@@ -192,97 +271,121 @@ HWY_INLINE void copy_bias(const GemmBlock& block, int64_t first, float (&to)[kCo
 
 // A single row uses each weight once. Several panels at a time give it enough sums that none waits
 // for the last, and enough streams to keep memory busy.
-template <bool kBalanced>
+template <Access kAccess>
 HWY_NOINLINE void multiply_row(const GemmBlock& block, TilePosition at) {
-  constexpr int64_t kRowsAhead = 8;
-  constexpr int64_t kTerms = kBalanced ? 4 : 1;
+  constexpr int64_t kWidth = Geometry<kAccess>::kColumns;
+  constexpr int64_t kAhead = 8 * kPanelWidth;
   const int64_t stride = block.panel_stride;
-  float bias[kRowPanels * kPanelWidth];
+  float bias[kRowPanels * kWidth];
   copy_bias(block, at.column, bias);
-  Vec sums[kRowPanels][1][kTileVectors];
-  _Pragma("GCC unroll 4") for (int p = 0; p < kRowPanels; ++p) {
-    for_each_sum(sums[p], [&](Vec& sum, int, int64_t c)
-                              HWY_ATTR { sum = load(bias + p * kPanelWidth + c); });
-    if (kBalanced) start_balanced(block.row_scales, at.panel + p * stride, sums[p]);
-  }
-  const float* const a[1] = {block.a};
-  const float* b = at.panel + (kBalanced ? kBalancedHeaderRows * kPanelWidth : 0);
-  for (int64_t k = 0, length = block.length; k < length; k += kTerms, b += kTerms * kPanelWidth) {
-    _Pragma("GCC unroll 4") for (int p = 0; p < kRowPanels; ++p) {
-      _Pragma("GCC unroll 16") for (int64_t i = 0; i < kTerms * kPanelWidth; i += kLineFloats) {
-        __builtin_prefetch(b + p * stride + kRowsAhead * kPanelWidth + i);
+  Vec sums[kRowPanels][1][Geometry<kAccess>::kVectors];
+  const auto for_each_panel = [&](const float* b, int64_t terms, auto body) HWY_ATTR {
+    _Pragma("GCC unroll 4") for (int p = 0; p < kRowPanels; ++p, b += stride) {
+      _Pragma("GCC unroll 16") for (int64_t i = 0; i < terms * kWidth; i += kLineFloats) {
+        __builtin_prefetch(b + kAhead + i);
       }
-      kBalanced ? balanced_steps(a, k, b + p * stride, sums[p])
-                : multiply_step(a, k, b + p * stride, sums[p]);
+      body(b, bias + p * kWidth, sums[p]);
     }
-  }
-  _Pragma("GCC unroll 4") for (int p = 0; kBalanced && p < kRowPanels; ++p) {
-    end_balanced(block.row_scales, at.panel + p * stride, bias + p * kPanelWidth, sums[p]);
+  };
+  if constexpr (kAccess == Access::balanced) {
+    for_each_panel(at.panel, 0, [&](const float* b, const float*, auto& tile) HWY_ATTR {
+      start_balanced(block.row_scales, b, tile);
+    });
+    for_each_balanced_term<1>(
+        block.a, at.panel, block.length,
+        [&](const float* a, const float* rows) HWY_ATTR {
+          for_each_panel(rows, 3, [&](const float* b, const float*, auto& tile) HWY_ATTR {
+            multiply_triple(a, b, tile);
+          });
+        },
+        [&](const float* a, const float* row) HWY_ATTR {
+          for_each_panel(row, 1, [&](const float* b, const float*, auto& tile) HWY_ATTR {
+            multiply_single(a, b, tile);
+          });
+        });
+    for_each_panel(at.panel, 0, [&](const float* b, const float* first, auto& tile) HWY_ATTR {
+      end_balanced(block.row_scales, b, first, tile);
+    });
+  } else {
+    for_each_panel(at.panel, 0, [](const float*, const float* first, auto& tile) HWY_ATTR {
+      for_each_sum(tile, [&](Vec& sum, int, int64_t c) HWY_ATTR { sum = load(first + c); });
+    });
+    const float* const a[1] = {block.a};
+    for (int64_t k = 0, length = block.length; k < length; ++k) {
+      for_each_panel(at.panel + k * kWidth, 1,
+                     [&](const float* b, const float*, auto& tile)
+                         HWY_ATTR { multiply_step(a, k, b, tile); });
+    }
   }
   _Pragma("GCC unroll 4") for (auto& tile : sums) {
     finish(block, at, tile);
-    at.column += kPanelWidth;
+    at.column += kWidth;
   }
 }
 
 using TileFunction = void (*)(const GemmBlock&, TilePosition&, int64_t);
 
-template <int kVectors>
+template <Access kAccess, int kVectors>
 constexpr auto kTilesOfWidth = []<int... kRow>(std::integer_sequence<int, kRow...>) {
-  using ByRows = std::array<TileFunction, kTileRows>;
-  return std::array{ByRows{multiply_tiles<Access::strided, kRow + 1, kVectors>...},
-                    ByRows{multiply_tiles<Access::table, kRow + 1, kVectors>...},
-                    ByRows{multiply_tiles<Access::gathered, kRow + 1, kVectors>...},
-                    ByRows{multiply_tiles<Access::balanced, kRow + 1, kVectors>...}};
-}(std::make_integer_sequence<int, kTileRows>());
+  return std::array<TileFunction, sizeof...(kRow)>{multiply_tiles<kAccess, kRow + 1, kVectors>...};
+}(std::make_integer_sequence<int, Geometry<kAccess>::kRows>());
 
-/// By the number of vectors from 1, the access, and the number of rows from 1.
+/// By the number of vectors from 1, and the number of rows from 1.
+template <Access kAccess>
 constexpr auto kTiles = []<int... kVector>(std::integer_sequence<int, kVector...>) {
-  return std::array{kTilesOfWidth<kVector + 1>...};
-}(std::make_integer_sequence<int, kTileVectors>());
+  return std::array{kTilesOfWidth<kAccess, kVector + 1>...};
+}(std::make_integer_sequence<int, Geometry<kAccess>::kVectors>());
 
 // Panel by panel, so that a panel is read from memory once and then from cache by each tile. The
-// tiles meanwhile fetch the next panel between them. Rows are shared out evenly, because a last
-// tile of one or two rows would take nearly as long as a full one.
-inline void gemm(const GemmBlock& block) {
-  const int64_t tiles = divide_up(block.rows, kTileRows);
-  const int64_t least_rows = block.rows / tiles;
-  const int64_t taller_tiles = block.rows % tiles;
-  constexpr int64_t kStepBytes = kDepthUnroll * kPanelWidth * sizeof(float);
-  const Access access = block.row_scales  ? Access::balanced
-                        : block.a_table   ? Access::table
-                        : block.a_offsets ? Access::gathered
-                                          : Access::strided;
-
-  const int64_t calls = tiles * divide_up(block.columns, kPanelWidth);
-  Prefetcher prefetchers[] = {{block.prefetch[0], calls}, {block.prefetch[1], calls}};
+// tiles meanwhile fetch the next panel between them.
+template <Access kAccess>
+void multiply_panels(const GemmBlock& block) {
+  using Tile = Geometry<kAccess>;
+  const RowTiles<Tile::kRows> tiles(block.rows);
+  const int64_t panels = divide_up(block.columns, Tile::kColumns);
+  Prefetcher prefetchers[] = {{block.prefetch[0], tiles.count * panels},
+                              {block.prefetch[1], tiles.count * panels}};
   const bool prefetches = block.prefetch[0].elements + block.prefetch[1].elements > 0;
-  float initial[kPanelWidth];
-  TilePosition at{
-      .column = 0,
-      .panel = block.panels,
-      .initial = initial,
-      .ahead_step = std::min(kTuning.ahead_lines * kCacheLineBytes, divide_up(kStepBytes, tiles)),
-      .prefetchers = prefetches ? prefetchers : nullptr};
-  if (block.rows == 1 && (access == Access::strided || access == Access::balanced)) {
-    for (; at.column + (kRowPanels - 1) * kPanelWidth < block.columns;
-         at.column += kRowPanels * kPanelWidth) {
-      (block.row_scales ? multiply_row<true> : multiply_row<false>)(block, at);
+  float initial[round_up(Tile::kColumns, kLanes)];
+  TilePosition at{.column = 0,
+                  .panel = block.panels,
+                  .initial = initial,
+                  .ahead_step = std::min(kTuning.ahead_lines * kCacheLineBytes,
+                                         divide_up(Tile::kStepBytes, tiles.count)),
+                  .prefetchers = prefetches ? prefetchers : nullptr};
+  if constexpr (kAccess == Access::strided || kAccess == Access::balanced) {
+    for (; block.rows == 1 && at.column + (kRowPanels - 1) * Tile::kColumns < block.columns;
+         at.column += kRowPanels * Tile::kColumns) {
+      multiply_row<kAccess>(block, at);
       at.panel += kRowPanels * block.panel_stride;
     }
   }
-  for (; at.column < block.columns; at.column += kPanelWidth) {
-    const int64_t columns = block.columns - at.column;
-    const float* next = columns <= kPanelWidth ? block.next_panel : at.panel + block.panel_stride;
+  for (; at.column < block.columns; at.column += Tile::kColumns) {
+    const int64_t columns = std::min(block.columns - at.column, Tile::kColumns);
+    const float* next =
+        at.column + columns == block.columns ? block.next_panel : at.panel + block.panel_stride;
     copy_bias(block, at.column, initial);
+    for (int64_t c = 0; block.bias != nullptr && c < Tile::kColumns; c += kLineFloats) {
+      __builtin_prefetch(block.bias + at.column + Tile::kColumns + c);
+    }
     at.row = 0;
     at.ahead = reinterpret_cast<const char*>(next ? next : at.panel);
-    const auto& multiply =
-        kTiles[divide_up(std::min(columns, kPanelWidth), kLanes) - 1][static_cast<size_t>(access)];
-    if (taller_tiles > 0) multiply[least_rows](block, at, taller_tiles);
-    multiply[least_rows - 1](block, at, tiles - taller_tiles);
+    const auto& multiply = kTiles<kAccess>[divide_up(columns * Tile::kLanesOfColumn, kLanes) - 1];
+    if (tiles.taller > 0) multiply[tiles.least_rows](block, at, tiles.taller);
+    multiply[tiles.least_rows - 1](block, at, tiles.count - tiles.taller);
     at.panel = next;
   }
+}
+
+template <bool kInterleaves>
+void gemm(const GemmBlock& block) {
+  if (block.row_scales) return multiply_panels<Access::balanced>(block);
+  if (block.a_table) return multiply_panels<Access::table>(block);
+  if (block.a_offsets) return multiply_panels<Access::gathered>(block);
+  if constexpr (kInterleaves) {
+    if (block.interleaved) return multiply_panels<Access::interleaved>(block);
+  }
+  multiply_panels<Access::strided>(block);
 }
 
 // As many independent sums as a tile has. A single chain would measure the latency instead.

@@ -1,6 +1,5 @@
 // Cuts a product into tasks and cache blocks. A convolution reads its patches straight from the
 // image, through a table of pointers.
-#include <cmath>
 #include <utility>
 
 #include "cpu/algorithms.hpp"
@@ -9,7 +8,6 @@
 #include "cpu/simd/pack.hpp"
 #include "cpu/simd/patch_table.hpp"
 #include "cpu/simd/pointwise_pair.hpp"
-#include "tenscope/detail/constant.hpp"
 
 namespace tenscope::detail::cpu {
 namespace {
@@ -24,14 +22,14 @@ class Gemm {
         segments_(product.patches ? product.patches->segments() : 1),
         length_(product.depth / segments_),
         segment_groups_(segments_, 1, divide_up(product.depth, kc())),
-        pieces_(length_, 16, divide_up(length_, kc())),
-        rows_(product.rows, simd_.tuning.mr, row_parts(target.threads)),
-        columns_(product.columns, simd_.panel_width * (product.rows == 1 ? kRowPanels : 1),
+        pieces_(length_, balanced ? 48 : 16, divide_up(length_, kc())),
+        rows_(product.rows, balanced ? simd_.tuning.balanced_mr : simd_.tuning.mr,
+              row_parts(target.threads)),
+        columns_(product.columns, panel_width() * (product.rows == 1 ? kRowPanels : 1),
                  column_parts(target.threads)) {
     if (balanced) {
-      layout_ = balanced_layout();
-      balanced_rows_ = scratch_.add<float>(rows_.largest() * block_depth(), target.threads);
-      row_scales_ = scratch_.add<RowScale>(rows_.largest(), target.threads);
+      layout_.emplace(simd_, product.columns, block_ends());
+      balanced_rows_.emplace(target, rows_.largest(), block_depth(), scratch_);
     }
     if (!product.patches) return;
     const Patches& patches = *product.patches;
@@ -41,7 +39,7 @@ class Gemm {
 
   int64_t scratch_bytes() const { return scratch_.bytes(); }
 
-  const BalancedLayout& layout() const { return layout_; }
+  const BalancedLayout& layout() const { return *layout_; }
 
   void operator()(const Launch& launch) const {
     if (table_) table_->reset(launch);
@@ -60,19 +58,22 @@ class Gemm {
  private:
   int64_t kc() const { return balanced_ ? simd_.tuning.balanced_kc : simd_.tuning.kc; }
   int64_t block_depth() const { return segment_groups_.largest() * pieces_.largest(); }
-  int64_t header_size() const { return balanced_ ? kBalancedHeaderRows * simd_.panel_width : 0; }
+  int64_t panel_width() const {
+    return balanced_ ? kBalancedVectors * simd_.lanes : simd_.panel_width;
+  }
+  int64_t header_size() const { return balanced_ ? kBalancedHeaderRows * panel_width() : 0; }
   int64_t panel_stride() const {
-    return balanced_ ? layout_.panel_stride() : product_.depth * simd_.panel_width;
+    return balanced_ ? layout_->panel_stride() : product_.depth * simd_.panel_width;
   }
 
-  BalancedLayout balanced_layout() const {
-    BalancedLayout layout{divide_up(product_.columns, simd_.panel_width), simd_.panel_width};
+  std::vector<int64_t> block_ends() const {
+    std::vector<int64_t> ends;
     for (int64_t group = 0, end = 0; group < segment_groups_.parts(); ++group) {
       for (int64_t piece = 0; piece < pieces_.parts(); ++piece) {
-        layout.block_ends.push_back(end += segment_groups_[group].size() * pieces_[piece].size());
+        ends.push_back(end += segment_groups_[group].size() * pieces_[piece].size());
       }
     }
-    return layout;
+    return ends;
   }
 
   int64_t block_rows() const {
@@ -85,7 +86,7 @@ class Gemm {
 
   // Blocks get shorter only if there would not be a panel of one for each thread to take twice.
   int64_t row_parts(int threads) const {
-    const int64_t panels = product_.batches * divide_up(product_.columns, simd_.panel_width);
+    const int64_t panels = product_.batches * divide_up(product_.columns, panel_width());
     int64_t least = threads == 1 ? 1 : divide_up(2 * int64_t{threads}, panels);
     if (balanced_ && threads > 1) {
       const int64_t wanted =
@@ -131,7 +132,7 @@ class Gemm {
 
   void run_task(const Launch& launch, int64_t batch, Range rows, Range columns, int worker) const {
     const Product& p = product_;
-    const int64_t width = simd_.panel_width;
+    const int64_t width = panel_width();
     const int64_t first_row = batch * p.rows + rows.begin;
     const int64_t corner = first_row * p.columns + columns.begin;
     const float* const* table = table_ ? table_->for_rows(launch, rows, worker) : nullptr;
@@ -177,32 +178,17 @@ class Gemm {
             block.next_panel = static_cast<const float*>(launch.next_weights);
           }
         }
-        simd_.gemm(balanced_ ? with_balanced_rows(launch, block, begin, worker) : block);
+        if (balanced_) {
+          const float* factors = launch.input(ProductOp::kWeight) + layout_->factors_offset();
+          simd_.gemm(balanced_rows_->balance(launch, block, factors + begin, worker));
+        } else {
+          simd_.gemm(block);
+        }
         block.prefetch = {};
         block.bias = nullptr;
         block.addend = block.out;
       }
     }
-  }
-
-  // Or past the header, for weights that stayed as they were.
-  GemmBlock with_balanced_rows(const Launch& launch, GemmBlock block, int64_t first_term,
-                               int worker) const {
-    const float* weights = launch.input(ProductOp::kWeight);
-    if (!layout_.is_balanced(weights)) {
-      block.panels += header_size();
-      return block;
-    }
-    const float* factors = weights + layout_.factors_offset();
-    float* rows = balanced_rows_.in(launch, worker);
-    RowScale* scales = row_scales_.in(launch, worker);
-    simd_.balance_rows(block, factors + first_term, rows, scales);
-    block.a = rows;
-    block.a_table = nullptr;
-    block.a_stride = block.length = block.segments * block.length;
-    block.segments = 1;
-    block.row_scales = scales;
-    return block;
   }
 
   const SimdKernels& simd_;
@@ -217,9 +203,8 @@ class Gemm {
   Split columns_;
   ScratchLayout scratch_;
   std::optional<PatchTable> table_;
-  BalancedLayout layout_{};
-  ScratchLayout::Array<float> balanced_rows_;
-  ScratchLayout::Array<RowScale> row_scales_;
+  std::optional<BalancedLayout> layout_;
+  std::optional<BalancedRows> balanced_rows_;
 };
 
 template <class Kind>
@@ -243,56 +228,44 @@ Work estimate_direct(const Conv2dOp& /*op*/, const Operands& operands, const Tar
   return convolution_work(operands, weights, weights * out[2] * out[3], target);
 }
 
-/// The fast inner product's multiply-adds over the plain one's. Its additions do not count as
-/// executed FLOPs: they take none of the FMA peak, which those are compared with.
-constexpr double kShareMultiplied = 0.75;
-
 template <class Kind>
 bool suits_inner_product(const Kind& op, const Operands& operands, const Target& target) {
-  constexpr int64_t kLeastSize = 64;
-  constexpr int64_t kMostLanes = 16;
   if constexpr (std::is_same_v<Kind, Conv2dOp>) {
     if (op.options.groups != 1) return false;
   }
-  const Tensor& weight = operands.inputs[ProductOp::kWeight];
-  return !target.reproducible && is_constant(weight) && weight.size(1) % kMostLanes == 0 &&
-         weight.size(0) >= kLeastSize && weight.elements() / weight.size(0) >= kLeastSize;
+  return suits_balancing(operands.inputs[ProductOp::kWeight], target);
 }
 
-// Balancing a row takes as long as its products with some more columns, and starting and scaling a
-// sum as long as some more terms. The rows do not count, so all batch sizes share the weights.
 template <class Kind>
 Work estimate_inner_product(const Kind& op, const Operands& operands, const Target& target) {
-  constexpr double kBalancingColumns = 32;
-  constexpr double kScalingTerms = 8;
-  const Shape& weight = operands.inputs[ProductOp::kWeight].shape();
-  const auto columns = static_cast<double>(weight[0]);
-  const auto depth = static_cast<double>(weight.elements()) / columns;
-  Work work = estimate_direct(op, operands, target);
-  work.overhead_flops = work.flops * (target.simd.tuning.inner_product_cost - kShareMultiplied +
-                                      kBalancingColumns / columns + kScalingTerms / depth);
-  work.flops *= kShareMultiplied;
-  return work;
+  return balanced_work(estimate_direct(op, operands, target),
+                       operands.inputs[ProductOp::kWeight].shape(), target.simd.tuning);
 }
 
+// Its additions do not count as executed FLOPs: they take none of the FMA peak, which those are
+// compared with.
 template <class Kind>
 Kernel build_inner_product(const Kind& op, Operands& operands, const Target& target) {
   const Cost cost = op.cost(operands.inputs, operands.output().shape);
   const Product product = as_product(op, operands);
-  const Gemm run(target, product, true);
+  const Gemm fast(target, product, true);
+  const Gemm plain(target, product);
   operands.transform(ProductOp::kWeight, make_pack_op(target.simd.panel_width));
-  operands.transform(ProductOp::kWeight, make_balance_op(run.layout()));
+  operands.transform(ProductOp::kWeight, make_balance_op({fast.layout()}));
+  const auto is_plain = [size = fast.layout().size()](const void* weights) {
+    return !are_balanced(weights, size);
+  };
+  const auto run = [=](const Launch& launch) {
+    (is_plain(launch.inputs[ProductOp::kWeight]) ? plain : fast)(launch);
+  };
   return {.run = run,
           .order = product.order,
-          .scratch_bytes = run.scratch_bytes(),
-          .executed_flops = std::llround(2 * kShareMultiplied * static_cast<double>(cost.macs)) +
-                            cost.elementwise_flops,
+          .scratch_bytes = std::max(fast.scratch_bytes(), plain.scratch_bytes()),
+          .executed_flops =
+              2 * (cost.macs - product.rows * fast.layout().saved_macs()) + cost.elementwise_flops,
           .may_overwrite = ProductOp::kResidual,
-          .fallback = {{ProductOp::kWeight,
-                        [layout = run.layout()](const void* weights) {
-                          return !layout.is_balanced(static_cast<const float*>(weights));
-                        },
-                        product.patches ? "indirect_gemm" : "packed_gemm"}}};
+          .fallback = {
+              {ProductOp::kWeight, is_plain, product.patches ? "indirect_gemm" : "packed_gemm"}}};
 }
 
 Kernel build_pointwise_pair(const PointwisePairOp& op, Operands& operands, const Target& target) {

@@ -48,6 +48,20 @@ HWY_INLINE void for_each_vector(int64_t size, Body body) {
   if (i < size) body(i, size - i);
 }
 
+/// Two neighbouring values, over and over.
+template <class D = Tag>
+HWY_INLINE Vec splat_pair(const float* from) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, from, sizeof(bits));
+  return hn::BitCast(D(), hn::Set(hn::Repartition<uint64_t, D>(), bits));
+}
+
+/// The sums of neighbouring lanes: those of `low`, and then those of `high`.
+template <class V>
+HWY_INLINE V add_pairs(V low, V high) {
+  return hn::Add(ConcatEven(Tag(), high, low), ConcatOdd(Tag(), high, low));
+}
+
 HWY_INLINE float sum_of(Vec lanes) { return hn::GetLane(hn::SumOfLanes(Tag(), lanes)); }
 
 /// In every lane. Highway's portable target gives the lowest finite number for lanes of -infinity.

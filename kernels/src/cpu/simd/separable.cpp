@@ -10,12 +10,27 @@ std::optional<Pointwise> take_stage(const Target& target, Operands& operands, Po
   Tensor& weight = operands.inputs[stage.weight_input];
   if (!weight.defined()) return std::nullopt;
   stage.columns = weight.size(0);
-  stage.depth = weight.size(1);
+  stage.depth = weight.elements() / stage.columns;
   // As a 1x1 convolution by itself does it, so that all plans share the packed weights.
   weight = weight.permute(channels_last()).flatten(1, operands.where);
+  stage.interleaved =
+      stage.weight_input == SeparableOp::kProjectWeight && target.simd.tuning.interleaves &&
+      2 * stage.columns <= target.simd.panel_width && stage.depth % kInterleavedTerms == 0;
+  if (stage.interleaved) {
+    weight = weight.reshape({stage.columns, -1, 2}, operands.where)
+                 .transpose(1, 2)
+                 .reshape({2 * stage.columns, -1}, operands.where);
+  }
   operands.transform(stage.weight_input, make_pack_op(target.simd.panel_width));
   operands.require_row_major(stage.weight_input + 1);
   return stage;
+}
+
+void require_layouts(const SeparableOp& op, Operands& operands) {
+  if (!op.stem) operands.require(ProductOp::kX, channels_last());
+  operands.require(ProductOp::kResidual, channels_last());
+  operands.require(ProductOp::kWeight, depthwise_order());
+  operands.require_row_major(ProductOp::kBias);
 }
 
 namespace {
@@ -66,11 +81,12 @@ class Separable {
     if (!project_) return depthwise_.run(launch, {line, input, residual, out}, worker);
     float* filtered = filtered_.in(launch, worker);
     depthwise_.run(launch, {line, input, nullptr, filtered}, worker);
-    project_->run(simd_, launch,
-                  {.a = filtered,
-                   .out = out,
-                   .addend = residual,
-                   .prefetch = {{{out + out_length_, out_length_}, next_input(launch, line)}}});
+    simd_.gemm(project_->product(
+        simd_, launch,
+        {.a = filtered,
+         .out = out,
+         .addend = residual,
+         .prefetch = {{{out + out_length_, out_length_}, next_input(launch, line)}}}));
   }
 
   // The last of the lines that the next window takes, where the window moves by one.
@@ -86,10 +102,10 @@ class Separable {
     const int64_t slot = index % slots_;
     float* expanded = expanded_.in(launch, worker * slots_ + slot);
     if (std::exchange(held_.in(launch, worker)[slot], index) != index) {
-      expand_->run(simd_, launch,
-                   {.a = x + index * expand_->pixels * expand_->depth,
-                    .out = expanded,
-                    .out_is_cached = true});
+      simd_.gemm(expand_->product(simd_, launch,
+                                  {.a = x + index * expand_->pixels * expand_->depth,
+                                   .out = expanded,
+                                   .out_is_cached = true}));
     }
     return expanded;
   }
@@ -110,11 +126,21 @@ class Separable {
   ScratchLayout::Array<float> filtered_;
 };
 
+bool has_no_stem(const SeparableOp& op, const Operands& /*operands*/, const Target& /*target*/) {
+  return !op.stem;
+}
+
+Kernel build_lines(const SeparableOp& op, Operands& operands, const Target& target) {
+  require_layouts(op, operands);
+  const Separable run(op, operands, target);
+  return {run, channels_last(), run.scratch_bytes()};
+}
+
 }  // namespace
 
 void add_separable(Algorithms& table) {
   add_banded_separable(table);
-  table.add<SeparableOp>({"line_by_line", build_separable<Separable>});
+  table.add<SeparableOp>({"line_by_line", build_lines, Accepts::floats, has_no_stem});
 }
 
 }  // namespace tenscope::detail::cpu

@@ -20,6 +20,8 @@ struct SeparableOp final : FusedOp {
   Conv2dOp depthwise;
   /// Of the depthwise stage.
   ConvShapes shapes;
+  /// If the first stage is no 1x1 convolution, but a stem. Only bands take one.
+  std::optional<Conv2dOptions> stem;
   Activation after_expanding = Activation::none;
   Activation after_projecting = Activation::none;
 
@@ -33,50 +35,31 @@ struct Pointwise {
   int64_t columns;
   int64_t depth;
   Activation activation;
+  bool interleaved = false;
 
-  void run(const SimdKernels& simd, const Launch& launch, GemmBlock block,
-           int64_t lines = 1) const {
+  /// `block` with the stage's sizes, weights and activation.
+  GemmBlock product(const SimdKernels& simd, const Launch& launch, GemmBlock block,
+                    int64_t lines = 1) const {
     block.rows = lines * pixels;
     block.columns = block.out_stride = columns;
     block.length = block.a_stride = depth;
+    block.interleaved = interleaved;
     block.panels = launch.input(weight_input);
     block.panel_stride = depth * simd.panel_width;
     block.bias = launch.input(weight_input + 1);
     block.activation = activation;
-    simd.gemm(block);
-  }
-
-  /// The panel that starts at `column`, into rows of its own width.
-  void run_panel(const SimdKernels& simd, const Launch& launch, int64_t column, int64_t lines,
-                 const float* x, float* out) const {
-    if (lines <= 0) return;
-    const float* panel = launch.input(weight_input) + column * depth;
-    const float* bias = launch.input(weight_input + 1);
-    simd.gemm({.rows = lines * pixels,
-               .columns = std::min(simd.panel_width, columns - column),
-               .length = depth,
-               .a = x,
-               .a_stride = depth,
-               .panels = panel,
-               .next_panel = panel + depth * simd.panel_width,
-               .out = out,
-               .out_stride = simd.panel_width,
-               .out_is_cached = true,
-               .bias = bias != nullptr ? bias + column : nullptr,
-               .activation = activation});
+    return block;
   }
 };
 
 /// Packs the stage's weights, and fills in their sizes. Nothing if it is left out.
 std::optional<Pointwise> take_stage(const Target& target, Operands& operands, Pointwise stage);
 
-template <class Method>
-Kernel build_separable(const SeparableOp& op, Operands& operands, const Target& target) {
-  require_conv_layouts(operands);
-  operands.require(ProductOp::kWeight, depthwise_order());
-  const Method run(op, operands, target);
-  return {run, channels_last(), run.scratch_bytes()};
-}
+/// Of the images and the depthwise stage.
+void require_layouts(const SeparableOp& op, Operands& operands);
+
+/// Whether a depthwise convolution can run in bands, given a stage before and after it.
+bool suits_bands(const Conv2dOp& depthwise, const ConvShapes& shapes, const Target& target);
 
 void add_banded_separable(Algorithms& table);
 

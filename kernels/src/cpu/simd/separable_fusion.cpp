@@ -1,6 +1,7 @@
 // The rule that finds the stages of a `SeparableOp`. It joins the stage before at the depthwise
 // convolution, and joins them all anew at the stage after.
 #include "cpu/simd/separable.hpp"
+#include "cpu/simd/stem.hpp"
 #include "tenscope/detail/rewriter.hpp"
 
 namespace tenscope::detail::cpu {
@@ -23,19 +24,23 @@ const GraphNode* stage_before(const Rewriter& graph, const GraphNode& convolutio
   return joins ? graph.node_of(x) : nullptr;
 }
 
+ConvShapes shapes_of(const GraphNode& convolution) {
+  return {convolution.inputs[ProductOp::kX].shape(), convolution.inputs[ProductOp::kWeight].shape(),
+          convolution.output().shape};
+}
+
 // Any stage but the middle one may be null.
 Tensor join_stages(Rewriter& graph, const GraphNode* before, const GraphNode& middle,
                    const GraphNode* after) {
-  const auto op = std::make_shared<SeparableOp>(
-      *match<Conv2dOp>(middle).op,
-      ConvShapes{middle.inputs[ProductOp::kX].shape(), middle.inputs[ProductOp::kWeight].shape(),
-                 middle.output().shape});
+  const auto op = std::make_shared<SeparableOp>(*match<Conv2dOp>(middle).op, shapes_of(middle));
   op->results = (after != nullptr ? *after : middle).output();
   GraphNode fused{op, middle.inputs, op->results, middle.origin};
   fused.origin.kind = op->kind();
   fused.inputs.resize(SeparableOp::kInputs);
   if (before != nullptr) {
-    op->after_expanding = match<Conv2dOp>(*before).op->activation;
+    const Conv2dOp& first = *match<Conv2dOp>(*before).op;
+    if (!first.is_pointwise(before->inputs[ProductOp::kWeight].shape())) op->stem = first.options;
+    op->after_expanding = first.activation;
     fused.inputs[ProductOp::kX] = before->inputs[ProductOp::kX];
     fused.inputs[SeparableOp::kExpandWeight] = before->inputs[ProductOp::kWeight];
     fused.inputs[SeparableOp::kExpandBias] = before->inputs[ProductOp::kBias];
@@ -68,7 +73,9 @@ class SeparableRule {
     }
     const GraphNode* middle = is_small_pointwise(node) ? stage_before(graph, node) : nullptr;
     if (middle == nullptr || !is_worth_fusing(*middle)) return {};
-    return join_stages(graph, expansion_of(graph, *middle), *middle, &node);
+    const GraphNode* before = expansion_of(graph, *middle);
+    return join_stages(graph, before != nullptr ? before : stem_before(graph, *middle), *middle,
+                       &node);
   }
 
  private:
@@ -78,7 +85,7 @@ class SeparableRule {
     if (!conv) return false;
     const Shape& weight = conv.inputs[ProductOp::kWeight].shape();
     return conv.op->is_pointwise(weight) && conv.op->options.groups == 1 && weight[0] > 0 &&
-           weight.elements() <= target_.simd.tuning.small_weight_elements;
+           weight.elements() * int64_t{sizeof(float)} <= target_.simd.tuning.l2_bytes / 2;
   }
 
   bool is_worth_fusing(const GraphNode& node) const {
@@ -99,6 +106,16 @@ class SeparableRule {
     const bool is_free = before != nullptr && is_small_pointwise(*before) &&
                          match<Conv2dOp>(graph.mapped_producer(middle.inputs[ProductOp::kX]));
     return is_free ? before : nullptr;
+  }
+
+  const GraphNode* stem_before(const Rewriter& graph, const GraphNode& middle) const {
+    const GraphNode* before = stage_before(graph, middle);
+    if (before == nullptr) return nullptr;
+    const ConvShapes shapes = shapes_of(middle);
+    const bool joins = is_stem(*match<Conv2dOp>(*before).op, before->inputs,
+                               shapes.in[0] * shapes.in[2], target_) &&
+                       suits_bands(*match<Conv2dOp>(middle).op, shapes, target_);
+    return joins ? before : nullptr;
   }
 
   Target target_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <numbers>
 #include <utility>
@@ -44,7 +45,7 @@ namespace tenscope::detail::cpu::HWY_NAMESPACE {
     {activate, arithmetic, layer_norm, softmax, reduce, combine},
     {evaluate, clamp_row, rms_norm, log_softmax, blend, reduce_rows, smallest_of_rows,
      places_of_largest, accumulate, column_moments, standardize},
-    gemm,
+    gemm<kTuning.interleaves>,
     balance_rows,
     {{{winograd_input<4>, winograd_output<2, 4>},
       {winograd_input<6>, winograd_output<4, 6>},

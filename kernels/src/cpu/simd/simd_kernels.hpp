@@ -26,6 +26,11 @@ struct RowScale {
 };
 
 inline constexpr int64_t kBalancedHeaderRows = 2;
+/// The width of a balanced panel.
+inline constexpr int kBalancedVectors = 2;
+
+/// The depth of an interleaved product is a multiple of this.
+inline constexpr int kInterleavedTerms = 8;
 
 /// out = activation(a times b + bias + addend), for a block of a product that suits the caches.
 struct GemmBlock {
@@ -43,8 +48,10 @@ struct GemmBlock {
   int64_t a_offset = 0;
   /// If set, a row's elements are not neighbours, but lie this far from its start.
   const int64_t* a_offsets = nullptr;
-  /// If set, A and B are balanced, and the fast inner product multiplies them.
+  /// If set, A is from `balance_rows` and B is balanced, for the fast inner product.
   const RowScale* row_scales = nullptr;
+  /// If set, each row of B holds two terms of each column, side by side. See `Tuning::interleaves`.
+  bool interleaved = false;
 
   /// B is packed: see `pack_panels`. With `a_offsets` its rows are `b_stride` apart, so it may also
   /// be a matrix in place, whose columns are whole vectors.
@@ -177,11 +184,11 @@ struct DepthwiseKernel {
   void (*run)(const DepthwiseTile& tile);
 };
 
-/// A line of a 3x3 depthwise convolution with padding 1, for one panel of channels.
-struct DepthwisePanelLine {
-  /// Each is [in_width, panel width].
-  std::array<const float*, 3> lines;
-  const float* zeros;
+/// Lines of a 3x3 depthwise convolution with padding 1, for one panel of channels.
+struct DepthwisePanel {
+  /// The lines of the input that they span, padding included. Each is [in_width, panel width].
+  const float* const* lines;
+  int64_t out_lines;
   int64_t in_width;
   /// `kDepthwisePixels` at least.
   int64_t out_width;
@@ -203,7 +210,7 @@ struct SimdKernels {
   RowKernels rows;
   SharedRows shared;
   void (*gemm)(const GemmBlock& block);
-  /// Copies the block's A to dense rows, balanced. Its segments are whole vectors.
+  /// Copies the block's A, balanced and in the order of the tiles. Its segments are whole vectors.
   void (*balance_rows)(const GemmBlock& block, const float* factors, float* out, RowScale* scales);
   /// By `FastForm`.
   std::array<WinogradKernels, kFastForms.size()> winograd;
@@ -215,7 +222,7 @@ struct SimdKernels {
   int64_t lanes;
   std::span<const DepthwiseKernel> depthwise;
   /// For strides 1 and 2.
-  std::array<void (*)(const DepthwisePanelLine&), 2> depthwise_panel;
+  std::array<void (*)(const DepthwisePanel&), 2> depthwise_panel;
 };
 
 /// The targets that this CPU runs, best first. There is always one.

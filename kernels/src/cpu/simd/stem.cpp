@@ -1,6 +1,4 @@
-// A stem is computed a band of lines at a time. A worker copies the band's input, padded, into
-// planes, where a table of offsets finds each element of a patch. With so few channels, that beats
-// a table of pointers to the patch's lines.
+// A stem is computed a band of lines at a time, and pooled on the way.
 //
 // A window of 7 or 8 lines with stride 2 is two windows of 4 with stride 1, on the even and the odd
 // lines. Winograd's F(3, 4) down the columns then gives 3 lines of the result for the products of
@@ -11,20 +9,18 @@
 
 #include "cpu/product.hpp"
 #include "cpu/simd/pack.hpp"
+#include "cpu/simd/stem_patches.hpp"
 #include "tenscope/detail/constant.hpp"
 
 namespace tenscope::detail::cpu {
 namespace {
 
-constexpr int64_t kStemPoints = 6;
-constexpr int64_t kStemTaps = 4;
-constexpr int64_t kStemLines = kStemPoints - kStemTaps + 1;
-
-struct StemShapes {
+// `out` is before pooling.
+struct StemShapes : ConvShapes {
   StemShapes(const Conv2dOp& op, const Operands& operands)
-      : in(operands.inputs[ProductOp::kX].shape()),
-        weight(operands.inputs[ProductOp::kWeight].shape()),
-        out(op.infer(operands.inputs).front().shape) {}
+      : ConvShapes{operands.inputs[ProductOp::kX].shape(),
+                   operands.inputs[ProductOp::kWeight].shape(),
+                   op.infer(operands.inputs).front().shape} {}
 
   /// The depth of Winograd's product at a point. The last needs the fourth tap alone, which the odd
   /// lines of a window of 7 lack.
@@ -35,11 +31,6 @@ struct StemShapes {
     const int64_t depths = (kStemPoints - 1) * depth_at(0) + depth_at(kStemPoints - 1);
     return out[0] * divide_up(out[2], kStemLines) * out[3] * out[1] * depths;
   }
-
-  Shape in;
-  Shape weight;
-  /// Before pooling.
-  Shape out;
 };
 
 // [out, in, 7 or 8, width] to [point, out, parity of the line * in * width].
@@ -67,43 +58,25 @@ class Stem {
   Stem(const Conv2dOp& op, const Pool2dOp* pool, bool winograd, const Operands& operands,
        const Target& target)
       : simd_(target.simd),
-        options_(op.options),
         activation_(op.activation),
         pool_(pool != nullptr ? std::optional(*pool) : std::nullopt),
         at_(op, operands),
-        strides_(operands.inputs[ProductOp::kX].strides()),
         result_(operands.output().shape),
         threads_(target.threads),
-        band_lines_(winograd ? kStemLines : 1),
-        bands_(divide_up(at_.out[2], band_lines_)),
-        input_lines_(winograd ? 2 * kStemPoints : at_.weight[2]),
-        plane_width_(round_up(std::max(at_.in[3] + options_.padding.width,
-                                       (at_.out[3] - 1) * options_.stride.width +
-                                           (at_.weight[3] - 1) * options_.dilation.width + 1),
-                              16)),
+        patches_(target, op.options, at_, operands.inputs[ProductOp::kX].strides(), winograd,
+                 scratch_),
+        band_lines_(patches_.band_lines()),
+        bands_(patches_.bands()),
         line_size_(at_.out[3] * at_.out[1]),
         pixels_(at_.out[3], simd_.tuning.mr, divide_up(at_.out[3], simd_.tuning.stem_pixels)),
         slots_(pool_ ? divide_up(pool_->window.height - 1, band_lines_) + 1 : 0),
         items_(result_[0] * (pool_ ? result_[2] : bands_), 1,
                threads_ * simd_.tuning.tasks_per_thread),
-        planes_(scratch_.add<float>(input_lines_ * at_.in[1] * plane_width_, threads_)),
         products_(scratch_.add<float>(winograd ? kStemPoints * pixels_.largest() * at_.out[1] : 0,
                                       threads_)),
         held_(scratch_.add<int64_t>(slots_, threads_)),
         held_bands_(scratch_.add<float>(band_lines_ * line_size_, slots_ * threads_)),
-        maxima_(scratch_.add<float>(pool_ ? line_size_ : 0, threads_)) {
-    const auto add_offset = [&](int64_t line, int64_t channel, int64_t x) {
-      offsets_.push_back((line * at_.in[1] + channel) * plane_width_ + x * options_.dilation.width);
-    };
-    // In the order of the weights.
-    const int64_t line_taps = at_.in[1] * at_.weight[3];
-    for (int64_t line = 0; line < (winograd ? 2 : input_lines_); ++line) {
-      for (int64_t i = 0; i < line_taps; ++i) {
-        winograd ? add_offset(line, i / at_.weight[3], i % at_.weight[3])
-                 : add_offset(line, i % at_.in[1], i / at_.in[1]);
-      }
-    }
-  }
+        maxima_(scratch_.add<float>(pool_ ? line_size_ : 0, threads_)) {}
 
   int64_t scratch_bytes() const { return scratch_.bytes(); }
 
@@ -126,59 +99,18 @@ class Stem {
  private:
   bool is_winograd() const { return band_lines_ > 1; }
 
-  // For the next band. It may lie past the end of the images.
-  void prefetch_line(const float* line) const {
-    for (int64_t x = 0; x < at_.in[3]; x += 16) __builtin_prefetch(line + x, 0, 2);
-  }
-
-  // As [line, channel, padded width].
-  void copy_planes(const Launch& launch, int64_t band, float* to) const {
-    const int64_t top =
-        band % bands_ * band_lines_ * options_.stride.height - options_.padding.height;
-    const int64_t width = at_.in[3];
-    const int64_t left = options_.padding.width;
-    const int64_t advance = band_lines_ * options_.stride.height;
-    const float* image = launch.input(ProductOp::kX) + band / bands_ * strides_[0];
-    for (int64_t line = 0; line < input_lines_; ++line) {
-      const int64_t y = top + line * options_.dilation.height;
-      const bool inside = y >= 0 && y < at_.in[2];
-      for (int64_t channel = 0; channel < at_.in[1]; ++channel, to += plane_width_) {
-        std::fill_n(to, inside ? left : plane_width_, 0.0F);
-        if (!inside) continue;
-        const float* from = image + channel * strides_[1] + y * strides_[2];
-        if (const int64_t step = strides_[3]; step == 1) {
-          if (line + advance >= input_lines_) prefetch_line(from + advance * strides_[2]);
-          std::copy_n(from, width, to + left);
-        } else {
-          for (int64_t x = 0; x < width; ++x) to[left + x] = from[x * step];
-        }
-        std::fill(to + left + width, to + plane_width_, 0.0F);
-      }
-    }
-  }
-
   // Bands are counted through all images.
   void convolve(const Launch& launch, int64_t band, float* out, int worker) const {
-    float* planes = planes_.in(launch, worker);
-    copy_planes(launch, band, planes);
-    const int64_t columns = at_.out[1];
-    const int64_t depth = std::ssize(offsets_);
-    GemmBlock block{.rows = at_.out[3],
-                    .columns = columns,
-                    .length = depth,
-                    .a = planes,
-                    .a_stride = options_.stride.width,
-                    .a_offsets = offsets_.data(),
-                    .panels = launch.input(ProductOp::kWeight),
-                    .panel_stride = depth * simd_.panel_width,
-                    .b_stride = simd_.panel_width,
-                    .out = out,
-                    .out_stride = columns,
-                    .bias = launch.input(ProductOp::kBias),
-                    .activation = activation_};
+    float* planes = patches_.copy(launch, band, worker);
+    GemmBlock block = patches_.product(planes, launch.input(ProductOp::kWeight));
+    block.out = out;
+    block.bias = launch.input(ProductOp::kBias);
+    block.activation = activation_;
     if (!is_winograd()) return simd_.gemm(block);
 
-    const int64_t point_size = 2 * at_.in[1] * plane_width_;
+    const int64_t columns = block.columns;
+    const int64_t depth = block.length;
+    const int64_t point_size = 2 * patches_.line_size();
     simd_.winograd_lines.transform_input(planes, point_size);
     float* products = products_.in(launch, worker);
     const int64_t lines = std::min(kStemLines, at_.out[2] - band % bands_ * kStemLines);
@@ -237,26 +169,21 @@ class Stem {
   }
 
   const SimdKernels& simd_;
-  Conv2dOptions options_;
   Activation activation_;
   std::optional<Pool2dOp> pool_;
   StemShapes at_;
-  Shape strides_;
   Shape result_;
   int threads_;
+  ScratchLayout scratch_;
+  StemPatches patches_;
   int64_t band_lines_;
   /// Of an image.
   int64_t bands_;
-  int64_t input_lines_;
-  int64_t plane_width_;
   int64_t line_size_;
   Split pixels_;
   int64_t slots_;
   /// Pooled lines, or else bands.
   Split items_;
-  std::vector<int64_t> offsets_;
-  ScratchLayout scratch_;
-  ScratchLayout::Array<float> planes_;
   ScratchLayout::Array<float> products_;
   ScratchLayout::Array<int64_t> held_;
   ScratchLayout::Array<float> held_bands_;

@@ -19,8 +19,13 @@ struct Tuning {
   /// for a row of B and a value of A.
   int mr = 6;
   int nr_vectors = 2;
-  /// The most cache lines of the next panel that a tile fetches for each four terms.
+  /// Whether a product that fills at most half a panel takes two terms at a time, in neighbouring
+  /// lanes.
+  bool interleaves = false;
+  /// The most cache lines of the next panel that a tile fetches for each few terms.
   int ahead_lines = 1;
+  /// Where they go, as `__builtin_prefetch` has it: 2 is L2, and 3 is L1.
+  int ahead_locality = 2;
   /// KC: the most depth that a tile sums before it writes its result. A panel must not crowd L2.
   /// It streams from there faster than the tile can use it, so blocks that fit L1 only add passes
   /// over the result.
@@ -41,8 +46,10 @@ struct Tuning {
   double flops_per_byte = 4;
 
   /// For the selector: the time of the fast inner product's tile over the plain one's. Where adders
-  /// share their ports with the multipliers, it does five operations in place of four.
-  double inner_product_cost = 1.25;
+  /// share their ports with the multipliers, it does four operations in place of three.
+  double inner_product_cost = 4. / 3;
+  /// The rows of that tile, which is two vectors wide. It needs eight registers beside its sums.
+  int balanced_mr = 4;
   /// Its KC, which the packed weights depend on, and the elements of a balanced block of A.
   int64_t balanced_kc = 768;
   int64_t balanced_block_elements = 160'000;
@@ -103,13 +110,16 @@ inline constexpr Tuning kSse4Tuning{};
 inline constexpr Tuning kPortableTuning{};
 /// Measured on Intel Ice Lake (48 KiB L1, 1.25 MiB L2 a core). Its panels are four times as wide as
 /// AVX2's, and its arithmetic is cheaper beside its memory. At 16 FLOPs a byte and not 8,
-/// Winograd takes smaller tiles at batch 1, and ResNet-18 gains 5%. `ahead_lines` was measured on
-/// Zen 5 alone.
+/// Winograd takes smaller tiles at batch 1, and ResNet-18 gains 5%. The interleaving and the
+/// fetching ahead were measured on Zen 5 alone.
 inline constexpr Tuning kAvx512Tuning{.l2_bytes = 1280 << 10,
                                       .nr_vectors = 4,
+                                      .interleaves = true,
                                       .ahead_lines = 8,
+                                      .ahead_locality = 3,
                                       .kc = 768,
                                       .flops_per_byte = 16,
+                                      .balanced_mr = 12,
                                       .winograd_streaming_tiles = 132};
 /// Measured on AMD Zen 5 (48 KiB L1, 1 MiB L2 a core), which reads memory three times as fast, and
 /// has two adders beside its two multipliers.
@@ -117,11 +127,12 @@ inline constexpr Tuning kZen5Tuning = [] {
   Tuning tuning = kAvx512Tuning;
   tuning.l2_bytes = 1 << 20;
   tuning.flops_per_byte = 5;
-  tuning.inner_product_cost = 0.8;
+  tuning.inner_product_cost = 0.75;
+  tuning.band_pixels = 196;
   return tuning;
 }();
 /// For 32 registers. Unmeasured.
-inline constexpr Tuning kNeonTuning{.nr_vectors = 4};
+inline constexpr Tuning kNeonTuning{.nr_vectors = 4, .balanced_mr = 12};
 
 /// This CPU's own tuning of the target if it has one, or else `general`.
 Tuning tuning_here(std::string_view target, const Tuning& general);
