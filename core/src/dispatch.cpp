@@ -225,7 +225,7 @@ std::vector<Tensor> run_now(const GraphNode& node, Runtime& runtime) {
         dispatch(kernel, {runtime.queue(), addresses, outputs, scratch ? scratch->data() : nullptr},
                  recorder, site);
     if (step < 0) runtime.wait();
-    set_step_end({step < 0 ? nullptr : recorder, end_ns});
+    set_step_end({step < 0 ? nullptr : recorder, end_ns, &runtime.spare_hold()});
   } catch (const Error&) {
     rethrow_at(node.origin.node.get());
   }

@@ -114,6 +114,7 @@ Runtime::Task::Task(Runtime& runtime, Purpose purpose)
 Runtime::Task::~Task() {
   runtime_.purpose_ = outer_;
   set_step_end({});
+  runtime_.spare_hold_.reset();
 }
 
 Tensor Runtime::allocate(const TensorType& type, const Order& order, const OpSite* origin) {

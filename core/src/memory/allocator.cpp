@@ -46,7 +46,7 @@ auto add_free_piece(std::map<std::byte*, Piece>& pieces, FreeList& list, std::by
 
 }  // namespace
 
-void set_step_end(StepEnd end) { last_step_end = end; }
+void set_step_end(const StepEnd& end) { last_step_end = end; }
 
 class Allocator::Block final : public Memory {
  public:
@@ -64,14 +64,17 @@ class Allocator::Block final : public Memory {
   }
 
   ~Block() override {
-    if (recorder_)
+    if (recorder_) {
       record_block_dead(*recorder_, data(), ledger_of(device()), block_time_ns(*recorder_));
+      if (recorder_.get() == last_step_end.recorder) last_step_end.spare_hold->swap(recorder_);
+    }
     owner_->give_back(data());
   }
 
   void report(Recorder& recorder, const MemoryBlock& block) {
     record_block_alive(recorder, block, block_time_ns(recorder));
-    recorder_ = retain(recorder);
+    if (&recorder == last_step_end.recorder) last_step_end.spare_hold->swap(recorder_);
+    if (recorder_.get() != &recorder) recorder_ = retain(recorder);
   }
 
  private:

@@ -27,7 +27,7 @@ struct Addresses {
       case Buffer::Place::output:
         return outputs[buffer.position];
       case Buffer::Place::constant:
-        return storage_as<Memory>(schedule.constants[buffer.position])->data();
+        return buffer.address;
       case Buffer::Place::arena:
       case Buffer::Place::unused:
         break;
@@ -113,14 +113,15 @@ int64_t Plan::unloaded_bytes(const Runtime& runtime) const {
 void Plan::load(Runtime& runtime) {
   // With the largest first, the unpacked copies come and go while there is still room for them
   // below the final total, and smaller weights reuse their memory.
-  std::vector<Buffer> buffers;
-  std::ranges::copy_if(schedule_->buffers, std::back_inserter(buffers), [](const Buffer& buffer) {
-    return buffer.place == Buffer::Place::constant;
-  });
+  std::vector<Buffer*> buffers;
+  for (Buffer& buffer : schedule_->buffers) {
+    if (buffer.place == Buffer::Place::constant) buffers.push_back(&buffer);
+  }
   std::ranges::stable_sort(buffers, std::greater{}, &Buffer::bytes);
-  for (const Buffer& buffer : buffers) {
-    Tensor& constant = schedule_->constants[buffer.position];
+  for (Buffer* buffer : buffers) {
+    Tensor& constant = schedule_->constants[buffer->position];
     constant = materialize(constant, runtime, Keeper::caller);
+    buffer->address = storage_as<Memory>(constant)->data();
   }
   for (Step& step : schedule_->steps) {
     const auto& fallback = step.kernel.fallback;

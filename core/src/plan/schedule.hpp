@@ -13,6 +13,8 @@ struct Buffer {
   int64_t position = 0;
   int64_t bytes = 0;
   MemoryUse use = MemoryUse::activations;
+  /// Of a constant, once the plan is loaded.
+  std::byte* address = nullptr;
 };
 
 /// An address within a buffer; none if `buffer` is -1.

@@ -12,7 +12,7 @@ int64_t now_ns(const Recorder& recorder) noexcept { return recorder.now_ns(); }
 
 void hold_site(Recorder& recorder, const OpSite& site) { recorder.log().op_node(site, -1); }
 
-void record_op(Recorder& recorder, const OpSite& site, OpInterval interval) {
+void record_op(Recorder& recorder, const OpSite& site, const OpInterval& interval) {
   if (!recorder.config().track_layers) return;
   ThreadLog& log = recorder.log();
   Node& node = log.op_node(site, interval.stream);

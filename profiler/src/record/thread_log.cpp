@@ -38,7 +38,12 @@ void ThreadLog::hand_over(uint64_t thread_serial) {
   for (Node& node : nodes_) node.open_calls = 0;
 }
 
-Node& ThreadLog::add_op_node(const OpSite& site, int32_t stream, uint64_t hash) {
+Node& ThreadLog::find_op_node(const OpSite& site, int32_t stream) {
+  const uint64_t hash = site.hash + static_cast<uint64_t>(stream);
+  const Slot& slot = probe(hash, [&](const Slot& candidate) {
+    return candidate.site == &site && candidate.stream == stream;
+  });
+  if (slot.node != nullptr) return *slot.node;
   if (auto counted = site.weak_from_this().lock()) op_sites_.push_back(std::move(counted));
   Node& node = add_node(site, nullptr, stream < 0 ? Track{false, track_} : Track{true, stream});
   insert({.hash = hash, .node = &node, .site = &site, .stream = stream});

@@ -16,6 +16,7 @@
 #include "record/hash.hpp"
 #include "record/op_site.hpp"
 #include "record/tally.hpp"
+#include "tenscope/detail/prefetch.hpp"
 #include "tenscope/scope.hpp"
 
 namespace tenscope::detail {
@@ -37,7 +38,8 @@ struct Node {
 
   // Read by the owning thread alone.
   int64_t open_calls = 0;
-  int64_t child_ns = 0;  ///< spent in the children of the innermost open call
+  int64_t child_ns = 0;     ///< spent in the children of the innermost open call
+  Node* next_op = nullptr;  ///< the op that last came after this one, on the host
 };
 
 /// A place in an application's code, and the name it gave.
@@ -61,12 +63,15 @@ class ThreadLog {
 
   ThreadLog(int32_t track, std::mutex& session_mutex);
 
+  /// A step is asked for several times, and mostly follows the one that it followed before.
   Node& op_node(const OpSite& site, int32_t stream) {
-    const uint64_t hash = site.hash + static_cast<uint64_t>(stream);
-    const Slot& slot = probe(hash, [&](const Slot& candidate) {
-      return candidate.site == &site && candidate.stream == stream;
-    });
-    return slot.node != nullptr ? *slot.node : add_op_node(site, stream, hash);
+    if (stream >= 0) return find_op_node(site, stream);
+    if (last_op_->site == &site) return *last_op_;
+    Node*& next = last_op_->next_op;
+    if (next == nullptr || next->site != &site) next = &find_op_node(site, stream);
+    last_op_ = next;
+    prefetch<sizeof(Node)>(last_op_->next_op);
+    return *last_op_;
   }
 
   Node& named_node(const NamedPlace& place, Node* parent) {
@@ -140,12 +145,14 @@ class ThreadLog {
     }
   }
 
-  Node& add_op_node(const OpSite& site, int32_t stream, uint64_t hash);
+  Node& find_op_node(const OpSite& site, int32_t stream);
   Node& find_named_node(NamedPlace place, Node* parent);
   Node& add_named_node(const NamedPlace& place, Node* parent, uint64_t hash);
   Node& add_node(const Site& site, Node* parent, Track track);
   void insert(const Slot& slot);
 
+  Node before_ops_;
+  Node* last_op_ = &before_ops_;
   std::array<Slot, 64> recent_;  // by source line, which spares hashing the name
   std::vector<Slot> slots_;
   size_t slot_mask_;

@@ -101,11 +101,14 @@ class Allocator : public std::enable_shared_from_this<Allocator> {
 struct StepEnd {
   const Recorder* recorder = nullptr;
   int64_t ns = 0;
+  /// Where a block that dies leaves its hold on the recorder for the next, which saves two atomic
+  /// operations.
+  std::shared_ptr<Recorder>* spare_hold = nullptr;
 };
 
 /// In an eager run, as in a plan, this thread's blocks are born and die at the end of a step, to
 /// spare reading the clock for each. An empty value ends that.
-void set_step_end(StepEnd end);
+void set_step_end(const StepEnd& end);
 
 /// The device's number in the profiler's ledgers.
 inline int32_t ledger_of(Device device) { return device.is_cpu() ? -1 : device.index; }

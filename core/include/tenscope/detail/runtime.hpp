@@ -67,6 +67,8 @@ class Runtime {
   uint64_t weight_group() const { return weight_group_; }
   StepSites& sites() const { return *sites_; }
   Purpose& purpose() { return purpose_; }
+  /// For `StepEnd`. It is empty outside a `Task`.
+  std::shared_ptr<Recorder>& spare_hold() { return spare_hold_; }
   /// Returns when the work handed to the queue is done.
   void wait();
 
@@ -82,6 +84,7 @@ class Runtime {
   std::unique_ptr<StepSites> sites_;
   uint64_t weight_group_;
   Purpose purpose_;
+  std::shared_ptr<Recorder> spare_hold_;
 };
 
 /// Runs work on the host that is no op, such as decoding a photo, and reports it as a step.

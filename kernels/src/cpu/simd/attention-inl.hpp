@@ -1,7 +1,42 @@
-// Attention's softmax, with a query in each lane, so that nothing is summed across a vector.
+// Attention's queries and softmax, with a query in each lane, so that nothing is summed across a
+// vector.
 
 HWY_BEFORE_NAMESPACE();
 namespace tenscope::detail::cpu::HWY_NAMESPACE {
+
+// Each round moves one bit of an element's lane into its row.
+template <class V>
+HWY_INLINE void transpose(V (&rows)[kLanes]) {
+  if constexpr (sizeof(V) > sizeof(float)) {
+    _Pragma("GCC unroll 4") for (int64_t round = 1; round < kLanes; round *= 2) {
+      V next[kLanes];
+      _Pragma("GCC unroll 8") for (int64_t i = 0; i < kLanes / 2; ++i) {
+        next[i] = ConcatEven(Tag(), rows[2 * i + 1], rows[2 * i]);
+        next[kLanes / 2 + i] = ConcatOdd(Tag(), rows[2 * i + 1], rows[2 * i]);
+      }
+      _Pragma("GCC unroll 16") for (int64_t i = 0; i < kLanes; ++i) rows[i] = next[i];
+    }
+  }
+}
+
+// The last vector is filled with the last query.
+inline void pack_queries(const QueryRows& given, float* panel) {
+  const QueryRows at = given;
+  for (int64_t first = 0; first < at.count; first += kLanes) {
+    for_each_vector(at.depth, [&](int64_t k, auto count) HWY_ATTR {
+      Vec rows[kLanes];
+      const float* row = at.first + first * at.stride + k;
+      _Pragma("GCC unroll 16") for (int64_t i = 0; i < kLanes; ++i) {
+        rows[i] = load_some(row, count);
+        if (first + i + 1 < at.count) row += at.stride;
+      }
+      transpose(rows);
+      _Pragma("GCC unroll 16") for (int64_t i = 0; i < kLanes; ++i) {
+        if (i < count) store(rows[i], panel + (k + i) * kPanelWidth + first);
+      }
+    });
+  }
+}
 
 /// 2^x for x <= 0, within 3e-7 of the value; 0 below -126.5, and NaN for NaN.
 HWY_INLINE Vec exp2_nonpositive(Vec x) {
@@ -46,10 +81,7 @@ HWY_INLINE void softmax_of_lanes(const ScorePanel& panel, int64_t first) {
     }
     total = hn::Add(total, sum);
   }
-  const Vec inverse = hn::Div(splat(1), total);
-  _Pragma("GCC unroll 4") for (int64_t i = 0; i < end; i += kPanelWidth) {
-    store(hn::Mul(load(scores + i), inverse), scores + i);
-  }
+  store(hn::Div(splat(1), total), panel.inverses + first);
 }
 
 inline void softmax_of_panel(const ScorePanel& panel) {

@@ -20,6 +20,7 @@ class Attention {
         key_offsets_(at_.keys),
         query_panel_(scratch_.add<float>(at_.depth * width_, target.threads)),
         scores_(scratch_.add<float>(at_.keys * width_, target.threads)),
+        inverses_(scratch_.add<float>(width_, target.threads)),
         mask_(scratch_.add<float>(packs_mask_ ? at_.keys * width_ : 0, target.threads)),
         values_(scratch_.add<float>(
             packs_values_ ? round_up(at_.value_depth, width_) * at_.keys : 0, target.threads)) {
@@ -29,17 +30,34 @@ class Attention {
   int64_t scratch_bytes() const { return scratch_.bytes(); }
 
   void operator()(const Launch& launch) const {
-    parallel_for(launch, at_.heads_in_all * queries_.parts(), [&](int64_t task, int worker) {
+    const int64_t tasks = at_.heads_in_all * queries_.parts();
+    parallel_for(launch, tasks, [&](int64_t task, int worker) {
       const int64_t head = task / queries_.parts();
       const Range queries = queries_[task % queries_.parts()];
       if (packs_values_) {
         pack_panels({values_of(launch, head), at_.value_depth, at_.keys, 1, at_.v.token()}, width_,
                     values_.in(launch, worker));
       }
-      for (int64_t first = queries.begin; first < queries.end; first += width_) {
-        const Range panel{first, std::min(first + width_, queries.end)};
-        score(launch, head, panel, worker);
-        weigh_values(launch, head, panel, worker);
+      // A last panel of one vector would take nearly as long as one of two.
+      const Split panels(queries.size(), simd_.lanes, divide_up(queries.size(), width_));
+      const Split keys(at_.keys, 1, panels.parts());
+      const int64_t next = std::min(task + 1, tasks - 1);
+      const int64_t next_head = next / queries_.parts();
+      for (int64_t part = 0; part < panels.parts(); ++part) {
+        const Range panel{queries.begin + panels[part].begin, queries.begin + panels[part].end};
+        std::array<PrefetchRange, 2> later;
+        if (next_head != head && part < keys.parts() && !packs_values_) {
+          later = {
+              tokens(launch.input(AttentionOp::kK), at_.k, next_head, keys[part], at_.depth),
+              tokens(launch.input(AttentionOp::kV), at_.v, next_head, keys[part], at_.value_depth)};
+        }
+        score(launch, head, panel, later, worker);
+        const bool is_last = panel.end == queries.end;
+        const int64_t first = is_last ? queries_[next % queries_.parts()].begin : panel.end;
+        weigh_values(launch, head, panel,
+                     tokens(launch.input(AttentionOp::kQ), at_.q, is_last ? next_head : head,
+                            {first, std::min(first + width_, at_.queries)}, at_.depth),
+                     worker);
       }
     });
   }
@@ -51,16 +69,22 @@ class Attention {
     return at_.queries >= kManyQueries && head_bytes > tuning.l2_bytes / 2;
   }
 
+  static PrefetchRange tokens(const float* tensor, const AttentionLayout::Strides& strides,
+                              int64_t head, Range range, int64_t depth) {
+    return {tensor + strides.offset(head, range.begin), depth, range.size(), strides.token()};
+  }
+
   const float* values_of(const Launch& launch, int64_t head) const {
     return launch.input(AttentionOp::kV) + at_.v.offset(head);
   }
 
-  void score(const Launch& launch, int64_t head, Range queries, int worker) const {
+  void score(const Launch& launch, int64_t head, Range queries,
+             const std::array<PrefetchRange, 2>& prefetch, int worker) const {
     float* panel = query_panel_.in(launch, worker);
     float* scores = scores_.in(launch, worker);
-    pack_panels({launch.input(AttentionOp::kQ) + at_.q.offset(head, queries.begin), queries.size(),
-                 at_.depth, at_.q.token(), 1},
-                width_, panel);
+    simd_.pack_queries({launch.input(AttentionOp::kQ) + at_.q.offset(head, queries.begin),
+                        queries.size(), at_.depth, at_.q.token()},
+                       panel);
     simd_.gemm({.rows = at_.keys,
                 .columns = round_up(queries.size(), simd_.lanes),
                 .length = at_.depth,
@@ -69,7 +93,8 @@ class Attention {
                 .panels = panel,
                 .out = scores,
                 .out_stride = width_,
-                .out_is_cached = true});
+                .out_is_cached = true,
+                .prefetch = prefetch});
     SoftmaxTerms terms = at_.terms(launch, head, queries.begin);
     if (packs_mask_) {
       pack_panels({terms.mask.values, queries.size(), at_.keys, at_.mask.token(),
@@ -77,10 +102,12 @@ class Attention {
                   width_, mask_.in(launch, worker));
       terms.mask.values = mask_.in(launch, worker);
     }
-    simd_.softmax_of_panel({scores, at_.keys, queries.size(), terms, packs_mask_});
+    simd_.softmax_of_panel(
+        {scores, at_.keys, queries.size(), terms, packs_mask_, inverses_.in(launch, worker)});
   }
 
-  void weigh_values(const Launch& launch, int64_t head, Range queries, int worker) const {
+  void weigh_values(const Launch& launch, int64_t head, Range queries,
+                    const PrefetchRange& prefetch, int worker) const {
     simd_.gemm({.rows = queries.size(),
                 .columns = at_.value_depth,
                 .length = at_.keys,
@@ -91,7 +118,9 @@ class Attention {
                 .panel_stride = packs_values_ ? at_.keys * width_ : width_,
                 .b_stride = packs_values_ ? width_ : at_.v.token(),
                 .out = launch.output() + at_.out.offset(head, queries.begin),
-                .out_stride = at_.out.token()});
+                .out_stride = at_.out.token(),
+                .row_factors = inverses_.in(launch, worker),
+                .prefetch = {prefetch}});
   }
 
   const SimdKernels& simd_;
@@ -106,6 +135,7 @@ class Attention {
   ScratchLayout scratch_;
   ScratchLayout::Array<float> query_panel_;
   ScratchLayout::Array<float> scores_;
+  ScratchLayout::Array<float> inverses_;
   ScratchLayout::Array<float> mask_;
   ScratchLayout::Array<float> values_;
 };

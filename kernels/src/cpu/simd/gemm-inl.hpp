@@ -12,21 +12,36 @@ class Prefetcher {
  public:
   Prefetcher(const PrefetchRange& range, int64_t shares)
       : next_(reinterpret_cast<uintptr_t>(range.first)),
-        end_(next_ + range.elements * sizeof(float)),
-        share_bytes_(range.elements == 0 ? 0 : divide_up(range.elements, shares) * sizeof(float)),
-        due_(next_) {}
+        piece_lines_(divide_up(range.elements, kLineFloats)),
+        gap_bytes_(range.stride * sizeof(float) - piece_lines_ * kCacheLineBytes),
+        piece_left_(piece_lines_),
+        left_(piece_lines_ * range.count),
+        share_(left_ == 0 ? 0 : divide_up(left_, shares)) {}
 
   HWY_INLINE void fetch_share() {
-    for (due_ = std::min(due_ + share_bytes_, end_); next_ < due_; next_ += kCacheLineBytes) {
-      __builtin_prefetch(reinterpret_cast<const void*>(next_), 0, 2);
+    int64_t due = std::min(share_, left_);
+    left_ -= due;
+    while (due > 0) {
+      const int64_t lines = std::min(due, piece_left_);
+      _Pragma("GCC unroll 1") for (const uintptr_t end = next_ + lines * kCacheLineBytes;
+                                   next_ != end; next_ += kCacheLineBytes) {
+        __builtin_prefetch(reinterpret_cast<const void*>(next_), 0, 2);
+      }
+      due -= lines;
+      piece_left_ -= lines;
+      if (piece_left_ > 0) return;
+      piece_left_ = piece_lines_;
+      next_ += gap_bytes_;
     }
   }
 
  private:
   uintptr_t next_;
-  uintptr_t end_;
-  uintptr_t share_bytes_;
-  uintptr_t due_;
+  int64_t piece_lines_;
+  uintptr_t gap_bytes_;
+  int64_t piece_left_;
+  int64_t left_;
+  int64_t share_;
 };
 
 /// Where the next tile starts. Each moves it on.
@@ -177,6 +192,10 @@ HWY_INLINE void sum_plain(const GemmBlock& block, const TilePosition& at, const 
     const int64_t* const end = offset + block.length;
     _Pragma("GCC unroll 2") for (; offset != end; ++offset, b += b_stride) {
       multiply_step(a, *offset, b, sums);
+    }
+    if (const float* factors = block.row_factors) {
+      for_each_sum(sums, [&](Vec& sum, int r, int64_t)
+                             HWY_ATTR { sum = hn::Mul(sum, splat(factors[at.row + r])); });
     }
   }
 }

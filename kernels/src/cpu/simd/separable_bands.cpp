@@ -172,6 +172,7 @@ class BandedSeparable {
     for (int64_t y = fresh.begin; y < fresh.end; ++y) {
       GemmBlock product = stem_->product(stem_->copy(launch, image * at_.in[2] + y, worker),
                                          launch.input(SeparableOp::kExpandWeight));
+      product.prefetch[0] = stem_->lines_after(launch, image * at_.in[2] + y);
       product.out_stride = width;
       product.out_is_cached = true;
       product.activation = expand_.activation;
@@ -181,6 +182,7 @@ class BandedSeparable {
         product.bias = bias != nullptr ? bias + channel : nullptr;
         simd_.gemm(product);
         product.panels += product.panel_stride;
+        product.prefetch = {};
       }
     }
   }

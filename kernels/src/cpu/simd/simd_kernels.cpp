@@ -53,6 +53,7 @@ namespace tenscope::detail::cpu::HWY_NAMESPACE {
       {strassen_input, strassen_output}}},
     winograd_weights,
     {winograd_lines_input, winograd_lines_output},
+    pack_queries,
     softmax_of_panel,
     spin_multiply_adds,
     kLanes,

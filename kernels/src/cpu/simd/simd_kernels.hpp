@@ -17,6 +17,9 @@ namespace tenscope::detail::cpu {
 struct PrefetchRange {
   const float* first = nullptr;
   int64_t elements = 0;
+  /// It has so many such pieces, `stride` apart.
+  int64_t count = 1;
+  int64_t stride = 0;
 };
 
 /// What a balanced row of A was divided by, and its sum of -x0 x1. See balance.hpp.
@@ -65,6 +68,8 @@ struct GemmBlock {
   int64_t out_stride = 0;
   /// Spares the tiles prefetching it.
   bool out_is_cached = false;
+  /// With `a_offsets`, what each row's sums are multiplied by, if anything.
+  const float* row_factors = nullptr;
   const float* bias = nullptr;
   /// Laid out like `out`, which it may be.
   const float* addend = nullptr;
@@ -130,7 +135,16 @@ struct WinogradLinesKernels {
   void (*transform_output)(const WinogradLinesOutput& output);
 };
 
-/// The scores of a few queries, as [keys, panel width], which become their softmax.
+/// The queries of a panel.
+struct QueryRows {
+  const float* first;
+  int64_t count;
+  int64_t depth;
+  int64_t stride;
+};
+
+/// The scores of a few queries, as [keys, panel width], which become their softmax, but for a
+/// factor for each query.
 struct ScorePanel {
   float* scores;
   int64_t keys;
@@ -138,6 +152,8 @@ struct ScorePanel {
   /// The mask is one row for all the queries, unless it is laid out like the scores.
   SoftmaxTerms terms;
   bool mask_is_panel;
+  /// Gets those factors, in whole vectors.
+  float* inverses;
 };
 
 /// The results that a depthwise tile holds side by side. Common image widths are multiples of it.
@@ -216,6 +232,8 @@ struct SimdKernels {
   std::array<WinogradKernels, kFastForms.size()> winograd;
   void (*winograd_weights)(const WinogradWeights& weights);
   WinogradLinesKernels winograd_lines;
+  /// To [depth, panel width].
+  void (*pack_queries)(const QueryRows& queries, float* panel);
   void (*softmax_of_panel)(const ScorePanel& panel);
   /// Does multiply-adds on registers alone, as fast as the core can, and returns their FLOPs.
   int64_t (*spin_multiply_adds)(int64_t rounds);

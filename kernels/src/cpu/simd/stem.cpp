@@ -106,6 +106,7 @@ class Stem {
     block.out = out;
     block.bias = launch.input(ProductOp::kBias);
     block.activation = activation_;
+    block.prefetch[0] = patches_.lines_after(launch, band);
     if (!is_winograd()) return simd_.gemm(block);
 
     const int64_t columns = block.columns;
@@ -116,6 +117,8 @@ class Stem {
     const int64_t lines = std::min(kStemLines, at_.out[2] - band % bands_ * kStemLines);
     block.activation = Activation::none;
     block.out_is_cached = true;
+    block.prefetch[0].elements =
+        divide_up(block.prefetch[0].elements, pixels_.parts() * kStemPoints);
     for (int64_t part = 0; part < pixels_.parts(); ++part) {
       const Range pixels = pixels_[part];
       block.rows = pixels.size();
@@ -128,6 +131,7 @@ class Stem {
         // Each line of the result takes this point's product once.
         block.bias = point == 1 ? launch.input(ProductOp::kBias) : nullptr;
         simd_.gemm(block);
+        block.prefetch[0].first += block.prefetch[0].elements;
       }
       simd_.winograd_lines.transform_output({products, block.rows * columns, activation_,
                                              out + pixels.begin * columns, line_size_, lines});

@@ -1,14 +1,6 @@
 #include "cpu/simd/stem_patches.hpp"
 
 namespace tenscope::detail::cpu {
-namespace {
-
-// For the next band. It may lie past the end of the images.
-void prefetch_line(const float* line, int64_t width) {
-  for (int64_t x = 0; x < width; x += 16) __builtin_prefetch(line + x, 0, 2);
-}
-
-}  // namespace
 
 StemPatches::StemPatches(const Target& target, const Conv2dOptions& options,
                          const ConvShapes& shapes, const Shape& strides, bool winograd,
@@ -53,7 +45,6 @@ float* StemPatches::copy(const Launch& launch, int64_t band, int worker) const {
       if (!inside) continue;
       const float* from = image + channel * strides_[1] + y * strides_[2];
       if (const int64_t step = strides_[3]; step == 1) {
-        if (line + advance >= input_lines_) prefetch_line(from + advance * strides_[2], width);
         std::copy_n(from, width, to + left);
       } else {
         for (int64_t x = 0; x < width; ++x) to[left + x] = from[x * step];
@@ -62,6 +53,15 @@ float* StemPatches::copy(const Launch& launch, int64_t band, int worker) const {
     }
   }
   return planes_.in(launch, worker);
+}
+
+PrefetchRange StemPatches::lines_after(const Launch& launch, int64_t band) const {
+  const int64_t advance = band_lines_ * options_.stride.height;
+  const int64_t end = band % bands_ * advance - options_.padding.height +
+                      (input_lines_ - 1) * options_.dilation.height + 1;
+  const bool is_planar = strides_[1] > strides_[2];
+  return {launch.input(ProductOp::kX) + band / bands_ * strides_[0] + end * strides_[2],
+          advance * strides_[2], is_planar ? at_.in[1] : 1, strides_[1]};
 }
 
 GemmBlock StemPatches::product(const float* planes, const float* panels) const {

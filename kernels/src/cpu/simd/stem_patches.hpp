@@ -30,6 +30,9 @@ class StemPatches {
   /// Fills the worker's planes, as [line, channel, padded width], and returns them.
   float* copy(const Launch& launch, int64_t band, int worker) const;
 
+  /// What the next band adds to this one's input.
+  PrefetchRange lines_after(const Launch& launch, int64_t band) const;
+
   /// A line of the result from these planes, without its destination, bias and activation.
   GemmBlock product(const float* planes, const float* panels) const;
 

@@ -79,7 +79,7 @@ struct OpInterval {
 };
 
 /// Records one call. A GPU's intervals arrive after the run, in the order of the steps.
-void record_op(Recorder& recorder, const OpSite& site, OpInterval interval);
+void record_op(Recorder& recorder, const OpSite& site, const OpInterval& interval);
 
 enum class MemoryUse : uint8_t { weights, activations, scratch, application };
 
