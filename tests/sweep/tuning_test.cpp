@@ -47,7 +47,7 @@ TEST_CASE("a step is tuned once, and later runs take the kernel that the file na
   const Tensor x = Tensor::random(kTunedInput, 2);
   const std::vector<float> expected = one_convolution({.kernels = "blas"}).run(x).to_vector();
   for (const std::string kernel :
-       {"indirect_gemm", "winograd_f2", "winograd_f4", "winograd_f4_compact"}) {
+       {"indirect_gemm", "winograd_f2", "winograd_f4", "winograd_f4x2", "winograd_f4_compact"}) {
     for (const char* blocks : {"", ", small blocks", ", large blocks"}) {
       plant_choice(file, kernel + blocks);
       const Model model = tuned_by(file);

@@ -59,9 +59,12 @@ struct PackOp final : Op {
 
 using Taps = std::array<float, 3>;
 
+template <FastForm kForm>
+constexpr int kPoints = kForm == FastForm::f4 ? 6 : 4;
+
 // A window's three taps at each interpolation point, scaled to suit winograd-inl.hpp.
 template <FastForm kForm>
-std::array<float, kForm == FastForm::f4 ? 6 : 4> transform_taps(const Taps& g) {
+std::array<float, kPoints<kForm>> transform_taps(const Taps& g) {
   if constexpr (kForm == FastForm::f2) {
     return {g[0], (g[0] + g[2] + g[1]) / 2, (g[0] + g[2] - g[1]) / 2, g[2]};
   } else if constexpr (kForm == FastForm::f2_stride2) {
@@ -82,28 +85,30 @@ constexpr int64_t kGroup = kWinogradChannels;
 
 // Transforms the windows that join one input channel to `count` output channels, side by side so
 // that the compiler can vectorise them. A null `first` gives zeros.
-template <FastForm kForm>
+template <FastForm kDown, FastForm kAcross = kDown>
 void transform_windows(const float* first, const Shape& weight, int64_t count, float* out,
                        int64_t position_stride) {
-  constexpr int kSpan = kForm == FastForm::f4 ? 6 : 4;
+  constexpr int kLines = kPoints<kDown>;
+  constexpr int kColumns = kPoints<kAcross>;
   const int64_t window_stride = weight[1] * 9;
-  float values[kSpan * kSpan][kGroup];
+  float values[kLines * kColumns][kGroup];
   float windows[9][kGroup] = {};
   for (int64_t lane = 0; first != nullptr && lane < count; ++lane) {
     for (int tap = 0; tap < 9; ++tap) windows[tap][lane] = first[lane * window_stride + tap];
   }
   for (int lane = 0; lane < kGroup; ++lane) {
     const auto line = [&](int tap) {
-      return transform_taps<kForm>(
+      return transform_taps<kAcross>(
           {windows[tap][lane], windows[tap + 1][lane], windows[tap + 2][lane]});
     };
     const std::array lines = {line(0), line(3), line(6)};
-    for (int x = 0; x < kSpan; ++x) {
-      const auto column = transform_taps<kForm>({lines[0][x], lines[1][x], lines[2][x]});
-      for (int y = 0; y < kSpan; ++y) values[y * kSpan + x][lane] = column[y];
+    for (int x = 0; x < kColumns; ++x) {
+      const auto column = transform_taps<kDown>({lines[0][x], lines[1][x], lines[2][x]});
+      for (int y = 0; y < kLines; ++y) values[y * kColumns + x][lane] = column[y];
     }
   }
-  for (int p = 0; p < kSpan * kSpan; ++p) std::copy_n(values[p], count, out + p * position_stride);
+  for (int p = 0; p < kLines * kColumns; ++p)
+    std::copy_n(values[p], count, out + p * position_stride);
 }
 
 // The same for the first halves of the channels, each with its partner in the second.
@@ -146,7 +151,8 @@ struct WinogradPackOp final : Op {
     using enum FastForm;
     operands.require_row_major(0);
     constexpr std::array kByForm = {transform_windows<f2>, transform_windows<f4>,
-                                    transform_windows<f2_stride2>, transform_quarters};
+                                    transform_windows<f4, f2>, transform_windows<f2_stride2>,
+                                    transform_quarters};
     const auto run = [transform = kByForm[static_cast<size_t>(op.form)],
                       parts = form_of(op.form).channel_parts, weight = operands.inputs[0].shape(),
                       out = operands.output().shape](const Launch& launch) {

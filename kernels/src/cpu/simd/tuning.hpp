@@ -121,12 +121,12 @@ inline constexpr Tuning kAvx512Tuning{.l2_bytes = 1280 << 10,
                                       .flops_per_byte = 16,
                                       .balanced_mr = 12,
                                       .winograd_streaming_tiles = 132};
-/// Measured on AMD Zen 5 (48 KiB L1, 1 MiB L2 a core), which reads memory three times as fast, and
+/// Measured on AMD Zen 5 (48 KiB L1, 1 MiB L2 a core), which reads memory twice as fast, and
 /// has two adders beside its two multipliers.
 inline constexpr Tuning kZen5Tuning = [] {
   Tuning tuning = kAvx512Tuning;
   tuning.l2_bytes = 1 << 20;
-  tuning.flops_per_byte = 5;
+  tuning.flops_per_byte = 7;
   tuning.inner_product_cost = 0.75;
   tuning.band_pixels = 196;
   return tuning;

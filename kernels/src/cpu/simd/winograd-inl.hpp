@@ -54,21 +54,22 @@ HWY_INLINE void output_line(const Vec (&m)[6], Vec (&o)[4]) {
   o[3] = hn::Add(hn::MulAdd(splat(8), odd_2, odd_1), m[5]);
 }
 
-template <int kSpan>
+template <int kLines, int kColumns = kLines>
 void winograd_input(const float* const* pixels, const WinogradTile& tile) {
   const auto [values, stride, channels] = tile;
   for (int64_t c = 0; c < channels; c += kLanes) {
-    Vec across[kSpan][kSpan];
-    Vec line[kSpan];
-    Vec result[kSpan];
-    for (int y = 0; y < kSpan; ++y) {
-      for (int x = 0; x < kSpan; ++x) line[x] = load(pixels[y * kSpan + x] + c);
+    Vec across[kLines][kColumns];
+    for (int y = 0; y < kLines; ++y) {
+      Vec line[kColumns];
+      for (int x = 0; x < kColumns; ++x) line[x] = load(pixels[y * kColumns + x] + c);
       input_line(line, across[y]);
     }
-    for (int x = 0; x < kSpan; ++x) {
-      for (int y = 0; y < kSpan; ++y) line[y] = across[y][x];
-      input_line(line, result);
-      for (int y = 0; y < kSpan; ++y) store(result[y], values + (y * kSpan + x) * stride + c);
+    for (int x = 0; x < kColumns; ++x) {
+      Vec column[kLines];
+      Vec result[kLines];
+      for (int y = 0; y < kLines; ++y) column[y] = across[y][x];
+      input_line(column, result);
+      for (int y = 0; y < kLines; ++y) store(result[y], values + (y * kColumns + x) * stride + c);
     }
   }
 }
@@ -91,23 +92,28 @@ HWY_INLINE void activate_tile(const WinogradOutput& to, int64_t first, int64_t c
   }
 }
 
-template <int kSide, int kSpan>
+// The results on a side of a tile that spans so many points.
+template <int kSpan>
+constexpr int kSide = kSpan == 6 ? 4 : 2;
+
+template <int kLines, int kColumns = kLines>
 void winograd_output(const WinogradTile& tile, const WinogradOutput& destination) {
   const auto [values, stride, channels] = tile;
   const WinogradOutput to = destination;
   for (int64_t c = 0; c < channels; c += kLanes) {
-    Vec down[kSpan][kSide];
-    Vec line[kSpan];
-    Vec result[kSide];
-    for (int x = 0; x < kSpan; ++x) {
-      for (int y = 0; y < kSpan; ++y) line[y] = load(values + (y * kSpan + x) * stride + c);
-      output_line(line, down[x]);
+    Vec down[kColumns][kSide<kLines>];
+    for (int x = 0; x < kColumns; ++x) {
+      Vec column[kLines];
+      for (int y = 0; y < kLines; ++y) column[y] = load(values + (y * kColumns + x) * stride + c);
+      output_line(column, down[x]);
     }
     const Vec bias = to.bias ? load(to.bias + c) : hn::Zero(Tag());
     for (int y = 0; y < to.inside.height; ++y) {
-      for (int x = 0; x < kSpan; ++x) line[x] = down[x][y];
+      Vec line[kColumns];
+      Vec result[kSide<kColumns>];
+      for (int x = 0; x < kColumns; ++x) line[x] = down[x][y];
       output_line(line, result);
-      _Pragma("GCC unroll 4") for (int x = 0; x < kSide; ++x) {
+      _Pragma("GCC unroll 4") for (int x = 0; x < kSide<kColumns>; ++x) {
         if (x >= to.inside.width) break;
         store_pixel(hn::Add(result[x], bias), to, y * to.line_stride + x * to.pixel_stride + c);
       }

@@ -332,7 +332,9 @@ bool suits_form(const Conv2dOp& op, const Operands& operands, const Target& /*ta
   }
   const Size2d window(weight[2], weight[3]);
   const bool is_wide = std::min(weight[0], weight[1]) >= kManyChannels;
-  if (kForm == FastForm::f2 || kForm == FastForm::f4) return window == 3 && op.options.stride == 1;
+  if (kForm != FastForm::strassen && kForm != FastForm::f2_stride2) {
+    return window == 3 && op.options.stride == 1;
+  }
   if (!is_wide || op.options.dilation != 1) return false;
   return kForm == FastForm::strassen ? window == 1 : window == 3 && op.options.stride == 2;
 }
@@ -394,6 +396,7 @@ void add_winograd(Algorithms& table) {
   using enum FastForm;
   add_form<f2>(table, "winograd_f2");
   add_form<f4>(table, "winograd_f4");
+  add_form<f4x2>(table, "winograd_f4x2");
   add_form<f2_stride2>(table, "winograd_stride2");
   add_form<strassen>(table, "strassen");
   table.add<Conv2dOp>({"winograd_f4_compact", build_form<f4, true>, Accepts::floats, suits_form<f4>,

@@ -9,9 +9,10 @@
 namespace tenscope::detail::cpu {
 
 enum class FastForm : uint8_t {
-  /// Winograd's F(2x2, 3x3) and F(4x4, 3x3).
+  /// Winograd's F(2x2, 3x3), F(4x4, 3x3), and between them F(4x2, 3x3), of 4 lines and 2 columns.
   f2,
   f4,
+  f4x2,
   /// 3x3 with stride 2: F(2, 2) on the even pixels, and the middle tap on the odd ones. A tile
   /// takes 25 products in place of 36.
   f2_stride2,
@@ -26,7 +27,7 @@ struct WinogradForm {
   Size2d span;
   int64_t positions;
   /// The lines and columns of positions that a tile needs if it is cut short, or 0 for all.
-  int64_t edge_span;
+  Size2d edge_span;
   /// The matrices of transformed weights. Positions may share one.
   int64_t matrices;
   /// A product takes one of this many parts of the channels, on either side.
@@ -42,10 +43,12 @@ struct WinogradForm {
   }
 };
 
-inline constexpr std::array<WinogradForm, 4> kFastForms = {{{2, 4, 16, 3, 16, 1, 32, 24},
-                                                            {4, 6, 36, 5, 36, 1, 216, 130},
-                                                            {2, 5, 25, 3, 16, 1, 20, 28},
-                                                            {{1, 2}, {1, 2}, 7, 0, 7, 2, 5, 8}}};
+inline constexpr std::array<WinogradForm, 5> kFastForms = {
+    {{2, 4, 16, 3, 16, 1, 32, 24},
+     {4, 6, 36, 5, 36, 1, 216, 130},
+     {{4, 2}, {6, 4}, 24, {5, 3}, 24, 1, 96, 68},
+     {2, 5, 25, 3, 16, 1, 20, 28},
+     {{1, 2}, {1, 2}, 7, 0, 7, 2, 5, 8}}};
 
 constexpr const WinogradForm& form_of(FastForm form) {
   return kFastForms[static_cast<size_t>(form)];

@@ -59,8 +59,8 @@ class TileGrid {
     const int64_t last_column = images_ * whole_.height * (grid_.width - whole_.width);
     const int64_t below = images_ * whole_.height * grid_.width;
     const int64_t corners = below + images_ * (grid_.height - whole_.height) * whole_.width;
-    const bool far_line = position / form_.span.width >= form_.edge_span;
-    const bool far_column = position % form_.span.width >= form_.edge_span;
+    const bool far_line = position / form_.span.width >= form_.edge_span.height;
+    const bool far_column = position % form_.span.width >= form_.edge_span.width;
     const int64_t begin = std::max(tiles.begin, far_column ? last_column : 0);
     const int64_t end = far_line ? below : far_column ? corners : size();
     return {begin, std::max(begin, std::min(tiles.end, end))};
