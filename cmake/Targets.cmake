@@ -9,7 +9,7 @@ endmacro()
 function(tenscope_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
-  if(TENSCOPE_SHARED)
+  if(TENSCOPE_SHARED AND CMAKE_CXX_VISIBILITY_PRESET)
     # Whatever the parent's default is, exports.map decides what is hidden.
     set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET default)
   endif()

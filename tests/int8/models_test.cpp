@@ -51,6 +51,26 @@ TEST_CASE("int8 outputs depend neither on the threads nor on the batch") {
   }
 }
 
+TEST_CASE("nor do those of a separable block that stays in float depend on the threads") {
+  const std::vector<Tensor> w = {seeded_weight({32, 4, 1, 1}, 1), seeded_weight({32, 1, 3, 3}, 2),
+                                 seeded_weight({4, 32, 1, 1}, 3)};
+  const auto forward = [&](const Tensor& x) {
+    const LayerScope layer("block");
+    return conv2d(conv2d(relu(conv2d(x, w[0])), w[1], {}, {1, 1, 1, 32}), w[2]);
+  };
+  const Tensor x = Tensor::random({2, 4, 14, 14});
+  const Int8Scales scales = Int8Scales::calibrate(Model("net", forward), NamedTensors{{"input", x}})
+                                .with_float_layers({"block"});
+  const auto run = [&](int threads, const Tensor& images) {
+    return Model("net", forward, {.precision = "int8", .threads = threads, .scales = scales})
+        .run(images)
+        .slice(0, 0, 1)
+        .to_vector();
+  };
+  CHECK(run(4, x.slice(0, 0, 1)) == run(1, x.slice(0, 0, 1)));
+  CHECK(run(4, x.slice(0, 0, 1)) == run(4, x));
+}
+
 TEST_CASE("a CNN's int8 outputs have the same bits on every target") {
   const Int8Scales scales = small_cnn_scales();
   const Tensor x = varied_images(2, 1);

@@ -61,7 +61,7 @@ void add_depthwise(Algorithms& table);
 void add_grouped(Algorithms& table);
 void add_separable(Algorithms& table);
 void add_attention(Algorithms& table);
-/// Joins each depthwise convolution of a large image with the 1x1 ones before and after it.
+/// Joins each depthwise convolution of a large image with the convolutions around it.
 RewriteRule make_separable_rule(const Target& target);
 /// Joins a convolution of few channels with the max pooling after it.
 RewriteRule make_stem_rule(const Target& target);

@@ -24,6 +24,8 @@ float size_of(double mean_square) {
 
 float inverse_of(float size) { return std::abs(size) > 0 ? 1 / size : 0; }
 
+int64_t pairs_among(int64_t terms, int64_t lanes) { return terms / (3 * lanes) * lanes; }
+
 }  // namespace
 
 /// Of one matrix.
@@ -230,7 +232,7 @@ int64_t BalancedLayout::saved_macs() const {
   int64_t pairs = 0;
   int64_t begin = 0;
   for (const int64_t end : block_ends_) {
-    pairs += (end - std::exchange(begin, end)) / (3 * lanes_) * lanes_;
+    pairs += pairs_among(end - std::exchange(begin, end), lanes_);
   }
   return pairs * columns_;
 }
@@ -248,15 +250,16 @@ bool suits_balancing(const Tensor& weight, const Target& target) {
 
 // Balancing a row takes as long as its products with some more columns, and starting and scaling a
 // sum as long as some more terms. The rows do not count, so all batch sizes share the weights.
-Work balanced_work(Work direct, const Shape& weight, const Tuning& tuning) {
-  constexpr double kShareMultiplied = 2. / 3;
+Work balanced_work(Work direct, const Shape& weight, const SimdKernels& simd) {
   constexpr double kBalancingColumns = 16;
   constexpr double kScalingTerms = 12;
-  const auto columns = static_cast<double>(weight[0]);
-  const auto depth = static_cast<double>(weight.elements()) / columns;
-  direct.overhead_flops = direct.flops * (tuning.inner_product_cost - kShareMultiplied +
-                                          kBalancingColumns / columns + kScalingTerms / depth);
-  direct.flops *= kShareMultiplied;
+  const int64_t terms = weight.elements() / weight[0];
+  const auto depth = static_cast<double>(terms);
+  const double multiplied = 1 - static_cast<double>(pairs_among(terms, simd.lanes)) / depth;
+  direct.overhead_flops =
+      direct.flops * (simd.tuning.inner_product_cost - multiplied +
+                      kBalancingColumns / static_cast<double>(weight[0]) + kScalingTerms / depth);
+  direct.flops *= multiplied;
   return direct;
 }
 

@@ -65,7 +65,7 @@ inline bool are_balanced(const void* weights, int64_t size) {
 bool suits_balancing(const Tensor& weight, const Target& target);
 
 /// The estimate for a product that would else do `direct`.
-Work balanced_work(Work direct, const Shape& weight, const Tuning& tuning);
+Work balanced_work(Work direct, const Shape& weight, const SimdKernels& simd);
 
 /// Scratch memory for each worker's balanced rows of A.
 class BalancedRows {

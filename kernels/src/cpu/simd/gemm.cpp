@@ -239,7 +239,7 @@ bool suits_inner_product(const Kind& op, const Operands& operands, const Target&
 template <class Kind>
 Work estimate_inner_product(const Kind& op, const Operands& operands, const Target& target) {
   return balanced_work(estimate_direct(op, operands, target),
-                       operands.inputs[ProductOp::kWeight].shape(), target.simd.tuning);
+                       operands.inputs[ProductOp::kWeight].shape(), target.simd);
 }
 
 // Its additions do not count as executed FLOPs: they take none of the FMA peak, which those are

@@ -1,4 +1,5 @@
-// A depthwise convolution with the 1x1 convolution before it, or after it, or both, as one op.
+// A depthwise convolution with the 1x1 convolution before it, or after it, or both, as one op. The
+// one before may also be a stem.
 #pragma once
 
 #include "cpu/algorithms.hpp"
@@ -28,7 +29,7 @@ struct SeparableOp final : FusedOp {
   std::string_view kind() const override { return "separable_conv2d"; }
 };
 
-/// A 1x1 stage. `pixels` are those of a line.
+/// The first or the last stage. `pixels` are those of a line.
 struct Pointwise {
   size_t weight_input;
   int64_t pixels;

@@ -265,7 +265,7 @@ Work estimate_fast_bands(const SeparableOp& op, const Operands& operands, const 
                                      std::pair(SeparableOp::kProjectWeight, op.shapes.out)}) {
     const Shape& weight = operands.inputs[input].shape();
     const auto flops = static_cast<double>(2 * weight.elements() * (image.elements() / image[1]));
-    const Work stage = balanced_work({flops}, weight, target.simd.tuning);
+    const Work stage = balanced_work({flops}, weight, target.simd);
     work.flops += stage.flops - flops;
     work.overhead_flops += stage.overhead_flops;
   }

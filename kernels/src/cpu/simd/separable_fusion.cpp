@@ -93,11 +93,13 @@ class SeparableRule {
     if (!conv) return false;
     const Tuning& tuning = target_.simd.tuning;
     const Shape& out = node.output().shape;
+    // Fused, the terms are summed in another order.
+    const int64_t thread_lines = target_.reproducible ? out[2] : out[0] * out[2] / target_.threads;
     return find_depthwise(target_.simd, *conv.op, conv.inputs[ProductOp::kWeight].shape()) !=
                nullptr &&
            conv.op->options.dilation.height == 1 &&
            conv.inputs[ProductOp::kX].size(3) >= tuning.least_fused_width &&
-           out[0] * out[2] >= tuning.least_fused_lines * target_.threads;
+           thread_lines >= tuning.least_fused_lines;
   }
 
   // Not one that has already become the last stage of another.
@@ -110,7 +112,7 @@ class SeparableRule {
 
   const GraphNode* stem_before(const Rewriter& graph, const GraphNode& middle) const {
     const GraphNode* before = stage_before(graph, middle);
-    if (before == nullptr) return nullptr;
+    if (before == nullptr || target_.reproducible) return nullptr;
     const ConvShapes shapes = shapes_of(middle);
     const bool joins = is_stem(*match<Conv2dOp>(*before).op, before->inputs,
                                shapes.in[0] * shapes.in[2], target_) &&
