@@ -24,6 +24,7 @@
 
 #include "cpu/simd/math-inl.hpp"
 
+#include "cpu/simd/prefetch-inl.hpp"
 #include "cpu/simd/rows-inl.hpp"
 #include "cpu/simd/tile-inl.hpp"
 
