@@ -16,6 +16,7 @@ class Attention {
         width_(simd_.panel_width),
         queries_(at_.queries, simd_.lanes, divide_up(2 * target.threads - 1, at_.heads_in_all)),
         packs_values_(at_.value_depth % simd_.lanes != 0 || is_long(simd_.tuning)),
+        prefetches_heads_(head_bytes() <= simd_.tuning.l2_bytes / 4),
         packs_mask_(at_.masked && at_.mask.token() != 0 && at_.queries > 1),
         key_offsets_(at_.keys),
         query_panel_(scratch_.add<float>(at_.depth * width_, target.threads)),
@@ -46,7 +47,7 @@ class Attention {
       for (int64_t part = 0; part < panels.parts(); ++part) {
         const Range panel{queries.begin + panels[part].begin, queries.begin + panels[part].end};
         std::array<PrefetchRange, 2> later;
-        if (next_head != head && part < keys.parts() && !packs_values_) {
+        if (prefetches_heads_ && next_head != head && part < keys.parts()) {
           later = {
               tokens(launch.input(AttentionOp::kK), at_.k, next_head, keys[part], at_.depth),
               tokens(launch.input(AttentionOp::kV), at_.v, next_head, keys[part], at_.value_depth)};
@@ -63,10 +64,13 @@ class Attention {
   }
 
  private:
+  int64_t head_bytes() const {
+    return at_.keys * (at_.depth + at_.value_depth) * int64_t{sizeof(float)};
+  }
+
   bool is_long(const Tuning& tuning) const {
     constexpr int64_t kManyQueries = 64;
-    const int64_t head_bytes = at_.keys * (at_.depth + at_.value_depth) * int64_t{sizeof(float)};
-    return at_.queries >= kManyQueries && head_bytes > tuning.l2_bytes / 2;
+    return at_.queries >= kManyQueries && head_bytes() > tuning.l2_bytes / 2;
   }
 
   static PrefetchRange tokens(const float* tensor, const AttentionLayout::Strides& strides,
@@ -130,6 +134,8 @@ class Attention {
   /// Where a tile would read past the end of a value, or where they leave L2 between two panels of
   /// queries: the CPU fetches packed ones ahead.
   bool packs_values_;
+  /// Where the next head's keys and values fit L2 beside this one's.
+  bool prefetches_heads_;
   bool packs_mask_;
   std::vector<int64_t> key_offsets_;
   ScratchLayout scratch_;
