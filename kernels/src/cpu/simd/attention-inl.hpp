@@ -44,15 +44,18 @@ HWY_INLINE Vec exp2_nonpositive(Vec x) {
       x, {0.00132647352F, 0.00967151753F, 0.0555073377F, 0.24022242F, 0.693146978F, 1.F});
 }
 
+/// An odd number of cache lines, so that a query's scores do not crowd into a few sets of L1.
+constexpr int64_t kScoreStride = kPanelWidth + (kPanelWidth > kLineFloats ? kLineFloats : 0);
+
 // For the queries whose scores start at `first`.
 HWY_INLINE void softmax_of_lanes(const ScorePanel& panel, int64_t first) {
   float* const scores = panel.scores + first;
-  const int64_t end = panel.keys * kPanelWidth;
+  const int64_t end = panel.keys * kScoreStride;
   float scale = panel.terms.scale;
   if (const float* mask = panel.terms.mask.values) {
     const int64_t step = panel.mask_is_panel ? kPanelWidth : panel.terms.mask.repeated ? 0 : 1;
     const bool by_lane = panel.mask_is_panel;
-    for (int64_t i = 0; i < end; i += kPanelWidth, mask += step) {
+    for (int64_t i = 0; i < end; i += kScoreStride, mask += step) {
       const Vec term = by_lane ? load(mask + first) : splat(*mask);
       store(hn::MulAdd(load(scores + i), splat(scale), term), scores + i);
     }
@@ -61,7 +64,7 @@ HWY_INLINE void softmax_of_lanes(const ScorePanel& panel, int64_t first) {
   // A NaN that this maximum misses still reaches the sum.
   Vec top = fold(
       panel.keys * kLanes, splat(kLowest),
-      [=](int64_t i, int64_t) HWY_ATTR { return load(scores + i * kTileVectors); },
+      [=](int64_t i, int64_t) HWY_ATTR { return load(scores + i * (kScoreStride / kLanes)); },
       [](Vec a, Vec b) HWY_ATTR { return hn::Max(a, b); });
   Vec total = splat(0);
   if (panel.terms.zeros_if_all_masked) {
@@ -70,11 +73,11 @@ HWY_INLINE void softmax_of_lanes(const ScorePanel& panel, int64_t first) {
     total = hn::IfThenElseZero(blank, splat(1));
   }
   // In pieces, because each float addition to a large total rounds.
-  constexpr int64_t kPiece = 256 * kPanelWidth;
+  constexpr int64_t kPiece = 256 * kScoreStride;
   const Vec factor = splat(scale * std::numbers::log2e_v<float>);
   for (int64_t piece = 0; piece < end; piece += kPiece) {
     Vec sum = splat(0);
-    for (int64_t i = piece; i < std::min(piece + kPiece, end); i += kPanelWidth) {
+    for (int64_t i = piece; i < std::min(piece + kPiece, end); i += kScoreStride) {
       const Vec power = exp2_nonpositive(hn::Mul(hn::Sub(load(scores + i), top), factor));
       sum = hn::Add(sum, power);
       store(power, scores + i);

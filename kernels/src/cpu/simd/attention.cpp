@@ -20,12 +20,12 @@ class Attention {
         packs_mask_(at_.masked && at_.mask.token() != 0 && at_.queries > 1),
         key_offsets_(at_.keys),
         query_panel_(scratch_.add<float>(at_.depth * width_, target.threads)),
-        scores_(scratch_.add<float>(at_.keys * width_, target.threads)),
+        scores_(scratch_.add<float>(at_.keys * simd_.score_stride, target.threads)),
         inverses_(scratch_.add<float>(width_, target.threads)),
         mask_(scratch_.add<float>(packs_mask_ ? at_.keys * width_ : 0, target.threads)),
         values_(scratch_.add<float>(
             packs_values_ ? round_up(at_.value_depth, width_) * at_.keys : 0, target.threads)) {
-    for (int64_t key = 0; key < at_.keys; ++key) key_offsets_[key] = key * width_;
+    for (int64_t key = 0; key < at_.keys; ++key) key_offsets_[key] = key * simd_.score_stride;
   }
 
   int64_t scratch_bytes() const { return scratch_.bytes(); }
@@ -96,7 +96,7 @@ class Attention {
                 .a_stride = at_.k.token(),
                 .panels = panel,
                 .out = scores,
-                .out_stride = width_,
+                .out_stride = simd_.score_stride,
                 .out_is_cached = true,
                 .prefetch = prefetch});
     SoftmaxTerms terms = at_.terms(launch, head, queries.begin);

@@ -12,9 +12,7 @@ struct TilePosition {
   const float* panel;
   /// What the sums start from: the bias of the panel's columns.
   const float* initial;
-  /// In the next panel, and the advance for each unrolled step.
-  const char* ahead;
-  int64_t ahead_step;
+  PanelPrefetcher ahead;
   /// Two, or null.
   Prefetcher* prefetchers;
 };
@@ -77,7 +75,7 @@ HWY_INLINE void finish(const GemmBlock& block, const TilePosition& at,
 enum class Access : uint8_t { strided, table, gathered, interleaved, balanced };
 
 /// The largest tile of an access, the columns of its panels, and the bytes of a panel that it uses
-/// between two calls of `fetch_ahead`.
+/// in a round of its loop.
 template <Access kAccess>
 struct Geometry {
   static constexpr bool kBalanced = kAccess == Access::balanced;
@@ -85,16 +83,19 @@ struct Geometry {
   static constexpr int kVectors = kBalanced ? kBalancedVectors : kTileVectors;
   static constexpr int64_t kLanesOfColumn = kAccess == Access::interleaved ? 2 : 1;
   static constexpr int64_t kColumns = kVectors * kLanes / kLanesOfColumn;
-  static constexpr int64_t kStepTerms = kBalanced ? 3 : kDepthUnroll;
+  static constexpr int64_t kStepTerms = kBalanced ? 3 : kDepthUnroll * kLanesOfColumn;
+  static constexpr int kStreams = kBalanced ? 1 : kTuning.ahead_streams;
   static constexpr int64_t kStepBytes = kStepTerms * kColumns * sizeof(float);
 };
 
 template <int kRows, int kVectors>
 HWY_INLINE void add_segment(const float* const (&a)[kRows], int64_t length, const float*& b,
-                            const char*& ahead, int64_t ahead_step, Vec (&sums)[kRows][kVectors]) {
+                            PanelPrefetcher& ahead, PrefetchQueue& queue,
+                            Vec (&sums)[kRows][kVectors]) {
   int64_t k = 0;
   for (; k + kDepthUnroll <= length; k += kDepthUnroll) {
-    fetch_ahead(ahead, ahead_step);
+    ahead.fetch<kTuning.ahead_streams>();
+    queue.tick();
     _Pragma("GCC unroll 4") for (int u = 0; u < kDepthUnroll; ++u, b += kPanelWidth) {
       multiply_step(a, k + u, b, sums);
     }
@@ -114,28 +115,35 @@ HWY_INLINE void point_at_rows(const GemmBlock& block, int64_t first, const float
 }
 
 template <Access kAccess, int kRows, int kVectors>
-HWY_INLINE void sum_plain(const GemmBlock& block, const TilePosition& at, const char*& ahead,
-                          Vec (&sums)[kRows][kVectors]) {
+HWY_INLINE void sum_plain(const GemmBlock& block, const TilePosition& at, PanelPrefetcher& ahead,
+                          PrefetchQueue& queue, Vec (&sums)[kRows][kVectors]) {
   const float* a[kRows];
   if constexpr (kAccess != Access::table) point_at_rows(block, at.row, a);
   for_each_sum(sums, [&](Vec& sum, int, int64_t c) HWY_ATTR { sum = load(at.initial + c); });
   const float* b = at.panel;
   if constexpr (kAccess == Access::strided) {
-    add_segment(a, block.length, b, ahead, at.ahead_step, sums);
+    add_segment(a, block.length, b, ahead, queue, sums);
   } else if constexpr (kAccess == Access::table) {
     for (int64_t segment = 0; segment < block.segments; ++segment) {
       _Pragma("GCC unroll 16") for (int r = 0; r < kRows; ++r) {
         a[r] = block.a_table[segment * block.rows + at.row + r] + block.a_offset;
       }
-      add_segment(a, block.length, b, ahead, at.ahead_step, sums);
+      add_segment(a, block.length, b, ahead, queue, sums);
     }
   } else {
     const int64_t b_stride = block.b_stride;
     const int64_t* offset = block.a_offsets;
-    const int64_t* const end = offset + block.length;
-    _Pragma("GCC unroll 2") for (; offset != end; ++offset, b += b_stride) {
-      multiply_step(a, *offset, b, sums);
+    _Pragma("GCC unroll 1") for (int64_t left = block.length / kDepthUnroll; left > 0; --left) {
+      queue.tick();
+      _Pragma("GCC unroll 4") for (int u = 0; u < kDepthUnroll; ++u, b += b_stride) {
+        asm("" : "+r"(b));  // as in `for_each_place`
+        // The CPU does not follow rows that lie pages apart. Fetching more than a line is slower.
+        __builtin_prefetch(b + 8 * b_stride);
+        multiply_step(a, *offset++, b, sums);
+      }
     }
+    _Pragma("GCC unroll 1") for (int64_t left = block.length % kDepthUnroll; left > 0;
+                                 --left, b += b_stride) multiply_step(a, *offset++, b, sums);
     if (const float* factors = block.row_factors) {
       for_each_sum(sums, [&](Vec& sum, int r, int64_t)
                              HWY_ATTR { sum = hn::Mul(sum, splat(factors[at.row + r])); });
@@ -145,13 +153,14 @@ HWY_INLINE void sum_plain(const GemmBlock& block, const TilePosition& at, const 
 
 template <int kVectors, int kRows>
 HWY_INLINE void sum_interleaved(const GemmBlock& block, const TilePosition& at,
-                                Vec (&sums)[kRows][(kVectors + 1) / 2]) {
+                                PrefetchQueue& queue, Vec (&sums)[kRows][(kVectors + 1) / 2]) {
   const float* a[kRows];
   point_at_rows(block, at.row, a);
   Vec halves[kRows][kVectors];
   for_each_sum(halves, [](Vec& sum, int, int64_t) HWY_ATTR { sum = splat(0); });
   const float* b = at.panel;
   for (int64_t k = 0, length = block.length; k < length; k += kInterleavedTerms) {
+    queue.tick();
     _Pragma("GCC unroll 4") for (int u = 0; u < kInterleavedTerms; u += 2, b += kPanelWidth) {
       multiply_interleaved(a, k + u, b, halves);
     }
@@ -160,13 +169,12 @@ HWY_INLINE void sum_interleaved(const GemmBlock& block, const TilePosition& at,
 }
 
 template <int kRows, int kVectors>
-HWY_INLINE void sum_balanced(const GemmBlock& block, const TilePosition& at, const char*& ahead,
+HWY_INLINE void sum_balanced(const GemmBlock& block, const TilePosition& at, PanelPrefetcher& ahead,
                              Vec (&sums)[kRows][kVectors]) {
   start_balanced(block.row_scales + at.row, at.panel, sums);
   const float* const first = block.a + at.row * block.length;
   const float* next_a = first + 3 * kRows * kLanes;
-  const int64_t step = at.ahead_step;
-  const int64_t single_step = step / 3;
+  const int64_t single_step = ahead.step / 3;
   // A row at a time: all at once, they would keep A and B from reaching L1.
   const int64_t stride = block.out_stride;
   const float* destination = destination_of(block, at);
@@ -174,7 +182,7 @@ HWY_INLINE void sum_balanced(const GemmBlock& block, const TilePosition& at, con
   for_each_balanced_term<kRows>(
       first, at.panel, block.length,
       [&](const float* a, const float* b) HWY_ATTR {
-        fetch_ahead(ahead, step);
+        ahead.fetch<1>();
         fetch_into_l1<3 * kRows>(next_a);
         next_a += 3 * kRows;
         if (HWY_UNLIKELY(destination != end)) {
@@ -184,8 +192,8 @@ HWY_INLINE void sum_balanced(const GemmBlock& block, const TilePosition& at, con
         multiply_triple(a, b, sums);
       },
       [&](const float* a, const float* b) HWY_ATTR {
-        __builtin_prefetch(ahead, 0, 2);
-        ahead += single_step;
+        __builtin_prefetch(ahead.next, 0, 2);
+        ahead.next += single_step;
         fetch_into_l1<kRows>(next_a);
         next_a += kRows;
         multiply_single(a, b, sums);
@@ -195,28 +203,32 @@ HWY_INLINE void sum_balanced(const GemmBlock& block, const TilePosition& at, con
 
 template <Access kAccess, int kRows, int kVectors>
 HWY_NOINLINE void multiply_tiles(const GemmBlock& block, TilePosition& at, int64_t tiles) {
+  using Tile = Geometry<kAccess>;
   constexpr int kSums = kAccess == Access::interleaved ? (kVectors + 1) / 2 : kVectors;
   for (; tiles > 0; --tiles, at.row += kRows) {
+    PrefetchQueue::Slots slots;
+    PrefetchQueue queue(slots);
     if (at.prefetchers != nullptr) {
-      at.prefetchers[0].fetch_share();
-      at.prefetchers[1].fetch_share();
+      at.prefetchers[0].add_share(queue);
+      at.prefetchers[1].add_share(queue);
     }
-    if (kAccess != Access::balanced && !block.out_is_cached) {
+    if (!Tile::kBalanced && !block.out_is_cached) {
       const float* destination = destination_of(block, at);
       _Pragma("GCC unroll 16") for (int r = 0; r < kRows; ++r, destination += block.out_stride) {
-        fetch_into_l1<kSums * kLanes>(destination);
+        queue.push(destination);
       }
     }
+    queue.spread_over(Tile::kBalanced ? 0 : block.segments * (block.length / Tile::kStepTerms));
     Vec sums[kRows][kSums];
-    const char* ahead = at.ahead;
+    PanelPrefetcher ahead = at.ahead;
     if constexpr (kAccess == Access::balanced) {
       sum_balanced(block, at, ahead, sums);
     } else if constexpr (kAccess == Access::interleaved) {
-      sum_interleaved<kVectors>(block, at, sums);
+      sum_interleaved<kVectors>(block, at, queue, sums);
     } else {
-      sum_plain<kAccess>(block, at, ahead, sums);
+      sum_plain<kAccess>(block, at, ahead, queue, sums);
     }
-    at.ahead = ahead;
+    at.ahead.next = ahead.next;
     finish(block, at, sums);
   }
 }
@@ -308,12 +320,15 @@ void multiply_panels(const GemmBlock& block) {
   Prefetcher prefetchers[] = {{block.prefetch[0], tiles.count * panels},
                               {block.prefetch[1], tiles.count * panels}};
   const bool prefetches = block.prefetch[0].elements + block.prefetch[1].elements > 0;
+  const int64_t step = divide_up(
+      std::min(kTuning.ahead_lines * kCacheLineBytes, divide_up(Tile::kStepBytes, tiles.count)),
+      Tile::kStreams);
+  const int64_t gap =
+      block.segments * block.length * Tile::kColumns * int64_t{sizeof(float)} / Tile::kStreams;
   float initial[round_up(Tile::kColumns, kLanes)];
   TilePosition at{.column = 0,
                   .panel = block.panels,
                   .initial = initial,
-                  .ahead_step = std::min(kTuning.ahead_lines * kCacheLineBytes,
-                                         divide_up(Tile::kStepBytes, tiles.count)),
                   .prefetchers = prefetches ? prefetchers : nullptr};
   if constexpr (kAccess == Access::strided || kAccess == Access::balanced) {
     for (; block.rows == 1 && at.column + (kRowPanels - 1) * Tile::kColumns < block.columns;
@@ -331,7 +346,7 @@ void multiply_panels(const GemmBlock& block) {
       __builtin_prefetch(block.bias + at.column + Tile::kColumns + c);
     }
     at.row = 0;
-    at.ahead = reinterpret_cast<const char*>(next ? next : at.panel);
+    at.ahead = {reinterpret_cast<const char*>(next ? next : at.panel), next ? step : 0, gap};
     const auto& multiply = kTiles<kAccess>[divide_up(columns * Tile::kLanesOfColumn, kLanes) - 1];
     if (tiles.taller > 0) multiply[tiles.least_rows](block, at, tiles.taller);
     multiply[tiles.least_rows - 1](block, at, tiles.count - tiles.taller);

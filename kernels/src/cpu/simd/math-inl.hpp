@@ -120,6 +120,11 @@ HWY_INLINE Vec exp_nonpositive(Vec x) { return halved_exp(x, splat(0)); }
 /// 2^x for x <= 0; 0 below -126.5, and NaN for NaN. `series` fits 2^x from -1/2 to 1/2.
 template <size_t kCount>
 HWY_INLINE Vec exp2_by_series(Vec x, const float (&series)[kCount]) {
+#if HWY_TARGET == HWY_AVX3
+  const Vec rest{_mm512_reduce_ps(x.raw, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC)};
+  const auto is_normal = _mm512_cmp_ps_mask(x.raw, splat(-126.5F).raw, _CMP_NLT_UQ);
+  return {_mm512_maskz_scalef_ps(is_normal, polynomial(rest, series).raw, hn::Sub(x, rest).raw)};
+#else
   // As in `halved_exp`. At -127 the exponent field is 0, and so is the result.
   const Vec rounder = splat(0x1.8p23F + 127);
   const Vec raised = at_least(x, -127);
@@ -128,6 +133,7 @@ HWY_INLINE Vec exp2_by_series(Vec x, const float (&series)[kCount]) {
   const hn::RebindToUnsigned<Tag> bits;
   const Vec power = hn::BitCast(Tag(), hn::ShiftLeft<23>(hn::BitCast(bits, rounded)));
   return hn::Mul(polynomial(rest, series), power);
+#endif
 }
 
 /// Beyond this, the normal distribution function is within 8e-8 of 0 or 1.

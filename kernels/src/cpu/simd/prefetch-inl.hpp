@@ -6,61 +6,112 @@ namespace tenscope::detail::cpu::HWY_NAMESPACE {
 constexpr int64_t kCacheLineBytes = 64;
 constexpr int64_t kLineFloats = kCacheLineBytes / sizeof(float);
 
-// Fetches a range into L2, a share at a time.
-class Prefetcher {
- public:
-  Prefetcher(const PrefetchRange& range, int64_t shares)
-      : next_(reinterpret_cast<uintptr_t>(range.first)),
-        piece_lines_(divide_up(range.elements, kLineFloats)),
-        gap_bytes_(range.stride * sizeof(float) - piece_lines_ * kCacheLineBytes),
-        piece_left_(piece_lines_),
-        left_(piece_lines_ * range.count),
-        share_(left_ == 0 ? 0 : divide_up(left_, shares)) {}
-
-  HWY_INLINE void fetch_share() {
-    int64_t due = std::min(share_, left_);
-    left_ -= due;
-    while (due > 0) {
-      const int64_t lines = std::min(due, piece_left_);
-      _Pragma("GCC unroll 1") for (const uintptr_t end = next_ + lines * kCacheLineBytes;
-                                   next_ != end; next_ += kCacheLineBytes) {
-        __builtin_prefetch(reinterpret_cast<const void*>(next_), 0, 2);
-      }
-      due -= lines;
-      piece_left_ -= lines;
-      if (piece_left_ > 0) return;
-      piece_left_ = piece_lines_;
-      next_ += gap_bytes_;
-    }
-  }
-
- private:
-  uintptr_t next_;
-  int64_t piece_lines_;
-  uintptr_t gap_bytes_;
-  int64_t piece_left_;
-  int64_t left_;
-  int64_t share_;
-};
-
-// Fetches `step` bytes of the next panel, and moves on.
-HWY_INLINE void fetch_ahead(const char*& ahead, int64_t step) {
-  __builtin_prefetch(ahead, 0, kTuning.ahead_locality);
-  if (kTuning.ahead_lines > 1 && HWY_UNLIKELY(step > kCacheLineBytes)) {
-    _Pragma("GCC unroll 1") for (int64_t offset = kCacheLineBytes; offset < step;
-                                 offset += kCacheLineBytes) {
-      __builtin_prefetch(ahead + offset, 0, kTuning.ahead_locality);
-    }
-  }
-  ahead += step;
-}
-
 template <int64_t kElements>
 HWY_INLINE void fetch_into_l1(const float* first) {
   _Pragma("GCC unroll 16") for (int64_t i = 0; i < kElements; i += kLineFloats) {
     __builtin_prefetch(first + i);
   }
 }
+
+/// What a tile fetches at a time: a row of its result, or as much of a `PrefetchRange`.
+constexpr int64_t kChunkFloats = std::max(kLineFloats, kPanelWidth);
+
+/// Chunks that a tile fetches between the rounds of its loop, the last shortly before its end. All
+/// at once, they would take every fill buffer, and A and B would not reach L1.
+class PrefetchQueue {
+ public:
+  static constexpr int64_t kCapacity = 64;
+  using Slots = std::array<const float*, kCapacity>;
+
+  explicit PrefetchQueue(Slots& slots) : next_(slots.data()), end_(next_) {}
+
+  HWY_INLINE void push(const float* chunk) { *end_++ = chunk; }
+
+  /// For a loop of so many rounds, each of which calls `tick`. What does not fit is fetched now.
+  HWY_INLINE void spread_over(int64_t rounds) {
+    constexpr int64_t kLatencyRounds = 8;
+    for (; end_ - next_ > rounds; ++next_) fetch_into_l1<kChunkFloats>(*next_);
+    const int64_t size = end_ - next_;
+    if (size == 0) return;
+    interval_ = 2 * size < rounds ? 2 : 1;
+    wait_ = std::max<int64_t>(rounds - interval_ * size - kLatencyRounds, 1);
+  }
+
+  HWY_INLINE void tick() {
+    if (HWY_LIKELY(--wait_ != 0)) return;
+    fetch_into_l1<kChunkFloats>(*next_++);
+    if (next_ != end_) wait_ = interval_;
+  }
+
+ private:
+  const float** next_;
+  const float** end_;
+  int64_t wait_ = 0;
+  int64_t interval_ = 0;
+};
+
+// Hands out a range, a share at a time.
+class Prefetcher {
+ public:
+  Prefetcher(const PrefetchRange& range, int64_t shares)
+      : next_(reinterpret_cast<uintptr_t>(range.first)),
+        piece_chunks_(divide_up(range.elements, kChunkFloats)),
+        gap_bytes_((range.stride - piece_chunks_ * kChunkFloats) * sizeof(float)),
+        piece_left_(piece_chunks_),
+        left_(piece_chunks_ * range.count),
+        share_(left_ == 0 ? 0 : std::min(divide_up(left_, shares), kMostChunks)) {}
+
+  HWY_INLINE void add_share(PrefetchQueue& queue) {
+    const int64_t due = std::min(share_, left_);
+    left_ -= due;
+    _Pragma("GCC unroll 1") for (int64_t i = 0; i < due; ++i) {
+      queue.push(reinterpret_cast<const float*>(next_));
+      next_ += kChunkFloats * sizeof(float);
+      if (--piece_left_ > 0) continue;
+      piece_left_ = piece_chunks_;
+      next_ += gap_bytes_;
+    }
+  }
+
+ private:
+  /// Two shares leave room in the queue for the rows of a tile.
+  static constexpr int64_t kMostChunks = (PrefetchQueue::kCapacity - kTuning.mr) / 2;
+
+  uintptr_t next_;
+  int64_t piece_chunks_;
+  uintptr_t gap_bytes_;
+  int64_t piece_left_;
+  int64_t left_;
+  int64_t share_;
+};
+
+/// Walks the next panel, as `kStreams` parts side by side.
+struct PanelPrefetcher {
+  const char* next;
+  /// The advance for each round, or 0 if there is no next panel.
+  int64_t step;
+  /// From one part to the next.
+  int64_t gap;
+
+  template <int kStreams>
+  HWY_INLINE void fetch() {
+    if (kStreams > 1 && step == 0) return;
+    fetch_at<kStreams>(next);
+    if (kTuning.ahead_lines > 1 && HWY_UNLIKELY(step > kCacheLineBytes)) {
+      _Pragma("GCC unroll 1") for (int64_t offset = kCacheLineBytes; offset < step;
+                                   offset += kCacheLineBytes) {
+        fetch_at<kStreams>(next + offset);
+      }
+    }
+    next += step;
+  }
+
+  template <int kStreams>
+  HWY_INLINE void fetch_at(const char* line) const {
+    for (int i = 0; i < kStreams; ++i)
+      __builtin_prefetch(line + i * gap, 0, kTuning.ahead_locality);
+  }
+};
 
 }  // namespace tenscope::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -24,9 +24,10 @@
 
 #include "cpu/simd/math-inl.hpp"
 
-#include "cpu/simd/prefetch-inl.hpp"
 #include "cpu/simd/rows-inl.hpp"
 #include "cpu/simd/tile-inl.hpp"
+
+#include "cpu/simd/prefetch-inl.hpp"
 
 #include "cpu/simd/balance-inl.hpp"
 #include "cpu/simd/functions-inl.hpp"
@@ -56,6 +57,7 @@ namespace tenscope::detail::cpu::HWY_NAMESPACE {
     winograd_weights,
     {winograd_lines_input, winograd_lines_output},
     pack_queries,
+    kScoreStride,
     softmax_of_panel,
     spin_multiply_adds,
     kLanes,

@@ -143,13 +143,13 @@ struct QueryRows {
   int64_t stride;
 };
 
-/// The scores of a few queries, as [keys, panel width], which become their softmax, but for a
+/// The scores of a few queries, as [keys, score stride], which become their softmax, but for a
 /// factor for each query.
 struct ScorePanel {
   float* scores;
   int64_t keys;
   int64_t queries;
-  /// The mask is one row for all the queries, unless it is laid out like the scores.
+  /// The mask is one row for all the queries, unless it is [keys, panel width].
   SoftmaxTerms terms;
   bool mask_is_panel;
   /// Gets those factors, in whole vectors.
@@ -234,6 +234,8 @@ struct SimdKernels {
   WinogradLinesKernels winograd_lines;
   /// To [depth, panel width].
   void (*pack_queries)(const QueryRows& queries, float* panel);
+  /// From one key's scores to the next's.
+  int64_t score_stride;
   void (*softmax_of_panel)(const ScorePanel& panel);
   /// Does multiply-adds on registers alone, as fast as the core can, and returns their FLOPs.
   int64_t (*spin_multiply_adds)(int64_t rounds);

@@ -24,6 +24,8 @@ struct Tuning {
   bool interleaves = false;
   /// The most cache lines of the next panel that a tile fetches for each few terms.
   int ahead_lines = 1;
+  /// The parts of that panel that it fetches side by side, each a stream for the CPU's prefetcher.
+  int ahead_streams = 1;
   /// Where they go, as `__builtin_prefetch` has it: 2 is L2, and 3 is L1.
   int ahead_locality = 2;
   /// KC: the most depth that a tile sums before it writes its result. A panel must not crowd L2.
@@ -110,12 +112,12 @@ inline constexpr Tuning kSse4Tuning{};
 inline constexpr Tuning kPortableTuning{};
 /// Measured on Intel Ice Lake (48 KiB L1, 1.25 MiB L2 a core). Its panels are four times as wide as
 /// AVX2's, and its arithmetic is cheaper beside its memory. At 16 FLOPs a byte and not 8,
-/// Winograd takes smaller tiles at batch 1, and ResNet-18 gains 5%. The interleaving and the
-/// fetching ahead were measured on Zen 5 alone.
+/// Winograd takes smaller tiles at batch 1, and ResNet-18 gains 5%.
 inline constexpr Tuning kAvx512Tuning{.l2_bytes = 1280 << 10,
                                       .nr_vectors = 4,
                                       .interleaves = true,
                                       .ahead_lines = 8,
+                                      .ahead_streams = 2,
                                       .ahead_locality = 3,
                                       .kc = 768,
                                       .flops_per_byte = 16,
