@@ -12,6 +12,14 @@
 namespace tenscope::detail::cpu {
 namespace {
 
+// A block prefetches as much as it has itself, so equal ones are worth a few more passes.
+int64_t equal_parts(int64_t segments, int64_t least) {
+  for (int64_t parts = least; parts < 2 * least; ++parts) {
+    if (segments % parts == 0) return parts;
+  }
+  return least;
+}
+
 class Gemm {
  public:
   /// `balanced` asks for the fast inner product.
@@ -21,7 +29,7 @@ class Gemm {
         balanced_(balanced),
         segments_(product.patches ? product.patches->segments() : 1),
         length_(product.depth / segments_),
-        segment_groups_(segments_, 1, divide_up(product.depth, kc())),
+        segment_groups_(segments_, 1, equal_parts(segments_, divide_up(product.depth, kc()))),
         pieces_(length_, balanced ? 48 : 16, divide_up(length_, kc())),
         rows_(product.rows, balanced ? simd_.tuning.balanced_mr : simd_.tuning.mr,
               row_parts(target.threads)),

@@ -15,9 +15,6 @@
 namespace tenscope::detail::cpu {
 namespace {
 
-/// Threads take tiles of their own if each gets this many, which repay reading all the weights.
-constexpr int64_t kLeastThreadTiles = 24;
-
 class Winograd {
  public:
   Winograd(const Target& target, const Conv2dOp& op, const Operands& operands, FastForm form,
@@ -34,11 +31,10 @@ class Winograd {
         grid_(form_, out_, options_.dilation),
         depth_(in_[1] / form_.channel_parts),
         all_columns_(out_[1] / form_.channel_parts),
-        shared_(grid_.size() < threads_ * kLeastThreadTiles &&
+        shared_(!has_tiles_for_all() &&
                 least_blocks() * divide_up(all_columns_, simd_.tuning.winograd_columns) < threads_),
         blocks_(grid_.size(), 1,
-                grid_.size() < threads_ * kLeastThreadTiles ? least_blocks()
-                                                            : round_up(least_blocks(), threads_)),
+                has_tiles_for_all() ? round_up(least_blocks(), threads_) : least_blocks()),
         wanted_tasks_(threads_ * simd_.tuning.tasks_per_thread),
         columns_(all_columns_, std::max(simd_.panel_width, kWinogradChannels), column_parts()),
         sum_columns_(shared_ ? all_columns_ : columns_.largest()),
@@ -91,6 +87,17 @@ class Winograd {
     Range tiles, columns, positions;
     int worker;
   };
+
+  // A thread with tiles of its own reads all the weights, and one with columns of its own
+  // transforms all the input.
+  bool has_tiles_for_all() const {
+    constexpr double kLeastThreadTiles = 24;
+    constexpr double kTransformFlopsPerByte = 128;
+    const int64_t weights = all_columns_ * form_.matrices / form_.positions;
+    const double even =
+        static_cast<double>(weights) * simd_.tuning.flops_per_byte / kTransformFlopsPerByte;
+    return static_cast<double>(grid_.size()) >= threads_ * std::max(kLeastThreadTiles, even);
+  }
 
   // Weights that stream from memory need many tiles to repay reading them.
   int64_t least_blocks() const {
