@@ -66,6 +66,8 @@ struct Tuning {
   int64_t winograd_streaming_tiles = 54;
   /// The output channels whose sums are in cache at once.
   int64_t winograd_columns = 64;
+  /// Whether a tile fetches their place from L2 before it stores them.
+  bool winograd_prefetches_sums = false;
   /// The input channels whose weights are transformed at once, where they are kept small.
   int64_t winograd_compact_depth = 256;
 
@@ -122,7 +124,8 @@ inline constexpr Tuning kAvx512Tuning{.l2_bytes = 1280 << 10,
                                       .kc = 768,
                                       .flops_per_byte = 16,
                                       .balanced_mr = 12,
-                                      .winograd_streaming_tiles = 132};
+                                      .winograd_streaming_tiles = 132,
+                                      .winograd_prefetches_sums = true};
 /// Measured on AMD Zen 5 (48 KiB L1, 1 MiB L2 a core), which reads memory twice as fast, and
 /// has two adders beside its two multipliers.
 inline constexpr Tuning kZen5Tuning = [] {
@@ -130,6 +133,7 @@ inline constexpr Tuning kZen5Tuning = [] {
   tuning.l2_bytes = 1 << 20;
   tuning.flops_per_byte = 7;
   tuning.inner_product_cost = 0.75;
+  tuning.winograd_prefetches_sums = false;
   tuning.band_pixels = 196;
   return tuning;
 }();

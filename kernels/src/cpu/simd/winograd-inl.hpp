@@ -54,31 +54,46 @@ HWY_INLINE void output_line(const Vec (&m)[6], Vec (&o)[4]) {
   o[3] = hn::Add(hn::MulAdd(splat(8), odd_2, odd_1), m[5]);
 }
 
+/// Returns the address, and moves it on. GCC would work out all those of a tile beforehand, and
+/// spill them.
+template <class Float>
+HWY_INLINE Float* step_from(Float*& address, int64_t stride) {
+  asm("" : "+r"(address));
+  return std::exchange(address, address + stride);
+}
+
 template <int kLines, int kColumns = kLines>
 void winograd_input(const float* const* pixels, const WinogradTile& tile) {
   const auto [values, stride, channels] = tile;
   for (int64_t c = 0; c < channels; c += kLanes) {
-    Vec across[kLines][kColumns];
-    for (int y = 0; y < kLines; ++y) {
-      Vec line[kColumns];
-      for (int x = 0; x < kColumns; ++x) line[x] = load(pixels[y * kColumns + x] + c);
-      input_line(line, across[y]);
-    }
-    for (int x = 0; x < kColumns; ++x) {
+    asm("" : "+r"(pixels));
+    Vec down[kColumns][kLines];
+    _Pragma("GCC unroll 6") for (int x = 0; x < kColumns; ++x) {
       Vec column[kLines];
-      Vec result[kLines];
-      for (int y = 0; y < kLines; ++y) column[y] = across[y][x];
-      input_line(column, result);
-      for (int y = 0; y < kLines; ++y) store(result[y], values + (y * kColumns + x) * stride + c);
+      _Pragma("GCC unroll 6") for (int y = 0; y < kLines; ++y) column[y] =
+          load(pixels[y * kColumns + x] + c);
+      input_line(column, down[x]);
+    }
+    float* value = values + c;
+    _Pragma("GCC unroll 6") for (int y = 0; y < kLines; ++y) {
+      Vec line[kColumns];
+      Vec result[kColumns];
+      _Pragma("GCC unroll 6") for (int x = 0; x < kColumns; ++x) line[x] = down[x][y];
+      input_line(line, result);
+      _Pragma("GCC unroll 6") for (const Vec& term : result) {
+        store(term, step_from(value, stride));
+      }
     }
   }
 }
 
 HWY_INLINE void store_pixel(Vec sum, const WinogradOutput& to, int64_t offset) {
+  asm("" : "+r"(offset));
   // For a tile further along the line.
-  __builtin_prefetch((to.residual ? to.residual : to.out) + offset + 4 * to.pixel_stride);
+  __builtin_prefetch((to.residual ? to.residual : to.out) + 4 * to.pixel_stride + offset);
   if (to.residual) sum = hn::Add(sum, load(to.residual + offset));
-  store(activated_if_clamp(to.activation, sum), to.out + offset);
+  const ClampBounds bounds(to.activation);
+  store(clamped(sum, bounds.low, bounds.high), to.out + offset);
 }
 
 // For the activations that `store_pixel` leaves out.
@@ -96,26 +111,35 @@ HWY_INLINE void activate_tile(const WinogradOutput& to, int64_t first, int64_t c
 template <int kSpan>
 constexpr int kSide = kSpan == 6 ? 4 : 2;
 
+// The point that each result takes once.
+template <int kSpan>
+constexpr int kCommonPoint = kSpan == 5 ? 2 : 1;
+
 template <int kLines, int kColumns = kLines>
 void winograd_output(const WinogradTile& tile, const WinogradOutput& destination) {
   const auto [values, stride, channels] = tile;
   const WinogradOutput to = destination;
   for (int64_t c = 0; c < channels; c += kLanes) {
-    Vec down[kColumns][kSide<kLines>];
-    for (int x = 0; x < kColumns; ++x) {
-      Vec column[kLines];
-      for (int y = 0; y < kLines; ++y) column[y] = load(values + (y * kColumns + x) * stride + c);
-      output_line(column, down[x]);
-    }
-    const Vec bias = to.bias ? load(to.bias + c) : hn::Zero(Tag());
-    for (int y = 0; y < to.inside.height; ++y) {
+    const float* value = values + c;
+    Vec across[kLines][kSide<kColumns>];
+    _Pragma("GCC unroll 6") for (int y = 0; y < kLines; ++y) {
       Vec line[kColumns];
-      Vec result[kSide<kColumns>];
-      for (int x = 0; x < kColumns; ++x) line[x] = down[x][y];
-      output_line(line, result);
-      _Pragma("GCC unroll 4") for (int x = 0; x < kSide<kColumns>; ++x) {
-        if (x >= to.inside.width) break;
-        store_pixel(hn::Add(result[x], bias), to, y * to.line_stride + x * to.pixel_stride + c);
+      _Pragma("GCC unroll 6") for (Vec& sum : line) sum = load(step_from(value, stride));
+      if (Vec& common = line[kCommonPoint<kColumns>]; y == kCommonPoint<kLines> && to.bias) {
+        common = hn::Add(common, load(to.bias + c));
+      }
+      output_line(line, across[y]);
+    }
+    _Pragma("GCC unroll 4") for (int x = 0; x < kSide<kColumns>; ++x) {
+      if (x >= to.inside.width) break;
+      Vec column[kLines];
+      Vec result[kSide<kLines>];
+      _Pragma("GCC unroll 6") for (int y = 0; y < kLines; ++y) column[y] = across[y][x];
+      output_line(column, result);
+      int64_t offset = x * to.pixel_stride + c;
+      _Pragma("GCC unroll 4") for (int y = 0; y < kSide<kLines>; ++y, offset += to.line_stride) {
+        if (y >= to.inside.height) break;
+        store_pixel(result[y], to, offset);
       }
     }
   }

@@ -39,6 +39,7 @@ class Winograd {
         columns_(all_columns_, std::max(simd_.panel_width, kWinogradChannels), column_parts()),
         sum_columns_(shared_ ? all_columns_ : columns_.largest()),
         compact_depths_(depth_, 1, divide_up(depth_, simd_.tuning.winograd_compact_depth)),
+        pixel_offsets_(pixel_offsets()),
         held_block_(scratch_.add<int64_t>(1, threads_)),
         zeros_(scratch_.add<float>(depth_)),
         weight_line_(scratch_.add<float>(
@@ -83,6 +84,8 @@ class Winograd {
   }
 
  private:
+  static constexpr size_t kMostPixels = 36;
+
   struct Share {
     Range tiles, columns, positions;
     int worker;
@@ -156,25 +159,50 @@ class Winograd {
     });
   }
 
+  // Between a tile's pixels. A 1x1 convolution leaves out those between its strides.
+  Size2d pixel_steps() const {
+    return {options_.dilation.height,
+            form_.span == form_.side ? options_.stride.width : options_.dilation.width};
+  }
+
+  // From a tile's corner, in the order of `transform_input`.
+  std::array<int64_t, kMostPixels> pixel_offsets() const {
+    const Size2d steps = pixel_steps();
+    std::array<int64_t, kMostPixels> offsets{};
+    auto offset = offsets.begin();
+    for (int64_t first = 0; first < in_[1]; first += depth_) {
+      for (int64_t y = 0; y < form_.span.height; ++y) {
+        for (int64_t x = 0; x < form_.span.width; ++x) {
+          *offset++ = (y * steps.height * in_[3] + x * steps.width) * in_[1] + first;
+        }
+      }
+    }
+    return offsets;
+  }
+
   void transform_inputs(const Launch& launch, Range range, Range part, float* inputs) const {
     const float* zeros = zeros_.in(launch);
-    // The windows of a 1x1 convolution leave out the pixels between its strides.
-    const int64_t step = form_.span == form_.side ? options_.stride.width : options_.dilation.width;
-    const int64_t line_step = options_.dilation.height;
-    std::array<const float*, 36> pixels;
+    const float* images = launch.input(ProductOp::kX) + part.begin;
+    const Size2d steps = pixel_steps();
+    const Size2d span = form_.span;
+    const int64_t count = form_.channel_parts * span.height * span.width;
+    const auto is_outside = [](int64_t at, int64_t size) { return at < 0 || at >= size; };
+    std::array<const float*, kMostPixels> pixels;
     for (int64_t tile = range.begin; tile < range.end; ++tile, inputs += depth_) {
       const TileGrid::Corner corner = grid_.corner_of(tile);
       const int64_t top = corner.y * options_.stride.height - options_.padding.height;
       const int64_t left = corner.x * options_.stride.width - options_.padding.width;
-      const float* image = launch.input(ProductOp::kX) + corner.image * in_[2] * in_[3] * in_[1];
-      auto pixel = pixels.begin();
-      for (int64_t first = part.begin; first < in_[1]; first += depth_) {
-        for (int64_t y = top; y < top + form_.span.height * line_step; y += line_step) {
-          for (int64_t x = left; x < left + form_.span.width * step; x += step) {
-            const bool inside = y >= 0 && y < in_[2] && x >= 0 && x < in_[3];
-            *pixel++ = inside ? image + (y * in_[3] + x) * in_[1] + first : zeros;
-          }
+      const int64_t origin = ((corner.image * in_[2] + top) * in_[3] + left) * in_[1];
+      for (size_t i = 0; i < kMostPixels; ++i) pixels[i] = images + (origin + pixel_offsets_[i]);
+      for (int64_t y = 0; y < span.height; ++y) {
+        if (!is_outside(top + y * steps.height, in_[2])) continue;
+        for (int64_t i = y * span.width; i < count; i += span.height * span.width) {
+          std::fill_n(&pixels[i], span.width, zeros);
         }
+      }
+      for (int64_t x = 0; x < span.width; ++x) {
+        if (!is_outside(left + x * steps.width, in_[3])) continue;
+        for (int64_t i = x; i < count; i += span.width) pixels[i] = zeros;
       }
       transforms_.transform_input(pixels.data(), {inputs, position_stride(depth_), part.size()});
     }
@@ -215,17 +243,19 @@ class Winograd {
             .panel_stride = depth_ * simd_.panel_width,
             .out = sums + position * position_stride(sum_columns_) + skipped * sum_columns_,
             .out_stride = sum_columns_,
-            .out_is_cached = true};
+            .out_is_cached = !simd_.tuning.winograd_prefetches_sums};
   }
 
   void multiply(const Launch& launch, const Share& share, const float* inputs, float* sums) const {
     if (compact_) return transform_and_multiply(launch, share, inputs, sums);
+    const int64_t padded = round_up(all_columns_, simd_.panel_width);
     const auto panels = [&](int64_t position, int64_t column) {
-      const int64_t padded = round_up(all_columns_, simd_.panel_width);
       return launch.input(ProductOp::kWeight) +
              (form_.matrix_at(position) * padded + column) * depth_;
     };
     const auto prefetch = prefetch_ranges(launch, share.tiles, share.columns);
+    const std::array parts = {divide_up(prefetch[0].elements, form_.positions),
+                              divide_up(prefetch[1].elements, form_.positions)};
     for (int64_t p = share.positions.begin; p < share.positions.end; ++p) {
       GemmBlock gemm = product_at(p, share, inputs, sums);
       if (gemm.rows == 0) continue;
@@ -234,8 +264,7 @@ class Winograd {
                             ? panels(p + 1, share.columns.begin)
                             : panels(share.positions.begin, share.columns.end % all_columns_);
       for (size_t i = 0; i < prefetch.size(); ++i) {
-        const int64_t part = divide_up(prefetch[i].elements, form_.positions);
-        gemm.prefetch[i] = {prefetch[i].first + p * part, part};
+        gemm.prefetch[i] = {prefetch[i].first + p * parts[i], parts[i]};
       }
       if (shared_) gemm.prefetch[0] = {gemm.a + position_stride(depth_), gemm.rows * depth_};
       simd_.gemm(gemm);
@@ -317,6 +346,7 @@ class Winograd {
   Split columns_;
   int64_t sum_columns_;
   Split compact_depths_;
+  std::array<int64_t, kMostPixels> pixel_offsets_;
   ScratchLayout scratch_;
   ScratchLayout::Array<int64_t> held_block_;
   ScratchLayout::Array<float> zeros_;
