@@ -107,8 +107,9 @@ function(tenscope_finish_sanitized_build)
   if(TARGET ptx_interpreter)
     target_compile_options(ptx_interpreter PRIVATE -fno-sanitize=all)
   endif()
-  # In full, these two files would take minutes. Their SIMD targets are one source, so the middle one
-  # and the portable one stand for all. AddressSanitizer still checks its pointers.
+  # In full, these two files would take minutes. Their SIMD targets are mostly one source, so the
+  # middle one and the portable one stand for all. What only AVX-512 does is left to the op cases.
+  # AddressSanitizer still checks the files' pointers.
   set_property(SOURCE ${PROJECT_SOURCE_DIR}/kernels/src/cpu/simd/simd_kernels.cpp
     ${PROJECT_SOURCE_DIR}/kernels/src/cpu/int8/int8_kernels.cpp
     TARGET_DIRECTORY tenscope_kernels APPEND PROPERTY COMPILE_OPTIONS

@@ -44,7 +44,8 @@ HWY_INLINE Vec exp2_nonpositive(Vec x) {
       x, {0.00132647352F, 0.00967151753F, 0.0555073377F, 0.24022242F, 0.693146978F, 1.F});
 }
 
-/// An odd number of cache lines, so that a query's scores do not crowd into a few sets of L1.
+/// A panel of several cache lines gets one more, so that a query's scores do not crowd into a few
+/// sets of L1.
 constexpr int64_t kScoreStride = kPanelWidth + (kPanelWidth > kLineFloats ? kLineFloats : 0);
 
 // For the queries whose scores start at `first`.

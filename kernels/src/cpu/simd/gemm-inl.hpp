@@ -5,6 +5,8 @@ namespace tenscope::detail::cpu::HWY_NAMESPACE {
 
 constexpr int64_t kDepthUnroll = 4;
 
+using PlainQueue = PrefetchQueue<kTuning.spreads_prefetches>;
+
 /// Where the next tile starts. Each moves it on.
 struct TilePosition {
   int64_t row;
@@ -90,11 +92,11 @@ struct Geometry {
 
 template <int kRows, int kVectors>
 HWY_INLINE void add_segment(const float* const (&a)[kRows], int64_t length, const float*& b,
-                            PanelPrefetcher& ahead, PrefetchQueue& queue,
+                            PanelPrefetcher& ahead, PlainQueue& queue,
                             Vec (&sums)[kRows][kVectors]) {
   int64_t k = 0;
   for (; k + kDepthUnroll <= length; k += kDepthUnroll) {
-    ahead.fetch<kTuning.ahead_streams>();
+    ahead.fetch_round<kTuning.ahead_streams>();
     queue.tick();
     _Pragma("GCC unroll 4") for (int u = 0; u < kDepthUnroll; ++u, b += kPanelWidth) {
       multiply_step(a, k + u, b, sums);
@@ -116,7 +118,7 @@ HWY_INLINE void point_at_rows(const GemmBlock& block, int64_t first, const float
 
 template <Access kAccess, int kRows, int kVectors>
 HWY_INLINE void sum_plain(const GemmBlock& block, const TilePosition& at, PanelPrefetcher& ahead,
-                          PrefetchQueue& queue, Vec (&sums)[kRows][kVectors]) {
+                          PlainQueue& queue, Vec (&sums)[kRows][kVectors]) {
   const float* a[kRows];
   if constexpr (kAccess != Access::table) point_at_rows(block, at.row, a);
   for_each_sum(sums, [&](Vec& sum, int, int64_t c) HWY_ATTR { sum = load(at.initial + c); });
@@ -152,8 +154,8 @@ HWY_INLINE void sum_plain(const GemmBlock& block, const TilePosition& at, PanelP
 }
 
 template <int kVectors, int kRows>
-HWY_INLINE void sum_interleaved(const GemmBlock& block, const TilePosition& at,
-                                PrefetchQueue& queue, Vec (&sums)[kRows][(kVectors + 1) / 2]) {
+HWY_INLINE void sum_interleaved(const GemmBlock& block, const TilePosition& at, PlainQueue& queue,
+                                Vec (&sums)[kRows][(kVectors + 1) / 2]) {
   const float* a[kRows];
   point_at_rows(block, at.row, a);
   Vec halves[kRows][kVectors];
@@ -182,11 +184,11 @@ HWY_INLINE void sum_balanced(const GemmBlock& block, const TilePosition& at, Pan
   for_each_balanced_term<kRows>(
       first, at.panel, block.length,
       [&](const float* a, const float* b) HWY_ATTR {
-        ahead.fetch<1>();
-        fetch_into_l1<3 * kRows>(next_a);
+        ahead.fetch_round<1>();
+        fetch<kIntoL1, 3 * kRows>(next_a);
         next_a += 3 * kRows;
         if (HWY_UNLIKELY(destination != end)) {
-          fetch_into_l1<kVectors * kLanes>(destination);
+          fetch<kIntoL1, kVectors * kLanes>(destination);
           destination += stride;
         }
         multiply_triple(a, b, sums);
@@ -194,7 +196,7 @@ HWY_INLINE void sum_balanced(const GemmBlock& block, const TilePosition& at, Pan
       [&](const float* a, const float* b) HWY_ATTR {
         __builtin_prefetch(ahead.next, 0, 2);
         ahead.next += single_step;
-        fetch_into_l1<kRows>(next_a);
+        fetch<kIntoL1, kRows>(next_a);
         next_a += kRows;
         multiply_single(a, b, sums);
       });
@@ -204,21 +206,26 @@ HWY_INLINE void sum_balanced(const GemmBlock& block, const TilePosition& at, Pan
 template <Access kAccess, int kRows, int kVectors>
 HWY_NOINLINE void multiply_tiles(const GemmBlock& block, TilePosition& at, int64_t tiles) {
   using Tile = Geometry<kAccess>;
+  using Queue = std::conditional_t<Tile::kBalanced, PrefetchQueue<false>, PlainQueue>;
   constexpr int kSums = kAccess == Access::interleaved ? (kVectors + 1) / 2 : kVectors;
   for (; tiles > 0; --tiles, at.row += kRows) {
-    PrefetchQueue::Slots slots;
-    PrefetchQueue queue(slots);
+    typename Queue::Slots slots;
+    Queue queue(slots);
     if (at.prefetchers != nullptr) {
       at.prefetchers[0].add_share(queue);
       at.prefetchers[1].add_share(queue);
     }
     if (!Tile::kBalanced && !block.out_is_cached) {
       const float* destination = destination_of(block, at);
-      _Pragma("GCC unroll 16") for (int r = 0; r < kRows; ++r, destination += block.out_stride) {
-        queue.push(destination);
+      // A chunk may cover several rows of a narrow result.
+      const bool is_narrow = kTuning.spreads_prefetches && kSums < kTileVectors;
+      const int64_t step = is_narrow ? std::max(block.out_stride, kChunkFloats) : block.out_stride;
+      _Pragma("GCC unroll 16") for (int r = 0; r < kRows; ++r, destination += step) {
+        if (is_narrow && r * step >= kRows * block.out_stride) break;
+        queue.template push<kIntoL1>(destination);
       }
     }
-    queue.spread_over(Tile::kBalanced ? 0 : block.segments * (block.length / Tile::kStepTerms));
+    queue.spread_over(block.segments * (block.length / Tile::kStepTerms));
     Vec sums[kRows][kSums];
     PanelPrefetcher ahead = at.ahead;
     if constexpr (kAccess == Access::balanced) {

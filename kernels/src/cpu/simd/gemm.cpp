@@ -12,7 +12,8 @@
 namespace tenscope::detail::cpu {
 namespace {
 
-// A block prefetches as much as it has itself, so equal ones are worth a few more passes.
+// A depth block prefetches the next as if that were of its own size. So equal blocks are worth a
+// few more passes over the result.
 int64_t equal_parts(int64_t segments, int64_t least) {
   for (int64_t parts = least; parts < 2 * least; ++parts) {
     if (segments % parts == 0) return parts;

@@ -122,8 +122,8 @@ template <size_t kCount>
 HWY_INLINE Vec exp2_by_series(Vec x, const float (&series)[kCount]) {
 #if HWY_TARGET == HWY_AVX3
   const Vec rest{_mm512_reduce_ps(x.raw, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC)};
-  const auto is_normal = _mm512_cmp_ps_mask(x.raw, splat(-126.5F).raw, _CMP_NLT_UQ);
-  return {_mm512_maskz_scalef_ps(is_normal, polynomial(rest, series).raw, hn::Sub(x, rest).raw)};
+  const auto is_kept = _mm512_cmp_ps_mask(x.raw, splat(-126.5F).raw, _CMP_NLT_UQ);
+  return {_mm512_maskz_scalef_ps(is_kept, polynomial(rest, series).raw, hn::Sub(x, rest).raw)};
 #else
   // As in `halved_exp`. At -127 the exponent field is 0, and so is the result.
   const Vec rounder = splat(0x1.8p23F + 127);

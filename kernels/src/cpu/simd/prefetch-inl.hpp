@@ -6,10 +6,13 @@ namespace tenscope::detail::cpu::HWY_NAMESPACE {
 constexpr int64_t kCacheLineBytes = 64;
 constexpr int64_t kLineFloats = kCacheLineBytes / sizeof(float);
 
-template <int64_t kElements>
-HWY_INLINE void fetch_into_l1(const float* first) {
+constexpr int kIntoL1 = 3;
+constexpr int kIntoL2 = 2;
+
+template <int kLocality, int64_t kElements>
+HWY_INLINE void fetch(const float* first) {
   _Pragma("GCC unroll 16") for (int64_t i = 0; i < kElements; i += kLineFloats) {
-    __builtin_prefetch(first + i);
+    __builtin_prefetch(first + i, 0, kLocality);
   }
 }
 
@@ -18,19 +21,31 @@ constexpr int64_t kChunkFloats = std::max(kLineFloats, kPanelWidth);
 
 /// Chunks that a tile fetches between the rounds of its loop, the last shortly before its end. All
 /// at once, they would take every fill buffer, and A and B would not reach L1.
+template <bool kSpreads>
 class PrefetchQueue {
  public:
-  static constexpr int64_t kCapacity = 64;
-  using Slots = std::array<const float*, kCapacity>;
+  /// Of a range, for one tile. The end of a longer range is left out.
+  static constexpr int64_t kMostChunks = kSpreads ? 32 : std::numeric_limits<int64_t>::max();
+  /// For two ranges and a tile's rows.
+  using Slots = std::array<const float*, kSpreads ? 2 * kMostChunks + kTileRows : 0>;
 
   explicit PrefetchQueue(Slots& slots) : next_(slots.data()), end_(next_) {}
 
-  HWY_INLINE void push(const float* chunk) { *end_++ = chunk; }
+  /// Without `kSpreads`, it fetches the chunk now, to `kLocality`. Spread ones all go into L1,
+  /// which takes no longer.
+  template <int kLocality>
+  HWY_INLINE void push(const float* chunk) {
+    if constexpr (kSpreads) {
+      *end_++ = chunk;
+    } else {
+      fetch<kLocality, kChunkFloats>(chunk);
+    }
+  }
 
   /// For a loop of so many rounds, each of which calls `tick`. What does not fit is fetched now.
   HWY_INLINE void spread_over(int64_t rounds) {
     constexpr int64_t kLatencyRounds = 8;
-    for (; end_ - next_ > rounds; ++next_) fetch_into_l1<kChunkFloats>(*next_);
+    for (; end_ - next_ > rounds; ++next_) fetch<kIntoL1, kChunkFloats>(*next_);
     const int64_t size = end_ - next_;
     if (size == 0) return;
     interval_ = 2 * size < rounds ? 2 : 1;
@@ -38,8 +53,8 @@ class PrefetchQueue {
   }
 
   HWY_INLINE void tick() {
-    if (HWY_LIKELY(--wait_ != 0)) return;
-    fetch_into_l1<kChunkFloats>(*next_++);
+    if (!kSpreads || HWY_LIKELY(--wait_ != 0)) return;
+    fetch<kIntoL1, kChunkFloats>(*next_++);
     if (next_ != end_) wait_ = interval_;
   }
 
@@ -59,13 +74,14 @@ class Prefetcher {
         gap_bytes_((range.stride - piece_chunks_ * kChunkFloats) * sizeof(float)),
         piece_left_(piece_chunks_),
         left_(piece_chunks_ * range.count),
-        share_(left_ == 0 ? 0 : std::min(divide_up(left_, shares), kMostChunks)) {}
+        share_(left_ == 0 ? 0 : divide_up(left_, shares)) {}
 
-  HWY_INLINE void add_share(PrefetchQueue& queue) {
-    const int64_t due = std::min(share_, left_);
+  template <class Queue>
+  HWY_INLINE void add_share(Queue& queue) {
+    const int64_t due = std::min(std::min(share_, left_), Queue::kMostChunks);
     left_ -= due;
     _Pragma("GCC unroll 1") for (int64_t i = 0; i < due; ++i) {
-      queue.push(reinterpret_cast<const float*>(next_));
+      queue.template push<kIntoL2>(reinterpret_cast<const float*>(next_));
       next_ += kChunkFloats * sizeof(float);
       if (--piece_left_ > 0) continue;
       piece_left_ = piece_chunks_;
@@ -74,9 +90,6 @@ class Prefetcher {
   }
 
  private:
-  /// Two shares leave room in the queue for the rows of a tile.
-  static constexpr int64_t kMostChunks = (PrefetchQueue::kCapacity - kTuning.mr) / 2;
-
   uintptr_t next_;
   int64_t piece_chunks_;
   uintptr_t gap_bytes_;
@@ -94,7 +107,7 @@ struct PanelPrefetcher {
   int64_t gap;
 
   template <int kStreams>
-  HWY_INLINE void fetch() {
+  HWY_INLINE void fetch_round() {
     if (kStreams > 1 && step == 0) return;
     fetch_at<kStreams>(next);
     if (kTuning.ahead_lines > 1 && HWY_UNLIKELY(step > kCacheLineBytes)) {
@@ -108,8 +121,9 @@ struct PanelPrefetcher {
 
   template <int kStreams>
   HWY_INLINE void fetch_at(const char* line) const {
-    for (int i = 0; i < kStreams; ++i)
+    for (int i = 0; i < kStreams; ++i) {
       __builtin_prefetch(line + i * gap, 0, kTuning.ahead_locality);
+    }
   }
 };
 

@@ -75,7 +75,7 @@ struct GemmBlock {
   const float* addend = nullptr;
   Activation activation = Activation::none;
 
-  /// Memory that the next block needs. Each tile fetches a share of it.
+  /// Memory that the next block needs. Each tile fetches a share of it, up to a limit.
   std::array<PrefetchRange, 2> prefetch;
 };
 

@@ -28,6 +28,8 @@ struct Tuning {
   int ahead_streams = 1;
   /// Where they go, as `__builtin_prefetch` has it: 2 is L2, and 3 is L1.
   int ahead_locality = 2;
+  /// Whether a tile fetches its result and the next block during its loop, or else before it.
+  bool spreads_prefetches = false;
   /// KC: the most depth that a tile sums before it writes its result. A panel must not crowd L2.
   /// It streams from there faster than the tile can use it, so blocks that fit L1 only add passes
   /// over the result.
@@ -121,6 +123,7 @@ inline constexpr Tuning kAvx512Tuning{.l2_bytes = 1280 << 10,
                                       .ahead_lines = 8,
                                       .ahead_streams = 2,
                                       .ahead_locality = 3,
+                                      .spreads_prefetches = true,
                                       .kc = 768,
                                       .flops_per_byte = 16,
                                       .balanced_mr = 12,

@@ -96,10 +96,10 @@ class Winograd {
   bool has_tiles_for_all() const {
     constexpr double kLeastThreadTiles = 24;
     constexpr double kTransformFlopsPerByte = 128;
-    const int64_t weights = all_columns_ * form_.matrices / form_.positions;
-    const double even =
-        static_cast<double>(weights) * simd_.tuning.flops_per_byte / kTransformFlopsPerByte;
-    return static_cast<double>(grid_.size()) >= threads_ * std::max(kLeastThreadTiles, even);
+    const int64_t weights_per_input = all_columns_ * form_.matrices / form_.positions;
+    const double break_even = static_cast<double>(weights_per_input) * simd_.tuning.flops_per_byte /
+                              kTransformFlopsPerByte;
+    return static_cast<double>(grid_.size()) >= threads_ * std::max(kLeastThreadTiles, break_even);
   }
 
   // Weights that stream from memory need many tiles to repay reading them.
@@ -182,7 +182,8 @@ class Winograd {
 
   void transform_inputs(const Launch& launch, Range range, Range part, float* inputs) const {
     const float* zeros = zeros_.in(launch);
-    const float* images = launch.input(ProductOp::kX) + part.begin;
+    // A number, since a pixel of the padding may lie outside the tensor.
+    const auto images = reinterpret_cast<uintptr_t>(launch.input(ProductOp::kX) + part.begin);
     const Size2d steps = pixel_steps();
     const Size2d span = form_.span;
     const int64_t count = form_.channel_parts * span.height * span.width;
@@ -193,7 +194,10 @@ class Winograd {
       const int64_t top = corner.y * options_.stride.height - options_.padding.height;
       const int64_t left = corner.x * options_.stride.width - options_.padding.width;
       const int64_t origin = ((corner.image * in_[2] + top) * in_[3] + left) * in_[1];
-      for (size_t i = 0; i < kMostPixels; ++i) pixels[i] = images + (origin + pixel_offsets_[i]);
+      for (size_t i = 0; i < kMostPixels; ++i) {
+        pixels[i] =
+            reinterpret_cast<const float*>(images + (origin + pixel_offsets_[i]) * sizeof(float));
+      }
       for (int64_t y = 0; y < span.height; ++y) {
         if (!is_outside(top + y * steps.height, in_[2])) continue;
         for (int64_t i = y * span.width; i < count; i += span.height * span.width) {
