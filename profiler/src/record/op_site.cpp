@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstring>
 #include <deque>
 #include <mutex>
 #include <set>
@@ -25,7 +24,7 @@ uint64_t hash_of(const OpDescription& op) {
 
 bool same_shape(const std::vector<int64_t>& a, std::span<const int64_t> b) {
   if (a.size() != b.size()) return false;
-  if (a.size() == 4) return std::memcmp(a.data(), b.data(), 4 * sizeof(int64_t)) == 0;  // inlined
+  if (a.size() == 4) return ((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3])) == 0;
   for (size_t i = 0; i < a.size(); ++i) {
     if (a[i] != b[i]) return false;
   }

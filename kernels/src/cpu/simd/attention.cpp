@@ -18,15 +18,12 @@ class Attention {
         packs_values_(at_.value_depth % simd_.lanes != 0 || is_long(simd_.tuning)),
         prefetches_heads_(head_bytes() <= simd_.tuning.l2_bytes / 4),
         packs_mask_(at_.masked && at_.mask.token() != 0 && at_.queries > 1),
-        key_offsets_(at_.keys),
         query_panel_(scratch_.add<float>(at_.depth * width_, target.threads)),
-        scores_(scratch_.add<float>(at_.keys * simd_.score_stride, target.threads)),
-        inverses_(scratch_.add<float>(width_, target.threads)),
+        scores_(scratch_.add<float>(round_up(at_.keys, simd_.tuning.mr) * simd_.score_stride,
+                                    target.threads)),
         mask_(scratch_.add<float>(packs_mask_ ? at_.keys * width_ : 0, target.threads)),
         values_(scratch_.add<float>(
-            packs_values_ ? round_up(at_.value_depth, width_) * at_.keys : 0, target.threads)) {
-    for (int64_t key = 0; key < at_.keys; ++key) key_offsets_[key] = key * simd_.score_stride;
-  }
+            packs_values_ ? round_up(at_.value_depth, width_) * at_.keys : 0, target.threads)) {}
 
   int64_t scratch_bytes() const { return scratch_.bytes(); }
 
@@ -46,19 +43,19 @@ class Attention {
       const int64_t next_head = next / queries_.parts();
       for (int64_t part = 0; part < panels.parts(); ++part) {
         const Range panel{queries.begin + panels[part].begin, queries.begin + panels[part].end};
-        std::array<PrefetchRange, 2> later;
-        if (prefetches_heads_ && next_head != head && part < keys.parts()) {
-          later = {
-              tokens(launch.input(AttentionOp::kK), at_.k, next_head, keys[part], at_.depth),
-              tokens(launch.input(AttentionOp::kV), at_.v, next_head, keys[part], at_.value_depth)};
-        }
-        score(launch, head, panel, later, worker);
         const bool is_last = panel.end == queries.end;
         const int64_t first = is_last ? queries_[next % queries_.parts()].begin : panel.end;
-        weigh_values(launch, head, panel,
-                     tokens(launch.input(AttentionOp::kQ), at_.q, is_last ? next_head : head,
-                            {first, std::min(first + width_, at_.queries)}, at_.depth),
-                     worker);
+        std::array<PrefetchRange, 4> prefetch = {
+            tokens(launch.output(), at_.out, head, panel, at_.value_depth),
+            tokens(launch.input(AttentionOp::kQ), at_.q, is_last ? next_head : head,
+                   {first, std::min(first + panels.largest(), at_.queries)}, at_.depth)};
+        if (prefetches_heads_ && next_head != head && part < keys.parts()) {
+          prefetch[2] =
+              tokens(launch.input(AttentionOp::kK), at_.k, next_head, keys[part], at_.depth);
+          prefetch[3] =
+              tokens(launch.input(AttentionOp::kV), at_.v, next_head, keys[part], at_.value_depth);
+        }
+        attend(launch, head, panel, prefetch, worker);
       }
     });
   }
@@ -82,23 +79,8 @@ class Attention {
     return launch.input(AttentionOp::kV) + at_.v.offset(head);
   }
 
-  void score(const Launch& launch, int64_t head, Range queries,
-             const std::array<PrefetchRange, 2>& prefetch, int worker) const {
-    float* panel = query_panel_.in(launch, worker);
-    float* scores = scores_.in(launch, worker);
-    simd_.pack_queries({launch.input(AttentionOp::kQ) + at_.q.offset(head, queries.begin),
-                        queries.size(), at_.depth, at_.q.token()},
-                       panel);
-    simd_.gemm({.rows = at_.keys,
-                .columns = round_up(queries.size(), simd_.lanes),
-                .length = at_.depth,
-                .a = launch.input(AttentionOp::kK) + at_.k.offset(head),
-                .a_stride = at_.k.token(),
-                .panels = panel,
-                .out = scores,
-                .out_stride = simd_.score_stride,
-                .out_is_cached = true,
-                .prefetch = prefetch});
+  void attend(const Launch& launch, int64_t head, Range queries,
+              const std::array<PrefetchRange, 4>& prefetch, int worker) const {
     SoftmaxTerms terms = at_.terms(launch, head, queries.begin);
     if (packs_mask_) {
       pack_panels({terms.mask.values, queries.size(), at_.keys, at_.mask.token(),
@@ -106,25 +88,20 @@ class Attention {
                   width_, mask_.in(launch, worker));
       terms.mask.values = mask_.in(launch, worker);
     }
-    simd_.softmax_of_panel(
-        {scores, at_.keys, queries.size(), terms, packs_mask_, inverses_.in(launch, worker)});
-  }
-
-  void weigh_values(const Launch& launch, int64_t head, Range queries,
-                    const PrefetchRange& prefetch, int worker) const {
-    simd_.gemm({.rows = queries.size(),
-                .columns = at_.value_depth,
-                .length = at_.keys,
-                .a = scores_.in(launch, worker),
-                .a_stride = 1,
-                .a_offsets = key_offsets_.data(),
-                .panels = packs_values_ ? values_.in(launch, worker) : values_of(launch, head),
-                .panel_stride = packs_values_ ? at_.keys * width_ : width_,
-                .b_stride = packs_values_ ? width_ : at_.v.token(),
-                .out = launch.output() + at_.out.offset(head, queries.begin),
-                .out_stride = at_.out.token(),
-                .row_factors = inverses_.in(launch, worker),
-                .prefetch = {prefetch}});
+    simd_.attend({.queries = {launch.input(AttentionOp::kQ) + at_.q.offset(head, queries.begin),
+                              queries.size(), at_.depth, at_.q.token()},
+                  .keys = {launch.input(AttentionOp::kK) + at_.k.offset(head), at_.keys, at_.depth,
+                           at_.k.token()},
+                  .out = {launch.output() + at_.out.offset(head, queries.begin), queries.size(),
+                          at_.value_depth, at_.out.token()},
+                  .values = packs_values_ ? values_.in(launch, worker) : values_of(launch, head),
+                  .value_stride = packs_values_ ? width_ : at_.v.token(),
+                  .value_panel_stride = packs_values_ ? at_.keys * width_ : width_,
+                  .terms = terms,
+                  .mask_is_panel = packs_mask_,
+                  .packed_queries = query_panel_.in(launch, worker),
+                  .scores = scores_.in(launch, worker),
+                  .prefetch = prefetch});
   }
 
   const SimdKernels& simd_;
@@ -137,11 +114,9 @@ class Attention {
   /// Where the next head's keys and values fit L2 beside this one's.
   bool prefetches_heads_;
   bool packs_mask_;
-  std::vector<int64_t> key_offsets_;
   ScratchLayout scratch_;
   ScratchLayout::Array<float> query_panel_;
   ScratchLayout::Array<float> scores_;
-  ScratchLayout::Array<float> inverses_;
   ScratchLayout::Array<float> mask_;
   ScratchLayout::Array<float> values_;
 };

@@ -3,8 +3,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenscope::detail::cpu::HWY_NAMESPACE {
 
-constexpr int64_t kDepthUnroll = 4;
-
 using PlainQueue = PrefetchQueue<kTuning.spreads_prefetches>;
 
 /// Where the next tile starts. Each moves it on.
@@ -133,23 +131,13 @@ HWY_INLINE void sum_plain(const GemmBlock& block, const TilePosition& at, PanelP
       add_segment(a, block.length, b, ahead, queue, sums);
     }
   } else {
-    const int64_t b_stride = block.b_stride;
     const int64_t* offset = block.a_offsets;
-    _Pragma("GCC unroll 1") for (int64_t left = block.length / kDepthUnroll; left > 0; --left) {
-      queue.tick();
-      _Pragma("GCC unroll 4") for (int u = 0; u < kDepthUnroll; ++u, b += b_stride) {
-        asm("" : "+r"(b));  // as in `for_each_place`
-        // The CPU does not follow rows that lie pages apart. Fetching more than a line is slower.
-        __builtin_prefetch(b + 8 * b_stride);
-        multiply_step(a, *offset++, b, sums);
-      }
-    }
-    _Pragma("GCC unroll 1") for (int64_t left = block.length % kDepthUnroll; left > 0;
-                                 --left, b += b_stride) multiply_step(a, *offset++, b, sums);
-    if (const float* factors = block.row_factors) {
-      for_each_sum(sums, [&](Vec& sum, int r, int64_t)
-                             HWY_ATTR { sum = hn::Mul(sum, splat(factors[at.row + r])); });
-    }
+    for_each_term(
+        block.length, [&] { queue.tick(); },
+        [&]() HWY_ATTR {
+          multiply_step(a, *offset++, b, sums);
+          b += kPanelWidth;
+        });
   }
 }
 

@@ -117,13 +117,12 @@ HWY_INLINE Vec halved_exp(Vec x, Vec halvings) {
 /// e^x for x <= 0, within 3e-7 of the value; 0 below -87, and NaN for NaN.
 HWY_INLINE Vec exp_nonpositive(Vec x) { return halved_exp(x, splat(0)); }
 
-/// 2^x for x <= 0; 0 below -126.5, and NaN for NaN. `series` fits 2^x from -1/2 to 1/2.
+/// 2^x for x <= 0; 0 or subnormal below -126, and NaN for NaN. `series` fits 2^x from -1/2 to 1/2.
 template <size_t kCount>
 HWY_INLINE Vec exp2_by_series(Vec x, const float (&series)[kCount]) {
 #if HWY_TARGET == HWY_AVX3
   const Vec rest{_mm512_reduce_ps(x.raw, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC)};
-  const auto is_kept = _mm512_cmp_ps_mask(x.raw, splat(-126.5F).raw, _CMP_NLT_UQ);
-  return {_mm512_maskz_scalef_ps(is_kept, polynomial(rest, series).raw, hn::Sub(x, rest).raw)};
+  return {_mm512_scalef_ps(polynomial(rest, series).raw, hn::Sub(x, rest).raw)};
 #else
   // As in `halved_exp`. At -127 the exponent field is 0, and so is the result.
   const Vec rounder = splat(0x1.8p23F + 127);

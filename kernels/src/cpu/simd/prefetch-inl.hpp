@@ -98,6 +98,38 @@ class Prefetcher {
   int64_t share_;
 };
 
+/// Fetches ranges into L2, one after the other, a cache line at each `tick`.
+class LinePrefetcher {
+ public:
+  explicit LinePrefetcher(std::span<const PrefetchRange> ranges)
+      : range_(ranges.data()), end_(range_ + ranges.size()) {
+    start_piece();
+  }
+
+  HWY_INLINE void tick() {
+    if (lines_left_ == 0) return;
+    __builtin_prefetch(next_, 0, kIntoL2);
+    next_ += kLineFloats;
+    if (HWY_UNLIKELY(--lines_left_ == 0)) start_piece();
+  }
+
+ private:
+  HWY_INLINE void start_piece() {
+    for (; range_ != end_; ++range_, piece_ = 0) {
+      if (piece_ >= range_->count || range_->elements == 0) continue;
+      next_ = range_->first + piece_++ * range_->stride;
+      lines_left_ = divide_up(range_->elements, kLineFloats);
+      return;
+    }
+  }
+
+  const PrefetchRange* range_;
+  const PrefetchRange* end_;
+  int64_t piece_ = 0;
+  const float* next_ = nullptr;
+  int64_t lines_left_ = 0;
+};
+
 /// Walks the next panel, as `kStreams` parts side by side.
 struct PanelPrefetcher {
   const char* next;

@@ -56,11 +56,9 @@ struct GemmBlock {
   /// If set, each row of B holds two terms of each column, side by side. See `Tuning::interleaves`.
   bool interleaved = false;
 
-  /// B is packed: see `pack_panels`. With `a_offsets` its rows are `b_stride` apart, so it may also
-  /// be a matrix in place, whose columns are whole vectors.
+  /// B is packed: see `pack_panels`.
   const float* panels = nullptr;
   int64_t panel_stride = 0;
-  int64_t b_stride = 0;
   /// The first panel of the block that comes next. It is fetched while the last one here is used.
   const float* next_panel = nullptr;
 
@@ -68,8 +66,6 @@ struct GemmBlock {
   int64_t out_stride = 0;
   /// Spares the tiles prefetching it.
   bool out_is_cached = false;
-  /// With `a_offsets`, what each row's sums are multiplied by, if anything.
-  const float* row_factors = nullptr;
   const float* bias = nullptr;
   /// Laid out like `out`, which it may be.
   const float* addend = nullptr;
@@ -135,25 +131,32 @@ struct WinogradLinesKernels {
   void (*transform_output)(const WinogradLinesOutput& output);
 };
 
-/// The queries of a panel.
-struct QueryRows {
-  const float* first;
+/// The tokens of one head.
+template <class Float>
+struct TokenRows {
+  Float* first;
   int64_t count;
   int64_t depth;
   int64_t stride;
 };
 
-/// The scores of a few queries, as [keys, score stride], which become their softmax, but for a
-/// factor for each query.
-struct ScorePanel {
-  float* scores;
-  int64_t keys;
-  int64_t queries;
+/// Attention for up to a panel's width of queries.
+struct AttentionPanel {
+  TokenRows<const float> queries;
+  TokenRows<const float> keys;
+  TokenRows<float> out;
+  /// [keys, whole vectors], in place or packed.
+  const float* values;
+  int64_t value_stride;
+  int64_t value_panel_stride;
   /// The mask is one row for all the queries, unless it is [keys, panel width].
   SoftmaxTerms terms;
   bool mask_is_panel;
-  /// Gets those factors, in whole vectors.
-  float* inverses;
+  /// Scratch memory: [depth, panel width], and [keys in whole tiles, score stride].
+  float* packed_queries;
+  float* scores;
+  /// Fetched meanwhile, in this order, as far as the time goes.
+  std::array<PrefetchRange, 4> prefetch;
 };
 
 /// The results that a depthwise tile holds side by side. Common image widths are multiples of it.
@@ -232,11 +235,9 @@ struct SimdKernels {
   std::array<WinogradKernels, kFastForms.size()> winograd;
   void (*winograd_weights)(const WinogradWeights& weights);
   WinogradLinesKernels winograd_lines;
-  /// To [depth, panel width].
-  void (*pack_queries)(const QueryRows& queries, float* panel);
+  void (*attend)(const AttentionPanel& panel);
   /// From one key's scores to the next's.
   int64_t score_stride;
-  void (*softmax_of_panel)(const ScorePanel& panel);
   /// Does multiply-adds on registers alone, as fast as the core can, and returns their FLOPs.
   int64_t (*spin_multiply_adds)(int64_t rounds);
   int64_t lanes;

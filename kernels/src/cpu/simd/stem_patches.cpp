@@ -74,7 +74,6 @@ GemmBlock StemPatches::product(const float* planes, const float* panels) const {
           .a_offsets = offsets_.data(),
           .panels = panels,
           .panel_stride = depth * simd_.panel_width,
-          .b_stride = simd_.panel_width,
           .out_stride = at_.out[1]};
 }
 

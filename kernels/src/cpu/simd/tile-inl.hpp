@@ -33,6 +33,27 @@ HWY_INLINE void multiply_step(const float* const (&a)[kRows], int64_t k, const f
   }
 }
 
+/// Returns the address, and moves it on. GCC would work out all those of a tile beforehand, and
+/// spill them.
+template <class Float>
+HWY_INLINE Float* step_from(Float*& address, int64_t stride) {
+  asm("" : "+r"(address));
+  return std::exchange(address, address + stride);
+}
+
+/// The terms of one round of a tile's loop.
+constexpr int64_t kDepthUnroll = 4;
+
+/// Calls `term()` so many times, and `round()` before each whole round of them.
+template <class Round, class Term>
+HWY_INLINE void for_each_term(int64_t terms, Round round, Term term) {
+  _Pragma("GCC unroll 1") for (int64_t left = terms / kDepthUnroll; left > 0; --left) {
+    round();
+    _Pragma("GCC unroll 4") for (int u = 0; u < kDepthUnroll; ++u) term();
+  }
+  _Pragma("GCC unroll 1") for (int64_t left = terms % kDepthUnroll; left > 0; --left) term();
+}
+
 /// Calls `body(sum, row, column)` for each vector of a tile.
 template <int kRows, int kVectors, class Body>
 HWY_INLINE void for_each_sum(Vec (&sums)[kRows][kVectors], Body body) {

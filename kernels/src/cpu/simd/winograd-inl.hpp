@@ -54,14 +54,6 @@ HWY_INLINE void output_line(const Vec (&m)[6], Vec (&o)[4]) {
   o[3] = hn::Add(hn::MulAdd(splat(8), odd_2, odd_1), m[5]);
 }
 
-/// Returns the address, and moves it on. GCC would work out all those of a tile beforehand, and
-/// spill them.
-template <class Float>
-HWY_INLINE Float* step_from(Float*& address, int64_t stride) {
-  asm("" : "+r"(address));
-  return std::exchange(address, address + stride);
-}
-
 template <int kLines, int kColumns = kLines>
 void winograd_input(const float* const* pixels, const WinogradTile& tile) {
   const auto [values, stride, channels] = tile;
