@@ -46,22 +46,6 @@ void require_agreement(const Contestant& rival, const Tensor& got, const Tensor&
   }
 }
 
-// An Intel core is slow for a while after it changes to wider vectors, and keeps their lower clock
-// for a while after them. So a contestant first spends a millisecond or so at its own width.
-detail::TimedRun settled(const SimdKernels& target, detail::TimedRun run) {
-  return [&target, run = std::move(run)] {
-    constexpr int64_t kRounds = 300'000;
-    target.spin_multiply_adds(kRounds);
-    return run();
-  };
-}
-
-const SimdKernels& eigen_target() {
-  const auto targets = detail::cpu::supported_simd_kernels();
-  const auto avx2 = std::ranges::find(targets, "avx2", &SimdKernels::name);
-  return avx2 != targets.end() ? **avx2 : *targets.front();
-}
-
 void gemm(benchmark::State& state, const SimdKernels& target, const GemmShape& shape) {
   const Tensor input = Tensor::random({shape.rows, shape.depth}, 1);
   const Tensor weight = Tensor::random({shape.columns, shape.depth}, 2);
@@ -77,7 +61,7 @@ void gemm(benchmark::State& state, const SimdKernels& target, const GemmShape& s
   const OpenBlas& blas = OpenBlas::get();
   const OpenBlas::SingleThreaded one_thread(blas);
   std::vector<Contestant> contestants = {
-      {"tuned", settled(target, detail::timed_model(tuned, input))},
+      {"tuned", detail::timed_model(tuned, input)},
       {"peak", at_peak(target, 2 * shape.rows * shape.columns * shape.depth)},
       {"openblas", by_the_clock([&] {
          blas.multiply({shape.rows,
@@ -91,14 +75,19 @@ void gemm(benchmark::State& state, const SimdKernels& target, const GemmShape& s
   if (eigen_runs_here()) {
     // Weights of its own, which no other contestant has just brought into the cache.
     contestants.push_back(
-        {"eigen", settled(eigen_target(),
-                          by_the_clock([&, multiply = load_eigen(), own = weight.to_vector()] {
-                            multiply(shape.rows, shape.columns, shape.depth, a, own.data(), out);
-                          }))});
+        {"eigen", by_the_clock([&, multiply = load_eigen(), own = weight.to_vector()] {
+           multiply(shape.rows, shape.columns, shape.depth, a, own.data(), out);
+         })});
   }
   const Tensor want = tuned.run(input);
   for (const Contestant& rival : std::span(contestants).subspan(2)) {
     require_agreement(rival, output, want);
+  }
+
+  // An Intel core is slow for a while after it changes to wider vectors, and keeps their lower
+  // clock for a while after them. No contestant is to pay for the one before.
+  for (Contestant& contestant : contestants) {
+    if (contestant.name != "peak") contestant.settling_seconds = 0.002;
   }
 
   const std::vector<Turns> turns = take_turns(state, contestants);

@@ -34,7 +34,11 @@ std::vector<Turns> take_turns(benchmark::State& state, const std::vector<Contest
 
   std::vector<Turns> turns(contestants.size());
   while (state.KeepRunning()) {
-    for (size_t i = 0; i < turns.size(); ++i) turns[i].push_back(contestants[i].run());
+    for (size_t i = 0; i < turns.size(); ++i) {
+      const Contestant& contestant = contestants[i];
+      for (double left = contestant.settling_seconds; left > 0;) left -= contestant.run();
+      turns[i].push_back(contestant.run());
+    }
     state.SetIterationTime(turns[0].back());
   }
   set_counters(state, cost, median(turns[0]));

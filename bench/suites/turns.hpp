@@ -12,6 +12,8 @@ namespace tenscope::suites {
 struct Contestant {
   std::string name;
   detail::TimedRun run;
+  /// How long it runs untimed at the start of each turn.
+  double settling_seconds = 0;
 };
 
 /// The time that `flops` would take at the peak, from a probe of about that length.
