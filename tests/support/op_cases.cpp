@@ -149,6 +149,7 @@ class CaseList : public CaseBuilder {
       add_attention(q, keys, i % 2 == 0 ? q[3] : size());
     }
     add_attention({1, 1, 5, 16}, 1100, 16);
+    add_attention({1, 1, 65, 3}, 128, 1024);  // values that lie whole pages apart
     for (const Shape& s : {Shape{1, 2, 197, 64}, {2, 3, 50, 32}, {1, 1, 1, 8}}) {
       add("attention of one packed qkv", {{{s[0], s[2], 3 * s[1], s[3]}}}, [=](const auto& in) {
         const auto part = [&](int64_t i) {

@@ -15,7 +15,7 @@ class Attention {
         at_(layout),
         width_(simd_.panel_width),
         queries_(at_.queries, simd_.lanes, divide_up(2 * target.threads - 1, at_.heads_in_all)),
-        packs_values_(at_.value_depth % simd_.lanes != 0 || is_long(simd_.tuning)),
+        packs_values_(at_.value_depth % simd_.lanes != 0 || values_leave_cache(simd_.tuning)),
         prefetches_heads_(head_bytes() <= simd_.tuning.l2_bytes / 4),
         packs_mask_(at_.masked && at_.mask.token() != 0 && at_.queries > 1),
         query_panel_(scratch_.add<float>(at_.depth * width_, target.threads)),
@@ -65,9 +65,13 @@ class Attention {
     return at_.keys * (at_.depth + at_.value_depth) * int64_t{sizeof(float)};
   }
 
-  bool is_long(const Tuning& tuning) const {
+  // Rows that lie whole pages apart compete for a few of the cache's sets.
+  bool values_leave_cache(const Tuning& tuning) const {
     constexpr int64_t kManyQueries = 64;
-    return at_.queries >= kManyQueries && head_bytes() > tuning.l2_bytes / 2;
+    constexpr int64_t kPageFloats = 1024;
+    constexpr int64_t kManyKeys = 128;
+    const bool competes = at_.v.token() % kPageFloats == 0 && at_.keys >= kManyKeys;
+    return at_.queries >= kManyQueries && (head_bytes() > tuning.l2_bytes / 2 || competes);
   }
 
   static PrefetchRange tokens(const float* tensor, const AttentionLayout::Strides& strides,
