@@ -67,7 +67,7 @@ HWY_NOINLINE void score_keys(const AttentionPanel& panel, LinePrefetcher& shared
     const float* b = panel.packed_queries;
     int64_t k = 0;
     for_each_term(
-        depth, [&] { prefetcher.tick(); },
+        depth, [&]() HWY_ATTR { prefetcher.tick(); },
         [&]() HWY_ATTR {
           multiply_step(a, k++, b, sums);
           b += kPanelWidth;
@@ -138,7 +138,7 @@ HWY_NOINLINE void weigh_values(const AttentionPanel& panel, ValuePosition& at, i
     const float* scores = panel.scores + at.query;
     const float* b = at.values;
     for_each_term(
-        panel.keys.count, [&] { prefetcher.tick(); },
+        panel.keys.count, [&]() HWY_ATTR { prefetcher.tick(); },
         [&]() HWY_ATTR {
           const float* a[kRows];
           _Pragma("GCC unroll 16") for (int r = 0; r < kRows; ++r) a[r] = scores + r;

@@ -133,7 +133,7 @@ HWY_INLINE void sum_plain(const GemmBlock& block, const TilePosition& at, PanelP
   } else {
     const int64_t* offset = block.a_offsets;
     for_each_term(
-        block.length, [&] { queue.tick(); },
+        block.length, [&]() HWY_ATTR { queue.tick(); },
         [&]() HWY_ATTR {
           multiply_step(a, *offset++, b, sums);
           b += kPanelWidth;
