@@ -163,7 +163,7 @@ HWY_INLINE void sum_balanced(const GemmBlock& block, const TilePosition& at, Pan
                              Vec (&sums)[kRows][kVectors]) {
   start_balanced(block.row_scales + at.row, at.panel, sums);
   const float* const first = block.a + at.row * block.length;
-  const float* next_a = first + 3 * kRows * kLanes;
+  const float* next_a = first + 3 * kLanes * kRows;
   const int64_t single_step = ahead.step / 3;
   // A row at a time: all at once, they would keep A and B from reaching L1.
   const int64_t stride = block.out_stride;
@@ -174,7 +174,7 @@ HWY_INLINE void sum_balanced(const GemmBlock& block, const TilePosition& at, Pan
       [&](const float* a, const float* b) HWY_ATTR {
         ahead.fetch_round<1>();
         fetch<kIntoL1, 3 * kRows>(next_a);
-        next_a += 3 * kRows;
+        next_a += int64_t{3} * kRows;
         if (HWY_UNLIKELY(destination != end)) {
           fetch<kIntoL1, kVectors * kLanes>(destination);
           destination += stride;

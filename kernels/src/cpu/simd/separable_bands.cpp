@@ -264,7 +264,8 @@ Work estimate_fast_bands(const SeparableOp& op, const Operands& operands, const 
   for (const auto& [input, image] : {std::pair(SeparableOp::kExpandWeight, op.shapes.in),
                                      std::pair(SeparableOp::kProjectWeight, op.shapes.out)}) {
     const Shape& weight = operands.inputs[input].shape();
-    const auto flops = static_cast<double>(2 * weight.elements() * (image.elements() / image[1]));
+    const int64_t pixels = image.elements() / image[1];
+    const auto flops = static_cast<double>(2 * weight.elements() * pixels);
     const Work stage = balanced_work({flops}, weight, target.simd);
     work.flops += stage.flops - flops;
     work.overhead_flops += stage.overhead_flops;

@@ -134,7 +134,7 @@ template <int kRows, class Triple, class Single>
 HWY_INLINE void for_each_balanced_term(const float* a, const float* panel, int64_t length,
                                        Triple triple, Single single) {
   const float* b = panel + kBalancedHeaderRows * kBalancedWidth;
-  for (; length >= 3 * kLanes; length -= 3 * kLanes, a += 3 * kRows * kLanes) {
+  for (; length >= 3 * kLanes; length -= 3 * kLanes, a += 3 * kLanes * kRows) {
     _Pragma("GCC unroll 1") for (int64_t i = 0; i < kLanes; ++i, b += 3 * kBalancedWidth) {
       triple(a + i, b);
     }
