@@ -17,6 +17,8 @@ using detail::cpu::SimdKernels;
 
 struct GemmShape {
   int64_t rows, columns, depth;
+  /// The products of a run, each with weights of its own.
+  int64_t layers = 1;
   auto operator<=>(const GemmShape&) const = default;
 };
 
@@ -46,37 +48,58 @@ void require_agreement(const Contestant& rival, const Tensor& got, const Tensor&
   }
 }
 
+Model tuned_model(const SimdKernels& target, const GemmShape& shape, const Tensor& weights) {
+  std::vector<Linear> layers;
+  layers.reserve(shape.layers);
+  for (int64_t i = 0; i < shape.layers; ++i) {
+    layers.emplace_back(Weights::from_tensors({{"weight", weights.select(0, i)}}), shape.depth,
+                        shape.columns, false);
+  }
+  const auto forward = [layers](const Tensor& x) {
+    std::vector<Tensor> results;
+    std::ranges::transform(layers, std::back_inserter(results),
+                           [&](const Linear& layer) { return layer(x); });
+    return results.size() == 1 ? results.front() : concat(results, 0);
+  };
+  return {"gemm", forward, {.kernels = fmt::format("tuned:{}", target.name), .threads = 1}};
+}
+
 void gemm(benchmark::State& state, const SimdKernels& target, const GemmShape& shape) {
   const Tensor input = Tensor::random({shape.rows, shape.depth}, 1);
-  const Tensor weight = Tensor::random({shape.columns, shape.depth}, 2);
-  const Tensor output = Tensor::empty({shape.rows, shape.columns});
+  const Tensor weight = Tensor::random({shape.layers, shape.columns, shape.depth}, 2);
+  const Tensor output = Tensor::empty({shape.layers * shape.rows, shape.columns});
   const float* a = input.data().data();
-  const float* b = weight.data().data();
-  float* out = output.data().data();
-  const Model tuned(
-      "gemm",
-      Linear(Weights::from_tensors({{"weight", weight}}), shape.depth, shape.columns, false),
-      {.kernels = fmt::format("tuned:{}", target.name), .threads = 1});
+  const Model tuned = tuned_model(target, shape, weight);
+  const auto for_each_layer = [&](const float* weights, const auto& multiply) {
+    for (int64_t i = 0; i < shape.layers; ++i) {
+      multiply(weights + i * shape.columns * shape.depth,
+               output.data().data() + i * shape.rows * shape.columns);
+    }
+  };
 
   const OpenBlas& blas = OpenBlas::get();
   const OpenBlas::SingleThreaded one_thread(blas);
   std::vector<Contestant> contestants = {
       {"tuned", detail::timed_model(tuned, input)},
-      {"peak", at_peak(target, 2 * shape.rows * shape.columns * shape.depth)},
+      {"peak", at_peak(target, 2 * shape.layers * shape.rows * shape.columns * shape.depth)},
       {"openblas", by_the_clock([&] {
-         blas.multiply({shape.rows,
-                        shape.columns,
-                        shape.depth,
-                        {a, shape.depth},
-                        {b, shape.depth, true},
-                        out,
-                        shape.columns});
+         for_each_layer(weight.data().data(), [&](const float* b, float* out) {
+           blas.multiply({shape.rows,
+                          shape.columns,
+                          shape.depth,
+                          {a, shape.depth},
+                          {b, shape.depth, true},
+                          out,
+                          shape.columns});
+         });
        })}};
   if (eigen_runs_here()) {
     // Weights of its own, which no other contestant has just brought into the cache.
     contestants.push_back(
         {"eigen", by_the_clock([&, multiply = load_eigen(), own = weight.to_vector()] {
-           multiply(shape.rows, shape.columns, shape.depth, a, own.data(), out);
+           for_each_layer(own.data(), [&](const float* b, float* out) {
+             multiply(shape.rows, shape.columns, shape.depth, a, b, out);
+           });
          })});
   }
   const Tensor want = tuned.run(input);
@@ -120,6 +143,17 @@ std::set<GemmShape> vit_products(int64_t features) {
   return shapes;
 }
 
+// A single product, run again and again, keeps some of its weights in L2. In a model, the other
+// layers push them out to L3 or to main memory, and so do these, which have `bytes` in all.
+std::set<GemmShape> classifiers(int64_t bytes) {
+  std::set<GemmShape> shapes;
+  for (const int64_t depth : {512, 768, 1024, 2048}) {
+    const int64_t layer_bytes = 1000 * depth * int64_t{sizeof(float)};
+    shapes.insert({1, 1000, depth, (bytes + layer_bytes - 1) / layer_bytes});
+  }
+  return shapes;
+}
+
 void add_products(const SimdKernels& target, std::string_view family,
                   const std::set<GemmShape>& shapes) {
   for (const GemmShape& shape : shapes) {
@@ -137,6 +171,8 @@ void add_gemm_benchmarks() {
     if (target != targets.front() && target->name != "avx2") continue;
     add_products(*target, "resnet", resnet_products());
     for (const VitShape& vit : kVits) add_products(*target, vit.name, vit_products(vit.features));
+    add_products(*target, "beyond_l2", classifiers(6 * target->tuning.l2_bytes));
+    add_products(*target, "beyond_l3", classifiers(3 * target->tuning.last_cache_bytes));
   }
 }
 

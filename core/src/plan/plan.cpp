@@ -156,10 +156,11 @@ void Plan::run(Runtime& runtime, Workspace& workspace, std::span<std::byte* cons
     for (const BufferRef& input : step.inputs) workspace.inputs.push_back(address.of(input));
     for (const BufferRef& output : step.outputs) workspace.outputs.push_back(address.of(output));
     try {
-      return dispatch(step.kernel,
-                      {runtime.queue(), workspace.inputs, workspace.outputs,
-                       address.of(step.scratch), address.of(step.next_weights)},
-                      recorder, step.site.get());
+      return dispatch(
+          step.kernel,
+          {runtime.queue(), workspace.inputs, workspace.outputs, address.of(step.scratch),
+           address.of(step.next_weights), schedule_->weight_bytes},
+          recorder, step.site.get());
     } catch (const Error&) {
       rethrow_at(step.node.get());
     }

@@ -108,6 +108,7 @@ class Scheduler final : public Tracer, public std::enable_shared_from_this<Sched
       entry->second = add_buffer({Buffer::Place::constant, std::ssize(schedule.constants),
                                   facts.bytes, MemoryUse::weights});
       schedule.constants.push_back(tensor);
+      schedule.weight_bytes += facts.bytes;
     }
     return {entry->second, TensorAccess::offset_bytes(tensor)};
   }

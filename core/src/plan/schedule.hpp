@@ -48,6 +48,8 @@ struct Schedule {
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
   int64_t arena_bytes = 0;
+  /// Of all the constants.
+  int64_t weight_bytes = 0;
   /// The most that any step has.
   size_t most_inputs = 0;
   size_t most_outputs = 0;

@@ -16,6 +16,9 @@ class Recurrent {
         batch_(result[1]),
         directions_(result[2]),
         hidden_(result[3]),
+        // Each step reads one direction's weights again.
+        row_streams_(
+            simd_.tuning.row_streams(how.gates() * hidden_ * hidden_ * int64_t{sizeof(float)}, 1)),
         sequences_(batch_, 1, divide_up(target.threads, directions_)),
         sums_(scratch_.add<float>(sequences_.largest() * how.gates() * hidden_, target.threads)),
         reset_(scratch_.add<float>(sequences_.largest() * hidden_, target.threads)) {}
@@ -65,8 +68,9 @@ class Recurrent {
                 .a = by,
                 .a_stride = hidden_,
                 .panels = lane.launch.input(RecurrentOp::kWeight) +
-                          matrix * round_up(hidden_, simd_.panel_width) * hidden_,
+                          matrix * Packing(simd_).padded(hidden_) * hidden_,
                 .panel_stride = hidden_ * simd_.panel_width,
+                .row_streams = row_streams_,
                 .out = lane.sums + gate * hidden_,
                 .out_stride = how_.gates() * hidden_});
   }
@@ -159,6 +163,7 @@ class Recurrent {
   const SimdKernels& simd_;
   Recurrence how_;
   int64_t steps_, batch_, directions_, hidden_;
+  RowStreams row_streams_;
   Split sequences_;
   ScratchLayout scratch_;
   ScratchLayout::Array<float> sums_, reset_;
@@ -168,7 +173,7 @@ Kernel build_recurrent(const RecurrentOp& op, Operands& operands, const Target& 
   const Shape& result = operands.output().shape;
   Tensor& weight = operands.inputs[RecurrentOp::kWeight];
   weight = weight.reshape({-1, result[3], result[3]}, operands.where);
-  operands.transform(RecurrentOp::kWeight, make_pack_op(target.simd.panel_width));
+  operands.transform(RecurrentOp::kWeight, make_pack_op(target.simd));
   for (size_t i = 0; i < operands.inputs.size(); ++i) {
     operands.require_row_major(i, i == RecurrentOp::kLengths ? DType::i32 : DType::f32);
   }

@@ -51,6 +51,8 @@ struct Launch {
   void* scratch;
   /// In a plan, the start of the next weights that a step reads. It is only for prefetching.
   const void* next_weights = nullptr;
+  /// Of the whole plan, which tells how far from the core a step finds its own.
+  int64_t weight_bytes = 0;
 
   template <class T = float>
   const T* input(size_t index) const {

@@ -61,9 +61,20 @@ class Balancer {
   }
 
  private:
-  const float* first_row(const Launch& launch, int64_t panel) const {
-    const auto [packed, column] = std::div(panel * width_, at_.packed_width_);
-    return launch.input(input_) + packed * at_.depth() * at_.packed_width_ + column;
+  /// The columns of a balanced panel in the packed weights, where the last may have fewer.
+  struct Source {
+    const float* first;
+    int64_t stride;
+    int64_t columns;
+    const float* row(int64_t k) const { return first + k * stride; }
+  };
+
+  Source source_of(const Launch& launch, int64_t panel) const {
+    const Packing& packing = at_.packing_;
+    const int64_t column = panel * width_;
+    return {launch.input(input_) + packing.offset(column, 0, at_.columns_, at_.depth()),
+            packing.width_at(column, at_.columns_),
+            std::min(width_, packing.padded(at_.columns_) - column)};
   }
   float* panel_at(const Launch& launch, int64_t panel) const {
     return launch.output() + offset_ + panel * at_.panel_stride();
@@ -74,9 +85,10 @@ class Balancer {
     const int64_t width = width_;
     double* squares = squares_.in(launch, panel);
     std::fill_n(squares, width, 0.0);
-    const float* row = first_row(launch, panel);
-    for (int64_t k = 0; k < at_.depth(); ++k, row += at_.packed_width_) {
-      for (int64_t c = 0; c < width; ++c) squares[c] += double{row[c]} * row[c];
+    const Source source = source_of(launch, panel);
+    for (int64_t k = 0; k < at_.depth(); ++k) {
+      const float* row = source.row(k);
+      for (int64_t c = 0; c < source.columns; ++c) squares[c] += double{row[c]} * row[c];
     }
     float* sizes = panel_at(launch, panel);
     for (int64_t c = 0; c < width; ++c) {
@@ -88,10 +100,11 @@ class Balancer {
   // A column that is not finite gives NaN through its size, and must leave the others alone.
   void measure_rows(const Launch& launch, int64_t panel) const {
     const float* inverses = inverses_.in(launch, panel);
-    const float* row = first_row(launch, panel);
-    for (int64_t k = 0; k < at_.depth(); ++k, row += at_.packed_width_) {
+    const Source source = source_of(launch, panel);
+    for (int64_t k = 0; k < at_.depth(); ++k) {
+      const float* row = source.row(k);
       row_squares_.in(launch, panel)[k] = std::transform_reduce(
-          row, row + width_, inverses, 0.0F, std::plus(), [](float weight, float inverse) {
+          row, row + source.columns, inverses, 0.0F, std::plus(), [](float weight, float inverse) {
             const float value = weight * inverse;
             return std::isnan(value) ? 0 : value * value;
           });
@@ -114,7 +127,7 @@ class Balancer {
       const float size = size_of(squares / static_cast<double>(std::max<int64_t>(columns, 1)));
       // With these signs, half of the products x0 x1 of positive inputs are negative. They would
       // else grow to a sum that drowns the result.
-      factors[k] = k / at_.lanes_ % 2 == 0 && k % 4 < 2 ? -size : size;
+      factors[k] = k / at_.packing_.lanes % 2 == 0 && k % 4 < 2 ? -size : size;
     }
     return at_.depth() - std::count(factors, factors + at_.depth(), 0.0F);
   }
@@ -123,8 +136,8 @@ class Balancer {
     // Of normally distributed weights, one in eighty is this small.
     constexpr float kSmall = 1.0F / 64;
     const int64_t width = width_;
-    const int64_t lanes = at_.lanes_;
-    const float* rows = first_row(launch, panel);
+    const int64_t lanes = at_.packing_.lanes;
+    const Source source = source_of(launch, panel);
     const float* factors = factors_in(launch);
     const float* inverses = inverses_.in(launch, panel);
     double* sums = squares_.in(launch, panel);
@@ -133,13 +146,14 @@ class Balancer {
     float* const sizes = panel_at(launch, panel);
     float* out = sizes;
     const auto add_row = [&](int64_t k) {
-      const float* row = rows + k * at_.packed_width_;
+      const float* row = source.row(k);
       const float inverse = inverse_of(factors[k]);
       const float small = inverse != 0 ? kSmall : 0;
-      for (int64_t c = 0; c < width; ++c) {
+      for (int64_t c = 0; c < source.columns; ++c) {
         out[c] = row[c] * inverses[c] * inverse;
         counts[c] += std::abs(out[c]) < small ? 1 : 0;
       }
+      std::fill(out + source.columns, out + width, 0.0F);
       return std::exchange(out, out + width);
     };
     int64_t k = 0;
@@ -189,7 +203,7 @@ struct BalanceOp final : Op {
   std::string attributes() const override {
     std::string text;
     for (const BalancedLayout& layout : layouts) {
-      text += fmt::format("{} {} {};", layout.columns_, layout.lanes_,
+      text += fmt::format("{} {} {};", layout.columns_, layout.packing_.lanes,
                           fmt::join(layout.block_ends_, " "));
     }
     return text;
@@ -223,16 +237,13 @@ struct BalanceOp final : Op {
 
 BalancedLayout::BalancedLayout(const SimdKernels& simd, int64_t columns,
                                std::vector<int64_t> block_ends)
-    : columns_(columns),
-      lanes_(simd.lanes),
-      packed_width_(simd.panel_width),
-      block_ends_(std::move(block_ends)) {}
+    : columns_(columns), packing_(simd), block_ends_(std::move(block_ends)) {}
 
 int64_t BalancedLayout::saved_macs() const {
   int64_t pairs = 0;
   int64_t begin = 0;
   for (const int64_t end : block_ends_) {
-    pairs += pairs_among(end - std::exchange(begin, end), lanes_);
+    pairs += pairs_among(end - std::exchange(begin, end), packing_.lanes);
   }
   return pairs * columns_;
 }

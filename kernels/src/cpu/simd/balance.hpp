@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "cpu/algorithms.hpp"
+#include "cpu/simd/pack.hpp"
 
 namespace tenscope::detail::cpu {
 
@@ -28,7 +29,7 @@ class BalancedLayout {
   /// The blocks are whole vectors.
   BalancedLayout(const SimdKernels& simd, int64_t columns, std::vector<int64_t> block_ends);
 
-  int64_t width() const { return kBalancedVectors * lanes_; }
+  int64_t width() const { return kBalancedVectors * packing_.lanes; }
   int64_t panels() const { return divide_up(columns_, width()); }
   int64_t depth() const { return block_ends_.back(); }
   int64_t panel_stride() const {
@@ -36,7 +37,7 @@ class BalancedLayout {
   }
   int64_t factors_offset() const { return panels() * panel_stride(); }
   /// Of the weights as `make_pack_op` gives them.
-  int64_t packed_size() const { return round_up(columns_, packed_width_) * depth(); }
+  int64_t packed_size() const { return packing_.padded(columns_) * depth(); }
   /// Either form fits.
   int64_t size() const { return std::max(factors_offset() + depth(), packed_size()); }
   /// The multiplications that the pairs save a row of x.
@@ -47,8 +48,7 @@ class BalancedLayout {
   friend struct BalanceOp;
 
   int64_t columns_;
-  int64_t lanes_;
-  int64_t packed_width_;
+  Packing packing_;
   std::vector<int64_t> block_ends_;
 };
 

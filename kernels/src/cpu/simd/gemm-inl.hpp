@@ -96,11 +96,11 @@ HWY_INLINE void add_segment(const float* const (&a)[kRows], int64_t length, cons
   for (; k + kDepthUnroll <= length; k += kDepthUnroll) {
     ahead.fetch_round<kTuning.ahead_streams>();
     queue.tick();
-    _Pragma("GCC unroll 4") for (int u = 0; u < kDepthUnroll; ++u, b += kPanelWidth) {
+    _Pragma("GCC unroll 4") for (int u = 0; u < kDepthUnroll; ++u, b += kVectors * kLanes) {
       multiply_step(a, k + u, b, sums);
     }
   }
-  for (; k < length; ++k, b += kPanelWidth) multiply_step(a, k, b, sums);
+  for (; k < length; ++k, b += kVectors * kLanes) multiply_step(a, k, b, sums);
 }
 
 /// What the epilogue reads first.
@@ -136,7 +136,7 @@ HWY_INLINE void sum_plain(const GemmBlock& block, const TilePosition& at, PanelP
         block.length, [&]() HWY_ATTR { queue.tick(); },
         [&]() HWY_ATTR {
           multiply_step(a, *offset++, b, sums);
-          b += kPanelWidth;
+          b += kVectors * kLanes;
         });
   }
 }
@@ -151,7 +151,7 @@ HWY_INLINE void sum_interleaved(const GemmBlock& block, const TilePosition& at, 
   const float* b = at.panel;
   for (int64_t k = 0, length = block.length; k < length; k += kInterleavedTerms) {
     queue.tick();
-    _Pragma("GCC unroll 4") for (int u = 0; u < kInterleavedTerms; u += 2, b += kPanelWidth) {
+    _Pragma("GCC unroll 4") for (int u = 0; u < kInterleavedTerms; u += 2, b += kVectors * kLanes) {
       multiply_interleaved(a, k + u, b, halves);
     }
   }
@@ -238,58 +238,21 @@ HWY_INLINE void copy_bias(const GemmBlock& block, int64_t first, float (&to)[kCo
   }
 }
 
-// A single row uses each weight once. Several panels at a time give it enough sums that none waits
-// for the last, and enough streams to keep memory busy.
+/// The vectors that the block has in the panel that starts at `column`.
 template <Access kAccess>
-HWY_NOINLINE void multiply_row(const GemmBlock& block, TilePosition at) {
-  constexpr int64_t kWidth = Geometry<kAccess>::kColumns;
-  constexpr int64_t kAhead = 8 * kPanelWidth;
-  const int64_t stride = block.panel_stride;
-  float bias[kRowPanels * kWidth];
-  copy_bias(block, at.column, bias);
-  Vec sums[kRowPanels][1][Geometry<kAccess>::kVectors];
-  const auto for_each_panel = [&](const float* b, int64_t terms, auto body) HWY_ATTR {
-    _Pragma("GCC unroll 4") for (int p = 0; p < kRowPanels; ++p, b += stride) {
-      _Pragma("GCC unroll 16") for (int64_t i = 0; i < terms * kWidth; i += kLineFloats) {
-        __builtin_prefetch(b + kAhead + i);
-      }
-      body(b, bias + p * kWidth, sums[p]);
-    }
-  };
-  if constexpr (kAccess == Access::balanced) {
-    for_each_panel(at.panel, 0, [&](const float* b, const float*, auto& tile) HWY_ATTR {
-      start_balanced(block.row_scales, b, tile);
-    });
-    for_each_balanced_term<1>(
-        block.a, at.panel, block.length,
-        [&](const float* a, const float* rows) HWY_ATTR {
-          for_each_panel(rows, 3, [&](const float* b, const float*, auto& tile) HWY_ATTR {
-            multiply_triple(a, b, tile);
-          });
-        },
-        [&](const float* a, const float* row) HWY_ATTR {
-          for_each_panel(row, 1, [&](const float* b, const float*, auto& tile) HWY_ATTR {
-            multiply_single(a, b, tile);
-          });
-        });
-    for_each_panel(at.panel, 0, [&](const float* b, const float* first, auto& tile) HWY_ATTR {
-      end_balanced(block.row_scales, b, first, tile);
-    });
-  } else {
-    for_each_panel(at.panel, 0, [](const float*, const float* first, auto& tile) HWY_ATTR {
-      for_each_sum(tile, [&](Vec& sum, int, int64_t c) HWY_ATTR { sum = load(first + c); });
-    });
-    const float* const a[1] = {block.a};
-    for (int64_t k = 0, length = block.length; k < length; ++k) {
-      for_each_panel(at.panel + k * kWidth, 1,
-                     [&](const float* b, const float*, auto& tile)
-                         HWY_ATTR { multiply_step(a, k, b, tile); });
-    }
-  }
-  _Pragma("GCC unroll 4") for (auto& tile : sums) {
-    finish(block, at, tile);
-    at.column += kWidth;
-  }
+HWY_INLINE int64_t vectors_at(const GemmBlock& block, int64_t column) {
+  using Tile = Geometry<kAccess>;
+  return divide_up(std::min(block.columns - column, Tile::kColumns) * Tile::kLanesOfColumn, kLanes);
+}
+
+/// The block's first row in that panel, or after the last one the next block's.
+template <Access kAccess>
+HWY_INLINE const float* panel_at(const GemmBlock& block, int64_t column) {
+  using Tile = Geometry<kAccess>;
+  if (column >= block.columns) return block.next_panel;
+  const int64_t vectors = Tile::kBalanced ? Tile::kVectors : vectors_at<kAccess>(block, column);
+  return block.panels + column / Tile::kColumns * block.panel_stride +
+         block.panel_row * vectors * kLanes;
 }
 
 using TileFunction = void (*)(const GemmBlock&, TilePosition&, int64_t);
@@ -308,7 +271,7 @@ constexpr auto kTiles = []<int... kVector>(std::integer_sequence<int, kVector...
 // Panel by panel, so that a panel is read from memory once and then from cache by each tile. The
 // tiles meanwhile fetch the next panel between them.
 template <Access kAccess>
-void multiply_panels(const GemmBlock& block) {
+void multiply_panels(const GemmBlock& block, int64_t first_column = 0) {
   using Tile = Geometry<kAccess>;
   const RowTiles<Tile::kRows> tiles(block.rows);
   const int64_t panels = divide_up(block.columns, Tile::kColumns);
@@ -321,42 +284,37 @@ void multiply_panels(const GemmBlock& block) {
   const int64_t gap =
       block.segments * block.length * Tile::kColumns * int64_t{sizeof(float)} / Tile::kStreams;
   float initial[round_up(Tile::kColumns, kLanes)];
-  TilePosition at{.column = 0,
-                  .panel = block.panels,
+  TilePosition at{.column = first_column,
+                  .panel = panel_at<kAccess>(block, first_column),
                   .initial = initial,
                   .prefetchers = prefetches ? prefetchers : nullptr};
-  if constexpr (kAccess == Access::strided || kAccess == Access::balanced) {
-    for (; block.rows == 1 && at.column + (kRowPanels - 1) * Tile::kColumns < block.columns;
-         at.column += kRowPanels * Tile::kColumns) {
-      multiply_row<kAccess>(block, at);
-      at.panel += kRowPanels * block.panel_stride;
-    }
-  }
   for (; at.column < block.columns; at.column += Tile::kColumns) {
-    const int64_t columns = std::min(block.columns - at.column, Tile::kColumns);
-    const float* next =
-        at.column + columns == block.columns ? block.next_panel : at.panel + block.panel_stride;
+    const float* next = panel_at<kAccess>(block, at.column + Tile::kColumns);
     copy_bias(block, at.column, initial);
     for (int64_t c = 0; block.bias != nullptr && c < Tile::kColumns; c += kLineFloats) {
       __builtin_prefetch(block.bias + at.column + Tile::kColumns + c);
     }
     at.row = 0;
     at.ahead = {reinterpret_cast<const char*>(next ? next : at.panel), next ? step : 0, gap};
-    const auto& multiply = kTiles<kAccess>[divide_up(columns * Tile::kLanesOfColumn, kLanes) - 1];
+    const auto& multiply = kTiles<kAccess>[vectors_at<kAccess>(block, at.column) - 1];
     if (tiles.taller > 0) multiply[tiles.least_rows](block, at, tiles.taller);
     multiply[tiles.least_rows - 1](block, at, tiles.count - tiles.taller);
     at.panel = next;
   }
 }
 
+inline void gemv(const GemmBlock& block);
+
 template <bool kInterleaves>
 void gemm(const GemmBlock& block) {
+  if (block.row_scales && block.rows == 1) return gemv(block);
   if (block.row_scales) return multiply_panels<Access::balanced>(block);
   if (block.a_table) return multiply_panels<Access::table>(block);
   if (block.a_offsets) return multiply_panels<Access::gathered>(block);
   if constexpr (kInterleaves) {
     if (block.interleaved) return multiply_panels<Access::interleaved>(block);
   }
+  if (block.rows == 1 && block.columns > (kRowPanels - 1) * kPanelWidth) return gemv(block);
   multiply_panels<Access::strided>(block);
 }
 

@@ -28,13 +28,14 @@ class Gemm {
       : simd_(target.simd),
         product_(product),
         balanced_(balanced),
+        threads_(target.threads),
         segments_(product.patches ? product.patches->segments() : 1),
         length_(product.depth / segments_),
         segment_groups_(segments_, 1, equal_parts(segments_, divide_up(product.depth, kc()))),
         pieces_(length_, balanced ? 48 : 16, divide_up(length_, kc())),
         rows_(product.rows, balanced ? simd_.tuning.balanced_mr : simd_.tuning.mr,
               row_parts(target.threads)),
-        columns_(product.columns, panel_width() * (product.rows == 1 ? kRowPanels : 1),
+        columns_(product.columns, panel_width() * (balanced && product.rows == 1 ? kRowPanels : 1),
                  column_parts(target.threads)) {
     if (balanced) {
       layout_.emplace(simd_, product.columns, block_ends());
@@ -70,7 +71,6 @@ class Gemm {
   int64_t panel_width() const {
     return balanced_ ? kBalancedVectors * simd_.lanes : simd_.panel_width;
   }
-  int64_t header_size() const { return balanced_ ? kBalancedHeaderRows * panel_width() : 0; }
   int64_t panel_stride() const {
     return balanced_ ? layout_->panel_stride() : product_.depth * simd_.panel_width;
   }
@@ -119,7 +119,16 @@ class Gemm {
       if (rows_.parts() * parts % threads == 0) return parts;
       return std::max(parts, divide_up(2 * int64_t{threads}, rows_.parts()));
     }
-    return divide_up(threads * simd_.tuning.tasks_per_thread, product_.batches * rows_.parts());
+    const int64_t parts =
+        divide_up(threads * simd_.tuning.tasks_per_thread, product_.batches * rows_.parts());
+    return product_.rows == 1 ? std::min(parts, one_row_parts(threads)) : parts;
+  }
+
+  // A task should have as many panels as it can read side by side, once each thread has one.
+  int64_t one_row_parts(int threads) const {
+    const int64_t panels = divide_up(product_.columns, panel_width());
+    const int64_t tasks = product_.batches * divide_up(panels, simd_.tuning.row_panels);
+    return std::min(divide_up(round_up(tasks, threads), product_.batches), panels / kRowPanels);
   }
 
   // The input and the result of the rows that follow a block, if they are likely to be out of
@@ -145,9 +154,11 @@ class Gemm {
     const int64_t first_row = batch * p.rows + rows.begin;
     const int64_t corner = first_row * p.columns + columns.begin;
     const float* const* table = table_ ? table_->for_rows(launch, rows, worker) : nullptr;
-    const int64_t all_panels = divide_up(p.columns, width);
+    const Packing packing(simd_);
     const float* panels = launch.input(ProductOp::kWeight) +
-                          (batch * all_panels + columns.begin / width) * panel_stride();
+                          batch * packing.padded(p.columns) * p.depth +
+                          columns.begin / width * panel_stride();
+    const int64_t first_width = balanced_ ? width : packing.width_at(columns.begin, p.columns);
     const float* bias = launch.input(ProductOp::kBias);
     const float* residual = launch.input(ProductOp::kResidual);
 
@@ -156,14 +167,20 @@ class Gemm {
     GemmBlock block{.rows = rows.size(),
                     .columns = columns.size(),
                     .a_stride = p.depth,
+                    .panels = panels,
                     .panel_stride = panel_stride(),
                     .out = launch.output() + corner,
                     .out_stride = p.columns,
                     .bias = bias != nullptr ? bias + columns.begin : nullptr,
                     .addend = residual != nullptr ? residual + corner : nullptr};
+    if (p.rows == 1) {
+      // An operand that is no constant is not among the plan's weights.
+      const int64_t own_bytes = p.batches * p.columns * p.depth * int64_t{sizeof(float)};
+      block.row_streams =
+          simd_.tuning.row_streams(std::max(launch.weight_bytes, own_bytes), threads_);
+    }
     block.prefetch = next_block(launch, first_row, rows.size());
     int64_t done = 0;
-    const float* depth_block = panels;
     for (int64_t group = 0; group < segment_groups_.parts(); ++group) {
       for (int64_t piece = 0; piece < pieces_.parts(); ++piece) {
         block.segments = segment_groups_[group].size();
@@ -175,9 +192,9 @@ class Gemm {
           block.a = launch.input(ProductOp::kX) + first_row * p.depth + done;
         }
         const int64_t begin = std::exchange(done, done + block.segments * block.length);
-        block.panels = depth_block;
-        depth_block += header_size() + (done - begin) * width;
-        block.next_panel = depth_block;
+        const int64_t next_row =
+            block.panel_row + (balanced_ ? kBalancedHeaderRows : 0) + done - begin;
+        block.next_panel = panels + next_row * first_width;
         if (done == p.depth) {
           const int64_t next_column = columns.end < p.columns ? columns.size() : -columns.begin;
           block.next_panel = panels + next_column / width * block.panel_stride;
@@ -193,6 +210,7 @@ class Gemm {
         } else {
           simd_.gemm(block);
         }
+        block.panel_row = next_row;
         block.prefetch = {};
         block.bias = nullptr;
         block.addend = block.out;
@@ -203,6 +221,7 @@ class Gemm {
   const SimdKernels& simd_;
   Product product_;
   bool balanced_;
+  int threads_;
   int64_t segments_;
   int64_t length_;
   /// A depth block is several whole segments, or a piece of one that is too long.
@@ -219,7 +238,7 @@ class Gemm {
 template <class Kind>
 Kernel build_gemm(const Kind& op, Operands& operands, const Target& target) {
   const Product product = as_product(op, operands);
-  operands.transform(ProductOp::kWeight, make_pack_op(target.simd.panel_width));
+  operands.transform(ProductOp::kWeight, make_pack_op(target.simd));
   const Gemm run(target, product);
   return {.run = run,
           .order = product.order,
@@ -259,7 +278,7 @@ Kernel build_inner_product(const Kind& op, Operands& operands, const Target& tar
   const Product product = as_product(op, operands);
   const Gemm fast(target, product, true);
   const Gemm plain(target, product);
-  operands.transform(ProductOp::kWeight, make_pack_op(target.simd.panel_width));
+  operands.transform(ProductOp::kWeight, make_pack_op(target.simd));
   operands.transform(ProductOp::kWeight, make_balance_op({fast.layout()}));
   const auto is_plain = [size = fast.layout().size()](const void* weights) {
     return !are_balanced(weights, size);
@@ -289,7 +308,7 @@ Kernel build_pointwise_pair(const PointwisePairOp& op, Operands& operands, const
     Tensor& weight = operands.inputs[input];
     const Gemm gemm(alone, {1, pixels, weight.size(0), weight.size(1), activation});
     weight = weight.permute(channels_last()).flatten(1, operands.where);
-    operands.transform(input, make_pack_op(target.simd.panel_width));
+    operands.transform(input, make_pack_op(target.simd));
     return gemm;
   };
   const Tuning& tuning = target.simd.tuning;

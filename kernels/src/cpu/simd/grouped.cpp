@@ -40,7 +40,7 @@ class Grouped {
   void multiply(const Launch& launch, Range rows, int64_t group, const float* const* table) const {
     const int64_t length = patches_.channels / patches_.options.groups;
     const int64_t columns = channels_ / patches_.options.groups;
-    const int64_t weights = round_up(columns, simd_.panel_width) * taps_ * length;
+    const int64_t weights = Packing(simd_).padded(columns) * taps_ * length;
     const int64_t corner = rows.begin * channels_ + group * columns;
     const float* panels = launch.input(ProductOp::kWeight) + group * weights;
     const float* bias = launch.input(ProductOp::kBias);
@@ -88,7 +88,7 @@ Kernel build_grouped(const Conv2dOp& op, Operands& operands, const Target& targe
   const Patches patches = patches_of(op, operands);
   const int64_t groups = op.options.groups;
   weight = weight.permute(channels_last()).reshape({groups, out[1] / groups, -1}, operands.where);
-  operands.transform(ProductOp::kWeight, make_pack_op(target.simd.panel_width));
+  operands.transform(ProductOp::kWeight, make_pack_op(target.simd));
   const Grouped run(target, op, patches, out);
   return {.run = run,
           .order = channels_last(),

@@ -1,10 +1,11 @@
 #include "cpu/simd/pack.hpp"
 
+#include <fmt/format.h>
+
 #include <array>
 #include <cstring>
 
 #include "cpu/algorithms.hpp"
-#include "cpu/simd/simd_kernels.hpp"
 #include "cpu/transposition.hpp"
 
 namespace tenscope::detail::cpu {
@@ -32,28 +33,34 @@ void pack_columns(const PackSource& source, int64_t column, int64_t count, float
 }
 
 struct PackOp final : Op {
-  explicit PackOp(int64_t value) : width(value) {}
-  int64_t width;
+  explicit PackOp(const SimdKernels& simd) : packing(simd) {}
+  Packing packing;
 
   std::string_view kind() const override { return "pack"; }
-  std::string attributes() const override { return std::to_string(width); }
+  std::string attributes() const override {
+    return fmt::format("{} {}", packing.width, packing.lanes);
+  }
 
   ResultTypes infer(Inputs inputs) const override {
     const Shape& x = inputs[0].shape();
-    return {DType::f32, {x.rank() == 3 ? x[0] : 1, divide_up(x[-2], width), x[-1], width}};
+    return {DType::f32, {x.rank() == 3 ? x[0] : 1, packing.padded(x[-2]) * x[-1]}};
   }
 
-  static Kernel build(const PackOp& /*op*/, Operands& operands, const Target& /*target*/) {
-    const auto run = [columns = operands.inputs[0].size(-2), strides = operands.inputs[0].strides(),
-                      out = operands.output().shape](const Launch& launch) {
-      for_each_item(launch, out[0] * out[1], out[2] * out[3], [&](int64_t panel) {
-        const int64_t first = panel % out[1] * out[3];
-        pack_panels({launch.input(0) + panel / out[1] * strides[0] + first * strides[-2],
-                     std::min(out[3], columns - first), out[2], strides[-2], strides[-1]},
-                    out[3], launch.output() + panel * out[2] * out[3]);
+  static Kernel build(const PackOp& op, Operands& operands, const Target& /*target*/) {
+    const Tensor& x = operands.inputs[0];
+    const auto run = [packing = op.packing, columns = x.size(-2), depth = x.size(-1),
+                      strides = x.strides(), out = operands.output().shape](const Launch& launch) {
+      const int64_t panels = divide_up(columns, packing.width);
+      for_each_item(launch, out[0] * panels, depth * packing.width, [&](int64_t panel) {
+        const int64_t batch = panel / panels;
+        const int64_t first = panel % panels * packing.width;
+        pack_panels({launch.input(0) + batch * strides[0] + first * strides[-2],
+                     std::min(packing.width, columns - first), depth, strides[-2], strides[-1]},
+                    packing.width_at(first, columns),
+                    launch.output() + batch * out[1] + first * depth);
       });
     };
-    return {run, row_major(4)};
+    return {run, row_major(2)};
   }
 };
 
@@ -84,7 +91,7 @@ std::array<float, kPoints<kForm>> transform_taps(const Taps& g) {
 constexpr int64_t kGroup = kWinogradChannels;
 
 // Transforms the windows that join one input channel to `count` output channels, side by side so
-// that the compiler can vectorise them. A null `first` gives zeros.
+// that the compiler can vectorise them.
 template <FastForm kDown, FastForm kAcross = kDown>
 void transform_windows(const float* first, const Shape& weight, int64_t count, float* out,
                        int64_t position_stride) {
@@ -93,7 +100,7 @@ void transform_windows(const float* first, const Shape& weight, int64_t count, f
   const int64_t window_stride = weight[1] * 9;
   float values[kLines * kColumns][kGroup];
   float windows[9][kGroup] = {};
-  for (int64_t lane = 0; first != nullptr && lane < count; ++lane) {
+  for (int64_t lane = 0; lane < count; ++lane) {
     for (int tap = 0; tap < 9; ++tap) windows[tap][lane] = first[lane * window_stride + tap];
   }
   for (int lane = 0; lane < kGroup; ++lane) {
@@ -117,9 +124,7 @@ void transform_quarters(const float* first, const Shape& weight, int64_t count, 
   const int64_t across = weight[0] / 2 * weight[1];
   const int64_t down = weight[1] / 2;
   for (int64_t lane = 0; lane < count; ++lane) {
-    const auto at = [&](int64_t offset) {
-      return first != nullptr ? first[lane * weight[1] + offset] : 0;
-    };
+    const auto at = [&](int64_t offset) { return first[lane * weight[1] + offset]; };
     const float b11 = at(0);
     const float b12 = at(across);
     const float b21 = at(down);
@@ -130,21 +135,19 @@ void transform_quarters(const float* first, const Shape& weight, int64_t count, 
 }
 
 struct WinogradPackOp final : Op {
-  WinogradPackOp(FastForm which, int64_t panel_width) : form(which), width(panel_width) {}
+  WinogradPackOp(FastForm which, const SimdKernels& simd) : form(which), packing(simd) {}
   FastForm form;
-  int64_t width;
+  Packing packing;
 
   std::string_view kind() const override { return "winograd_pack"; }
   std::string attributes() const override {
-    return std::to_string(static_cast<int>(form)) + " " + std::to_string(width);
+    return fmt::format("{} {}", static_cast<int>(form), packing.width);
   }
 
   ResultTypes infer(Inputs inputs) const override {
     const Shape& weight = inputs[0].shape();
     const int64_t parts = form_of(form).channel_parts;
-    return {
-        DType::f32,
-        {form_of(form).matrices, divide_up(weight[0] / parts, width), weight[1] / parts, width}};
+    return {DType::f32, {form_of(form).matrices, weight[0] * weight[1] / (parts * parts)}};
   }
 
   static Kernel build(const WinogradPackOp& op, Operands& operands, const Target& /*target*/) {
@@ -153,22 +156,22 @@ struct WinogradPackOp final : Op {
     constexpr std::array kByForm = {transform_windows<f2>, transform_windows<f4>,
                                     transform_windows<f4, f2>, transform_windows<f2_stride2>,
                                     transform_quarters};
-    const auto run = [transform = kByForm[static_cast<size_t>(op.form)],
+    const auto run = [transform = kByForm[static_cast<size_t>(op.form)], packing = op.packing,
                       parts = form_of(op.form).channel_parts, weight = operands.inputs[0].shape(),
                       out = operands.output().shape](const Launch& launch) {
-      const int64_t depth = out[2];
-      const int64_t group = std::min(out[3], kGroup);
-      parallel_for(launch, out[1] * out[3] / group, [&](int64_t task, int /*worker*/) {
+      const int64_t columns = weight[0] / parts;
+      const int64_t depth = weight[1] / parts;
+      const int64_t group = std::min(packing.width, kGroup);
+      parallel_for(launch, columns / group, [&](int64_t task, int /*worker*/) {
         const int64_t column = task * group;
-        float* panel = launch.output() + column / out[3] * depth * out[3];
         for (int64_t k = 0; k < depth; ++k) {
           const int64_t first = (column * weight[1] + k) * weight[2] * weight[3];
-          transform(column < weight[0] / parts ? launch.input(0) + first : nullptr, weight, group,
-                    panel + k * out[3] + column % out[3], out[1] * depth * out[3]);
+          transform(launch.input(0) + first, weight, group,
+                    launch.output() + packing.offset(column, k, columns, depth), out[1]);
         }
       });
     };
-    return {run, row_major(4)};
+    return {run, row_major(2)};
   }
 };
 
@@ -189,10 +192,10 @@ void add_packing(Algorithms& table) {
   table.add<WinogradPackOp>({"pack", WinogradPackOp::build});
 }
 
-OpPtr make_pack_op(int64_t width) { return std::make_shared<PackOp>(width); }
+OpPtr make_pack_op(const SimdKernels& simd) { return std::make_shared<PackOp>(simd); }
 
-OpPtr make_winograd_pack_op(FastForm form, int64_t width) {
-  return std::make_shared<WinogradPackOp>(form, width);
+OpPtr make_winograd_pack_op(FastForm form, const SimdKernels& simd) {
+  return std::make_shared<WinogradPackOp>(form, simd);
 }
 
 }  // namespace tenscope::detail::cpu

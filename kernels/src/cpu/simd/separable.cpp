@@ -21,7 +21,7 @@ std::optional<Pointwise> take_stage(const Target& target, Operands& operands, Po
                  .transpose(1, 2)
                  .reshape({2 * stage.columns, -1}, operands.where);
   }
-  operands.transform(stage.weight_input, make_pack_op(target.simd.panel_width));
+  operands.transform(stage.weight_input, make_pack_op(target.simd));
   operands.require_row_major(stage.weight_input + 1);
   return stage;
 }

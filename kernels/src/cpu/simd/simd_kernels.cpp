@@ -37,6 +37,7 @@
 
 #include "cpu/simd/attention-inl.hpp"
 #include "cpu/simd/depthwise-inl.hpp"
+#include "cpu/simd/gemv-inl.hpp"
 
 namespace tenscope::detail::cpu::HWY_NAMESPACE {
 
@@ -83,11 +84,13 @@ std::span<const SimdKernels* const> supported_simd_kernels() {
     }
     const SimdKernels* baseline = &HWY_STATIC_DISPATCH(kKernels);
     if (std::ranges::find(*list, baseline) == list->end()) list->push_back(baseline);
-    const std::optional<int64_t> l2_bytes = l2_bytes_per_core(cache_levels());
+    const std::vector<CacheLevel> caches = cache_levels();
+    const std::optional<int64_t> l2_bytes = l2_bytes_per_core(caches);
     for (const SimdKernels*& kernels : *list) {
       auto* fitted = new SimdKernels(*kernels);
       fitted->tuning = tuning_here(kernels->name, kernels->tuning);
       if (l2_bytes) fitted->tuning = fitted->tuning.for_l2(*l2_bytes);
+      if (!caches.empty()) fitted->tuning.last_cache_bytes = caches.back().size_bytes;
       kernels = fitted;
     }
     return list;

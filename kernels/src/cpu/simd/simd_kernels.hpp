@@ -56,11 +56,14 @@ struct GemmBlock {
   /// If set, each row of B holds two terms of each column, side by side. See `Tuning::interleaves`.
   bool interleaved = false;
 
-  /// B is packed: see `pack_panels`.
+  /// B is packed: see `Packing`. The columns end where a panel does.
   const float* panels = nullptr;
   int64_t panel_stride = 0;
+  /// The rows of each panel that come before this block's.
+  int64_t panel_row = 0;
   /// The first panel of the block that comes next. It is fetched while the last one here is used.
   const float* next_panel = nullptr;
+  RowStreams row_streams;
 
   float* out = nullptr;
   int64_t out_stride = 0;
@@ -74,9 +77,6 @@ struct GemmBlock {
   /// Memory that the next block needs. Each tile fetches a share of it, up to a limit.
   std::array<PrefetchRange, 2> prefetch;
 };
-
-/// The panels that a product of one row takes at once.
-inline constexpr int kRowPanels = 4;
 
 /// One Winograd tile's values: those of position p, for all channels, start at p * position_stride.
 struct WinogradTile {
@@ -105,11 +105,12 @@ struct WinogradKernels {
   void (*transform_output)(const WinogradTile& tile, const WinogradOutput& output);
 };
 
-/// The nine taps of `depth` rows of a panel, as [depth, 9, panel width], to one line of F(4x4,
-/// 3x3)'s positions, as [6, depth, panel width].
+/// The nine taps of `depth` rows of a panel, as [depth, 9, width], to one line of F(4x4, 3x3)'s
+/// positions, as [6, depth, width].
 struct WinogradWeights {
   const float* taps;
   int64_t depth;
+  int64_t width;
   int64_t line;
   float* values;
 };

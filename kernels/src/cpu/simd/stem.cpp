@@ -126,7 +126,7 @@ class Stem {
         block.length = at_.depth_at(point);
         block.a = planes + point * point_size + pixels.begin * block.a_stride;
         block.panels =
-            launch.input(ProductOp::kWeight) + point * round_up(columns, simd_.panel_width) * depth;
+            launch.input(ProductOp::kWeight) + point * Packing(simd_).padded(columns) * depth;
         block.out = products + point * block.rows * columns;
         // Each line of the result takes this point's product once.
         block.bias = point == 1 ? launch.input(ProductOp::kBias) : nullptr;
@@ -230,7 +230,7 @@ Kernel build_stem(const Kind& op, Operands& operands, const Target& target) {
   }
   weight = kWinograd ? at_stem_points(weight)
                      : weight.permute(channels_last()).flatten(1, operands.where);
-  operands.transform(ProductOp::kWeight, make_pack_op(target.simd.panel_width));
+  operands.transform(ProductOp::kWeight, make_pack_op(target.simd));
   operands.require_row_major(ProductOp::kBias);
   return kernel;
 }

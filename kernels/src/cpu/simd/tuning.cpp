@@ -17,6 +17,13 @@ bool is_zen5_or_later() {
 
 }  // namespace
 
+// Measured on Ice Lake, with 16 panels. From L2, prefetches only compete with the loads. 96 rows in
+// place of 48 are a tenth faster from main memory, and nearly as much slower from L3.
+RowStreams Tuning::row_streams(int64_t weight_bytes, int threads) const {
+  if (weight_bytes <= threads * l2_bytes) return {row_panels, 0};
+  return {row_panels, weight_bytes <= last_cache_bytes ? 48 : 96};
+}
+
 Tuning Tuning::for_l2(int64_t bytes) const {
   const double ratio = static_cast<double>(bytes) / static_cast<double>(l2_bytes);
   const int doublings = std::clamp(static_cast<int>(std::lround(std::log2(ratio))), -2, 2);

@@ -12,9 +12,21 @@
 
 namespace tenscope::detail::cpu {
 
+/// The panels that a product of one row reads side by side, unless the tuning has more.
+inline constexpr int kRowPanels = 4;
+inline constexpr int kMostRowPanels = 16;
+
+/// How a product of one row reads its weights.
+struct RowStreams {
+  int panels = kRowPanels;
+  /// The rows that it prefetches, in all the panels together. 0 leaves that to the CPU.
+  int rows_ahead = 0;
+};
+
 struct Tuning {
   /// The L2 of a core that the blocks suit.
   int64_t l2_bytes = 512 << 10;
+  int64_t last_cache_bytes = 32 << 20;
   /// The register tile: MR rows by NR columns, which are this many vectors. It must leave registers
   /// for a row of B and a value of A.
   int mr = 6;
@@ -30,6 +42,8 @@ struct Tuning {
   int ahead_locality = 2;
   /// Whether a tile fetches its result and the next block during its loop, or else before it.
   bool spreads_prefetches = false;
+  /// The most panels that a product of one row reads side by side.
+  int row_panels = kRowPanels;
   /// KC: the most depth that a tile sums before it writes its result. A panel must not crowd L2.
   /// It streams from there faster than the tile can use it, so blocks that fit L1 only add passes
   /// over the result.
@@ -104,6 +118,9 @@ struct Tuning {
   /// The channels whose weights are transformed at once, into L1. At most 226. Measured on Zen 3.
   int64_t int8_winograd_channels = 128;
 
+  /// For a model with so many weights, which the threads share out.
+  RowStreams row_streams(int64_t weight_bytes, int threads) const;
+
   /// With the blocks that live in L2 scaled to another, by the nearest power of two.
   Tuning for_l2(int64_t bytes) const;
 };
@@ -124,6 +141,7 @@ inline constexpr Tuning kAvx512Tuning{.l2_bytes = 1280 << 10,
                                       .ahead_streams = 2,
                                       .ahead_locality = 3,
                                       .spreads_prefetches = true,
+                                      .row_panels = kMostRowPanels,
                                       .kc = 768,
                                       .flops_per_byte = 16,
                                       .balanced_mr = 12,
@@ -134,6 +152,7 @@ inline constexpr Tuning kAvx512Tuning{.l2_bytes = 1280 << 10,
 inline constexpr Tuning kZen5Tuning = [] {
   Tuning tuning = kAvx512Tuning;
   tuning.l2_bytes = 1 << 20;
+  tuning.row_panels = kRowPanels;
   tuning.flops_per_byte = 7;
   tuning.inner_product_cost = 0.75;
   tuning.winograd_prefetches_sums = false;

@@ -187,14 +187,13 @@ template <int kLine, int... kPoint>
 void winograd_weight_line(const WinogradWeights& weights) {
   const WinogradWeights at = weights;
   for (int64_t k = 0; k < at.depth; ++k) {
-    _Pragma("GCC unroll 4") for (int64_t c = 0; c < kPanelWidth; c += kLanes) {
-      const auto tap = [&](int i)
-                           HWY_ATTR { return load(at.taps + (9 * k + i) * kPanelWidth + c); };
+    for (int64_t c = 0; c < at.width; c += kLanes) {
+      const auto tap = [&](int i) HWY_ATTR { return load(at.taps + (9 * k + i) * at.width + c); };
       const Vec left = taps_at_point<kLine>(tap(0), tap(3), tap(6));
       const Vec middle = taps_at_point<kLine>(tap(1), tap(4), tap(7));
       const Vec right = taps_at_point<kLine>(tap(2), tap(5), tap(8));
       (store(taps_at_point<kPoint>(left, middle, right),
-             at.values + (kPoint * at.depth + k) * kPanelWidth + c),
+             at.values + (kPoint * at.depth + k) * at.width + c),
        ...);
     }
   }

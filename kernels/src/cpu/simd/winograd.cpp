@@ -252,10 +252,9 @@ class Winograd {
 
   void multiply(const Launch& launch, const Share& share, const float* inputs, float* sums) const {
     if (compact_) return transform_and_multiply(launch, share, inputs, sums);
-    const int64_t padded = round_up(all_columns_, simd_.panel_width);
     const auto panels = [&](int64_t position, int64_t column) {
       return launch.input(ProductOp::kWeight) +
-             (form_.matrix_at(position) * padded + column) * depth_;
+             (form_.matrix_at(position) * all_columns_ + column) * depth_;
     };
     const auto prefetch = prefetch_ranges(launch, share.tiles, share.columns);
     const std::array parts = {divide_up(prefetch[0].elements, form_.positions),
@@ -278,18 +277,18 @@ class Winograd {
   // For all positions. The products meanwhile prefetch the next taps, which follow in memory.
   void transform_and_multiply(const Launch& launch, const Share& share, const float* inputs,
                               float* sums) const {
-    const int64_t width = simd_.panel_width;
     const int64_t span = form_.span.width;
     float* line = weight_line_.in(launch, share.worker);
     const float* taps = launch.input(ProductOp::kWeight) + share.columns.begin * depth_ * 9;
-    for (int64_t column = 0; column < share.columns.size(); column += width) {
+    for (int64_t column = 0; column < share.columns.size(); column += simd_.panel_width) {
+      const int64_t width = std::min(simd_.panel_width, share.columns.size() - column);
       for (int64_t part = 0; part < compact_depths_.parts(); ++part) {
         const Range depth = compact_depths_[part];
         const int64_t panel_size = depth.size() * width;
         for (int64_t p = 0; p < form_.positions; ++p) {
-          if (p % span == 0) simd_.winograd_weights({taps, depth.size(), p / span, line});
+          if (p % span == 0) simd_.winograd_weights({taps, depth.size(), width, p / span, line});
           GemmBlock gemm = product_at(p, share, inputs + depth.begin, sums + column);
-          gemm.columns = std::min(width, share.columns.size() - column);
+          gemm.columns = width;
           gemm.length = depth.size();
           gemm.panels = line + p % span * panel_size;
           gemm.next_panel = taps + 9 * panel_size + p * panel_size / 4;
@@ -413,10 +412,9 @@ Kernel build_form(const Conv2dOp& op, Operands& operands, const Target& target) 
   const int64_t epilogue_flops =
       op.cost(operands.inputs, operands.output().shape).elementwise_flops;
   require_conv_layouts(operands);
-  const int64_t width = target.simd.panel_width;
   if (Tensor& weight = operands.inputs[ProductOp::kWeight]; kCompact) weight = weight.flatten(1);
-  operands.transform(ProductOp::kWeight,
-                     kCompact ? make_pack_op(width) : make_winograd_pack_op(kForm, width));
+  operands.transform(ProductOp::kWeight, kCompact ? make_pack_op(target.simd)
+                                                  : make_winograd_pack_op(kForm, target.simd));
   const Winograd run(target, op, operands, kForm, kCompact);
   return {.run = run,
           .order = channels_last(),
