@@ -160,7 +160,7 @@ TEST_CASE(
 }
 
 TEST_CASE("a filter bank gets the plain product, and keeps a faint band beside a loud one") {
-  constexpr int64_t kBands = 256;
+  constexpr int64_t kBands = 264;  // the last panel is narrow
   constexpr int64_t kBins = 4 * kBands;
   const Tensor bank = Tensor::zeros({kBands, kBins});
   for (int64_t bin = 0; bin < kBins; ++bin) bank.data()[bin / 4 * kBins + bin] = 1;

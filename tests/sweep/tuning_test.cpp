@@ -16,7 +16,7 @@ using detail::Tunings;
 const Shape kTunedInput = {2, 16, 9, 11};
 
 Model one_convolution(const ModelOptions& options) {
-  const Tensor weight = constant_of(Tensor::random({32, 16, 3, 3}, 1));
+  const Tensor weight = constant_of(Tensor::random({80, 16, 3, 3}, 1));
   return {"net", [=](const Tensor& x) { return relu(conv2d(x, weight, {}, {.padding = 1})); },
           options};
 }

@@ -128,7 +128,8 @@ class Gemm {
   int64_t one_row_parts(int threads) const {
     const int64_t panels = divide_up(product_.columns, panel_width());
     const int64_t tasks = product_.batches * divide_up(panels, simd_.tuning.row_panels);
-    return std::min(divide_up(round_up(tasks, threads), product_.batches), panels / kRowPanels);
+    return std::min(divide_up(round_up(tasks, threads), product_.batches),
+                    divide_up(panels, kRowPanels));
   }
 
   // The input and the result of the rows that follow a block, if they are likely to be out of

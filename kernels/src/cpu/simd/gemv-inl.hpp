@@ -4,8 +4,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenscope::detail::cpu::HWY_NAMESPACE {
 
-/// Adds a few terms of one panel to its sums in memory. It fetches as many rows from `ahead`
-/// elements further on.
+/// Adds a few terms of one panel to its sums in memory. It fetches as many, `ahead` rows on.
 template <int kTerms, int kVectors, bool kFetches>
 HWY_INLINE void take_turn(const float* row, const float* b, int64_t ahead, float* saved) {
   constexpr int64_t kWidth = kVectors * kLanes;
@@ -13,7 +12,7 @@ HWY_INLINE void take_turn(const float* row, const float* b, int64_t ahead, float
   Vec sums[1][kVectors];
   for_each_sum(sums, [&](Vec& sum, int, int64_t c) HWY_ATTR { sum = load(saved + c); });
   _Pragma("GCC unroll 8") for (int k = 0; k < kTerms; ++k, b += kWidth) {
-    if constexpr (kFetches) fetch<kIntoL1, kWidth>(b + ahead);
+    if constexpr (kFetches) fetch<kIntoL1, kWidth>(b + ahead * kWidth);
     multiply_step(a, k, b, sums);
   }
   for_each_sum(sums, [&](Vec& sum, int, int64_t c) HWY_ATTR { store(sum, saved + c); });
@@ -27,7 +26,9 @@ HWY_NOINLINE void multiply_row(const GemmBlock& block, int64_t column, int64_t p
   // loading the sums.
   constexpr int kTerms = std::min<int>((kFetches ? 8 : 16) * kLineFloats / kPanelWidth, 8);
   const int64_t rows_ahead = divide_up(block.row_streams.rows_ahead, panels);
-  const auto ahead_at = [end = block.length - rows_ahead, ahead = rows_ahead * kPanelWidth](int64_t k) { return k < end ? ahead : 0; };
+  const auto ahead_at = [rows_ahead, end = block.length - rows_ahead](int64_t k) {
+    return k < end ? rows_ahead : 0;
+  };
   const int64_t last = panels - 1;
   const int64_t turns = block.length / kTerms;
   const int64_t stride = block.panel_stride;
@@ -36,7 +37,9 @@ HWY_NOINLINE void multiply_row(const GemmBlock& block, int64_t column, int64_t p
   const float* const last_panel = panel_at<Access::strided>(block, column + last * kPanelWidth);
   HWY_ALIGN float sums[kMostRowPanels][kPanelWidth];
   for (int64_t p = 0; p < panels; ++p) copy_bias(block, column + p * kPanelWidth, sums[p]);
-  const auto row_of = [&](int64_t p, int64_t k) { return first_panel + p * stride + k * kPanelWidth; };
+  const auto row_of = [&](int64_t p, int64_t k) {
+    return first_panel + p * stride + k * kPanelWidth;
+  };
   const auto last_row = [&](int64_t k) { return last_panel + k * kLastVectors * kLanes; };
   for (int64_t round = 0; round < turns + last; ++round) {
     int64_t p = std::max<int64_t>(round - turns + 1, 0);
@@ -44,10 +47,12 @@ HWY_NOINLINE void multiply_row(const GemmBlock& block, int64_t column, int64_t p
     for (const int64_t end = std::min(last, round + 1); p < end; ++p, k -= kTerms) {
       take_turn<kTerms, kTileVectors, kFetches>(a + k, row_of(p, k), ahead_at(k), sums[p]);
     }
-    if (round >= last) take_turn<kTerms, kLastVectors, kFetches>(a + k, last_row(k), ahead_at(k), sums[last]);
+    if (round >= last)
+      take_turn<kTerms, kLastVectors, kFetches>(a + k, last_row(k), ahead_at(k), sums[last]);
   }
   for (int64_t k = turns * kTerms; k < block.length; ++k) {
-    for (int64_t p = 0; p < last; ++p) take_turn<1, kTileVectors, false>(a + k, row_of(p, k), 0, sums[p]);
+    for (int64_t p = 0; p < last; ++p)
+      take_turn<1, kTileVectors, false>(a + k, row_of(p, k), 0, sums[p]);
     take_turn<1, kLastVectors, false>(a + k, last_row(k), 0, sums[last]);
   }
   finish_from_memory(block, {.row = 0, .column = column}, sums[0], 1, panels * kPanelWidth);
@@ -107,7 +112,8 @@ inline void gemv(const GemmBlock& block) {
     }
     return multiply_panels<Access::balanced>(block, column);
   }
-  const auto& multiply = block.row_streams.rows_ahead > 0 ? kRowProducts<true> : kRowProducts<false>;
+  const auto& multiply =
+      block.row_streams.rows_ahead > 0 ? kRowProducts<true> : kRowProducts<false>;
   int64_t left = divide_up(block.columns, kPanelWidth);
   for (int64_t groups = divide_up(left, block.row_streams.panels); groups > 0; --groups) {
     const int64_t panels = divide_up(left, groups);

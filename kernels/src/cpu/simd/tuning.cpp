@@ -18,10 +18,11 @@ bool is_zen5_or_later() {
 }  // namespace
 
 // Measured on Ice Lake, with 16 panels. From L2, prefetches only compete with the loads. 96 rows in
-// place of 48 are a tenth faster from main memory, and nearly as much slower from L3.
+// place of 32 are a tenth faster from main memory, and nearly as much slower from L3.
 RowStreams Tuning::row_streams(int64_t weight_bytes, int threads) const {
   if (weight_bytes <= threads * l2_bytes) return {row_panels, 0};
-  return {row_panels, weight_bytes <= last_cache_bytes ? 48 : 96};
+  if (weight_bytes <= last_cache_bytes) return {row_panels};
+  return {row_panels, 96};
 }
 
 Tuning Tuning::for_l2(int64_t bytes) const {

@@ -20,7 +20,7 @@ inline constexpr int kMostRowPanels = 16;
 struct RowStreams {
   int panels = kRowPanels;
   /// The rows that it prefetches, in all the panels together. 0 leaves that to the CPU.
-  int rows_ahead = 0;
+  int rows_ahead = 32;
 };
 
 struct Tuning {
