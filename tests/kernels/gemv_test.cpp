@@ -1,7 +1,9 @@
 // Products of one row, and the narrow last panel that they share with all others.
 #include <doctest/doctest.h>
 
-#include "cpu/simd/tuning.hpp"
+#include <numeric>
+
+#include "cpu/simd/pack.hpp"
 #include "kernel_sets.hpp"
 #include "support/op_cases.hpp"
 
@@ -45,17 +47,66 @@ TEST_CASE("one row takes weights that exceed L2, in several groups of panels and
   check_one_row(201, 4201);
 }
 
-TEST_CASE("one row prefetches further, the further from the core a model's weights are") {
-  detail::cpu::Tuning tuning = detail::cpu::kAvx512Tuning;
-  tuning.l2_bytes = 1 << 20;
-  tuning.last_cache_bytes = 16 << 20;
-  const auto ahead = [&](int64_t mib, int threads) {
-    return tuning.row_streams(mib << 20, threads).rows_ahead;
+// Which CPUs and models stream is a matter of tuning, so this asks the kernel itself. Small
+// integers make each sum exact.
+TEST_CASE("streams of any number and length give each column its sum, from any row of the panels") {
+  using namespace detail::cpu;
+  constexpr int64_t kDepth = 45;
+  const auto numbers = [](int64_t count, int period) {
+    std::vector<float> values(count);
+    for (int i = 0; float& value : values) value = static_cast<float>(i++ * 5 % period) - 4;
+    return values;
   };
-  CHECK(ahead(1, 1) == 0);
-  CHECK(ahead(2, 2) == 0);
-  CHECK(ahead(2, 1) > 0);
-  CHECK(ahead(17, 1) > ahead(16, 1));
+  const std::vector<float> x = numbers(kDepth, 7);
+  for (const SimdKernels* simd : supported_simd_kernels()) {
+    for (const int64_t columns : {3, 66, 147, 290, 1087}) {
+      const Packing packing(*simd);
+      const std::vector<float> weight = numbers(columns * kDepth, 13);
+      const std::vector<float> bias = numbers(columns, 11);
+      std::vector<float> packed(packing.padded(columns) * kDepth);
+      for (int64_t i = 0; i < columns * kDepth; ++i) {
+        packed[packing.offset(i / kDepth, i % kDepth, columns, kDepth)] = weight[i];
+      }
+      for (const int64_t first : {0, 10, 44}) {
+        INFO(simd->name, ", ", columns, " columns, from row ", first);
+        std::vector<float> out = numbers(columns, 17);
+        std::vector<float> expected(columns);
+        for (int64_t c = 0; c < columns; ++c) {
+          const float sum = std::inner_product(x.begin() + first, x.end(),
+                                               &weight[c * kDepth + first], bias[c] + out[c]);
+          expected[c] = std::max(sum, 0.0F);
+        }
+        simd->gemm({.rows = 1,
+                    .columns = columns,
+                    .length = kDepth - first,
+                    .a = &x[first],
+                    .panels = packed.data(),
+                    .panel_stride = kDepth * packing.width,
+                    .panel_row = first,
+                    .row_streams = {kMostRowStreams, 32},
+                    .out = out.data(),
+                    .bias = bias.data(),
+                    .addend = out.data(),
+                    .activation = detail::Activation::relu});
+        CHECK(out == expected);
+      }
+    }
+  }
+}
+
+TEST_CASE("one row streams its weights by how far from the core all the model's are") {
+  const detail::cpu::Tuning tuning{.l2_bytes = 1 << 20,
+                                   .last_cache_bytes = 16 << 20,
+                                   .cache_streams = {8},
+                                   .memory_streams = {16}};
+  const auto panels = [&](int64_t mib, int threads) {
+    return tuning.row_streams(mib << 20, threads).panels;
+  };
+  CHECK(panels(1, 1) == 0);
+  CHECK(panels(2, 2) == 0);
+  CHECK(panels(2, 1) == 8);
+  CHECK(panels(16, 1) == 8);
+  CHECK(panels(17, 1) == 16);
 }
 
 }  // namespace tenscope::testing

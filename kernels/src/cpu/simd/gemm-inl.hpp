@@ -268,11 +268,19 @@ constexpr auto kTiles = []<int... kVector>(std::integer_sequence<int, kVector...
   return std::array{kTilesOfWidth<kAccess, kVector + 1>...};
 }(std::make_integer_sequence<int, Geometry<kAccess>::kVectors>());
 
+/// Does the first columns of a block of one row, and returns how many. See gemv-inl.hpp.
+template <Access kAccess>
+int64_t gemv(const GemmBlock& block);
+
 // Panel by panel, so that a panel is read from memory once and then from cache by each tile. The
 // tiles meanwhile fetch the next panel between them.
 template <Access kAccess>
-void multiply_panels(const GemmBlock& block, int64_t first_column = 0) {
+void multiply_panels(const GemmBlock& block) {
   using Tile = Geometry<kAccess>;
+  int64_t first_column = 0;
+  if constexpr (kAccess == Access::strided || kAccess == Access::balanced) {
+    if (block.rows == 1) first_column = gemv<kAccess>(block);
+  }
   const RowTiles<Tile::kRows> tiles(block.rows);
   const int64_t panels = divide_up(block.columns, Tile::kColumns);
   Prefetcher prefetchers[] = {{block.prefetch[0], tiles.count * panels},
@@ -303,18 +311,14 @@ void multiply_panels(const GemmBlock& block, int64_t first_column = 0) {
   }
 }
 
-inline void gemv(const GemmBlock& block);
-
 template <bool kInterleaves>
 void gemm(const GemmBlock& block) {
-  if (block.row_scales && block.rows == 1) return gemv(block);
   if (block.row_scales) return multiply_panels<Access::balanced>(block);
   if (block.a_table) return multiply_panels<Access::table>(block);
   if (block.a_offsets) return multiply_panels<Access::gathered>(block);
   if constexpr (kInterleaves) {
     if (block.interleaved) return multiply_panels<Access::interleaved>(block);
   }
-  if (block.rows == 1 && block.columns > (kRowPanels - 1) * kPanelWidth) return gemv(block);
   multiply_panels<Access::strided>(block);
 }
 

@@ -35,7 +35,8 @@ class Gemm {
         pieces_(length_, balanced ? 48 : 16, divide_up(length_, kc())),
         rows_(product.rows, balanced ? simd_.tuning.balanced_mr : simd_.tuning.mr,
               row_parts(target.threads)),
-        columns_(product.columns, panel_width() * (balanced && product.rows == 1 ? kRowPanels : 1),
+        columns_(product.columns,
+                 panel_width() * (product.rows == 1 && !may_stream() ? kRowPanels : 1),
                  column_parts(target.threads)) {
     if (balanced) {
       layout_.emplace(simd_, product.columns, block_ends());
@@ -67,6 +68,9 @@ class Gemm {
 
  private:
   int64_t kc() const { return balanced_ ? simd_.tuning.balanced_kc : simd_.tuning.kc; }
+  bool may_stream() const {
+    return product_.rows == 1 && !balanced_ && simd_.tuning.memory_streams.panels > 0;
+  }
   int64_t block_depth() const { return segment_groups_.largest() * pieces_.largest(); }
   int64_t panel_width() const {
     return balanced_ ? kBalancedVectors * simd_.lanes : simd_.panel_width;
@@ -121,13 +125,13 @@ class Gemm {
     }
     const int64_t parts =
         divide_up(threads * simd_.tuning.tasks_per_thread, product_.batches * rows_.parts());
-    return product_.rows == 1 ? std::min(parts, one_row_parts(threads)) : parts;
+    return may_stream() ? std::min(parts, streamed_parts(threads)) : parts;
   }
 
   // A task should have as many panels as it can read side by side, once each thread has one.
-  int64_t one_row_parts(int threads) const {
+  int64_t streamed_parts(int threads) const {
     const int64_t panels = divide_up(product_.columns, panel_width());
-    const int64_t tasks = product_.batches * divide_up(panels, simd_.tuning.row_panels);
+    const int64_t tasks = product_.batches * divide_up(panels, simd_.tuning.memory_streams.panels);
     return std::min(divide_up(round_up(tasks, threads), product_.batches),
                     divide_up(panels, kRowPanels));
   }
@@ -174,7 +178,7 @@ class Gemm {
                     .out_stride = p.columns,
                     .bias = bias != nullptr ? bias + columns.begin : nullptr,
                     .addend = residual != nullptr ? residual + corner : nullptr};
-    if (p.rows == 1) {
+    if (may_stream()) {
       // An operand that is no constant is not among the plan's weights.
       const int64_t own_bytes = p.batches * p.columns * p.depth * int64_t{sizeof(float)};
       block.row_streams =

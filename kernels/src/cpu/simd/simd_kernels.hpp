@@ -78,6 +78,9 @@ struct GemmBlock {
   std::array<PrefetchRange, 2> prefetch;
 };
 
+/// The panels that a product of one row takes in step.
+inline constexpr int kRowPanels = 4;
+
 /// One Winograd tile's values: those of position p, for all channels, start at p * position_stride.
 struct WinogradTile {
   float* values;

@@ -15,14 +15,19 @@ bool is_zen5_or_later() {
 #endif
 }
 
+bool is_intel() {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("intel");
+#else
+  return false;
+#endif
+}
+
 }  // namespace
 
-// Measured on Ice Lake, with 16 panels. From L2, prefetches only compete with the loads. 96 rows in
-// place of 32 are a tenth faster from main memory, and nearly as much slower from L3.
 RowStreams Tuning::row_streams(int64_t weight_bytes, int threads) const {
-  if (weight_bytes <= threads * l2_bytes) return {row_panels, 0};
-  if (weight_bytes <= last_cache_bytes) return {row_panels};
-  return {row_panels, 96};
+  if (weight_bytes <= threads * l2_bytes) return {};
+  return weight_bytes <= last_cache_bytes ? cache_streams : memory_streams;
 }
 
 Tuning Tuning::for_l2(int64_t bytes) const {
@@ -47,6 +52,7 @@ std::optional<int64_t> l2_bytes_per_core(std::span<const CacheLevel> caches) {
 }
 
 Tuning tuning_here(std::string_view target, const Tuning& general) {
+  if (target == "avx2" && is_intel()) return kIntelAvx2Tuning;
   return target == "avx512" && is_zen5_or_later() ? kZen5Tuning : general;
 }
 

@@ -12,15 +12,14 @@
 
 namespace tenscope::detail::cpu {
 
-/// The panels that a product of one row reads side by side, unless the tuning has more.
-inline constexpr int kRowPanels = 4;
-inline constexpr int kMostRowPanels = 16;
+inline constexpr int kMostRowStreams = 16;
 
-/// How a product of one row reads its weights.
+/// How a product of one row reads weights that come from beyond L2.
 struct RowStreams {
-  int panels = kRowPanels;
-  /// The rows that it prefetches, in all the panels together. 0 leaves that to the CPU.
-  int rows_ahead = 32;
+  /// The most that take turns. With 0, it takes `kRowPanels` in step, as it does from L2.
+  int panels = 0;
+  /// The rows that it prefetches, in all those panels together.
+  int rows_ahead = 0;
 };
 
 struct Tuning {
@@ -42,8 +41,9 @@ struct Tuning {
   int ahead_locality = 2;
   /// Whether a tile fetches its result and the next block during its loop, or else before it.
   bool spreads_prefetches = false;
-  /// The most panels that a product of one row reads side by side.
-  int row_panels = kRowPanels;
+  /// For a model whose weights fit the last cache, and for a larger one.
+  RowStreams cache_streams{};
+  RowStreams memory_streams{};
   /// KC: the most depth that a tile sums before it writes its result. A panel must not crowd L2.
   /// It streams from there faster than the tile can use it, so blocks that fit L1 only add passes
   /// over the result.
@@ -129,11 +129,14 @@ struct Tuning {
 std::optional<int64_t> l2_bytes_per_core(std::span<const CacheLevel> caches);
 
 inline constexpr Tuning kAvx2Tuning{};
+/// Measured on Ice Lake, with AVX-512 left unused.
+inline constexpr Tuning kIntelAvx2Tuning{.memory_streams = {kMostRowStreams, 384}};
 inline constexpr Tuning kSse4Tuning{};
 inline constexpr Tuning kPortableTuning{};
 /// Measured on Intel Ice Lake (48 KiB L1, 1.25 MiB L2 a core). Its panels are four times as wide as
 /// AVX2's, and its arithmetic is cheaper beside its memory. At 16 FLOPs a byte and not 8,
-/// Winograd takes smaller tiles at batch 1, and ResNet-18 gains 5%.
+/// Winograd takes smaller tiles at batch 1, and ResNet-18 gains 5%. With 96 rows ahead and not 32,
+/// a product of one row is a tenth faster from main memory, and nearly as much slower from L3.
 inline constexpr Tuning kAvx512Tuning{.l2_bytes = 1280 << 10,
                                       .nr_vectors = 4,
                                       .interleaves = true,
@@ -141,7 +144,8 @@ inline constexpr Tuning kAvx512Tuning{.l2_bytes = 1280 << 10,
                                       .ahead_streams = 2,
                                       .ahead_locality = 3,
                                       .spreads_prefetches = true,
-                                      .row_panels = kMostRowPanels,
+                                      .cache_streams = {kMostRowStreams, 32},
+                                      .memory_streams = {kMostRowStreams, 96},
                                       .kc = 768,
                                       .flops_per_byte = 16,
                                       .balanced_mr = 12,
@@ -152,7 +156,7 @@ inline constexpr Tuning kAvx512Tuning{.l2_bytes = 1280 << 10,
 inline constexpr Tuning kZen5Tuning = [] {
   Tuning tuning = kAvx512Tuning;
   tuning.l2_bytes = 1 << 20;
-  tuning.row_panels = kRowPanels;
+  tuning.cache_streams = tuning.memory_streams = {};
   tuning.flops_per_byte = 7;
   tuning.inner_product_cost = 0.75;
   tuning.winograd_prefetches_sums = false;
