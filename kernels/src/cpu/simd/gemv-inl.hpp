@@ -118,20 +118,20 @@ constexpr auto kStreamedRows = []<int... kVector>(std::integer_sequence<int, kVe
 template <Access kAccess>
 int64_t gemv(const GemmBlock& block) {
   using Tile = Geometry<kAccess>;
-  int64_t column = 0;
   if (!Tile::kBalanced && block.row_streams.panels > 0) {
-    int64_t left = divide_up(block.columns, kPanelWidth);
-    for (int64_t groups = divide_up(left, block.row_streams.panels); groups > 0; --groups) {
-      const int64_t panels = divide_up(left, groups);
-      const int64_t last = column + (panels - 1) * kPanelWidth;
-      kStreamedRows[vectors_at<kAccess>(block, last) - 1](block, column, panels);
-      column += panels * kPanelWidth;
-      left -= panels;
+    const Split groups(block.columns, kPanelWidth,
+                       divide_up(block.columns, block.row_streams.panels * kPanelWidth));
+    for (int64_t group = 0; group < groups.parts(); ++group) {
+      const Range columns = groups[group];
+      const int64_t panels = divide_up(columns.size(), kPanelWidth);
+      const int64_t last = columns.begin + (panels - 1) * kPanelWidth;
+      kStreamedRows[vectors_at<kAccess>(block, last) - 1](block, columns.begin, panels);
     }
-    return column;
+    return block.columns;
   }
   // The panels must be equally wide, as balanced ones always are.
   const int64_t padded = round_up(block.columns, Tile::kBalanced ? Tile::kColumns : kLanes);
+  int64_t column = 0;
   for (; column + kRowPanels * Tile::kColumns <= padded; column += kRowPanels * Tile::kColumns) {
     multiply_row<kAccess>(block, column);
   }

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "cpu/cpu_queue.hpp"
 #include "cpu/simd/targets.hpp"
 #include "scalar_math.hpp"
 
